@@ -1,0 +1,18 @@
+//! The portable core of ignfetch. It reaches the machine only through the traits in [`host`].
+//!
+//! This Rust API is internal: it exists for the programs and tests of this package and may change
+//! in any release. The stable interface is the commands, settings, codes and report format.
+
+#![no_std]
+#![forbid(unsafe_code)]
+#![doc(hidden)]
+
+extern crate no_std_compat as std;
+
+pub mod config;
+pub mod failure;
+pub mod fetch;
+pub mod host;
+pub mod net;
+pub mod time;
+pub mod url;

@@ -1,0 +1,84 @@
+//! Sockets that are awaited, and closed on drop.
+
+use core::future::poll_fn;
+use core::net::SocketAddr;
+
+use super::{NetError, Network, SocketId};
+
+pub struct TcpStream<'a> {
+    net: &'a dyn Network,
+    id: SocketId,
+    peer: SocketAddr,
+}
+
+impl<'a> TcpStream<'a> {
+    pub async fn connect(net: &'a dyn Network, peer: SocketAddr) -> Result<Self, NetError> {
+        let stream = Self {
+            net,
+            id: net.tcp_open(peer)?,
+            peer,
+        };
+        poll_fn(|_| net.poll_connected(stream.id)).await?;
+        Ok(stream)
+    }
+
+    pub fn peer(&self) -> SocketAddr {
+        self.peer
+    }
+
+    /// See [`Network::note_stall`].
+    pub fn note_stall(&self) {
+        self.net.note_stall(self.id);
+    }
+}
+
+impl embedded_io::ErrorType for TcpStream<'_> {
+    type Error = NetError;
+}
+
+impl embedded_io_async::Read for TcpStream<'_> {
+    async fn read(&mut self, buffer: &mut [u8]) -> Result<usize, NetError> {
+        poll_fn(|_| self.net.poll_read(self.id, buffer)).await
+    }
+}
+
+impl embedded_io_async::Write for TcpStream<'_> {
+    async fn write(&mut self, bytes: &[u8]) -> Result<usize, NetError> {
+        poll_fn(|_| self.net.poll_write(self.id, bytes)).await
+    }
+
+    async fn flush(&mut self) -> Result<(), NetError> {
+        Ok(())
+    }
+}
+
+impl Drop for TcpStream<'_> {
+    fn drop(&mut self) {
+        self.net.close(self.id);
+    }
+}
+
+pub struct UdpSocket<'a> {
+    net: &'a dyn Network,
+    id: SocketId,
+}
+
+impl<'a> UdpSocket<'a> {
+    pub fn open(net: &'a dyn Network, peer: SocketAddr) -> Result<Self, NetError> {
+        net.udp_open(peer).map(|id| Self { net, id })
+    }
+
+    pub async fn send_to(&self, bytes: &[u8], peer: SocketAddr) -> Result<(), NetError> {
+        poll_fn(|_| self.net.poll_send_to(self.id, bytes, peer)).await
+    }
+
+    pub async fn receive_from(&self, buffer: &mut [u8]) -> Result<(usize, SocketAddr), NetError> {
+        poll_fn(|_| self.net.poll_receive_from(self.id, buffer)).await
+    }
+}
+
+impl Drop for UdpSocket<'_> {
+    fn drop(&mut self) {
+        self.net.close(self.id);
+    }
+}
