@@ -1,0 +1,96 @@
+# shellcheck shell=bash
+# Debian packages: installed on this machine, or unpacked into the cache for any architecture.
+
+APT_LISTS_MAX_AGE_MINUTES=360
+
+# need_packages PACKAGE...: installs those that are missing, and starts none of their services.
+need_packages() {
+    command -v dpkg-query >/dev/null || {
+        say "this is not Debian, so nothing is installed; you need the equivalents of: $*"
+        return
+    }
+    [[ -z $(missing_packages "$@") ]] || with_lock apt install_missing_packages "$@"
+}
+
+missing_packages() {
+    local package
+    for package; do
+        dpkg-query -W -f '${db:Status-Status}\n' "$package" 2>/dev/null | grep -x installed >/dev/null ||
+            echo "$package"
+    done
+}
+
+install_missing_packages() {
+    local missing
+    mapfile -t missing < <(missing_packages "$@")
+    ((${#missing[@]})) || return 0
+    say "installing with apt-get: ${missing[*]}"
+    if ! is_recent "$CACHE/apt-updated" || ! apt-cache show "${missing[@]}" &>/dev/null; then
+        apt_get_as_root update >&2 || say "apt-get update failed; trying with the lists at hand"
+        touch "$CACHE/apt-updated"
+    fi
+    # A policy that the administrator wrote stays in force.
+    if [[ ! -e /usr/sbin/policy-rc.d ]]; then
+        trap 'as_root rm -f /usr/sbin/policy-rc.d' EXIT
+        printf '#!/bin/sh\nexit 101\n' | as_root install -m 755 /dev/stdin /usr/sbin/policy-rc.d
+    fi
+    local log=$CACHE/apt-install.log
+    apt_get_as_root install --yes --no-install-recommends "${missing[@]}" &>"$log" || {
+        tail -n 20 "$log" >&2
+        die "could not install: ${missing[*]}"
+    }
+}
+
+is_recent() {
+    [[ -n $(find "$1" -maxdepth 0 -mmin "-$APT_LISTS_MAX_AGE_MINUTES" 2>/dev/null) ]]
+}
+
+as_root() {
+    if ((EUID == 0)); then
+        "$@"
+    else
+        command -v sudo >/dev/null || die "this needs root, and sudo is missing: $*"
+        sudo "$@"
+    fi
+}
+
+apt_get_as_root() {
+    as_root env DEBIAN_FRONTEND=noninteractive apt-get -qq -o DPkg::Lock::Timeout=600 "$@" </dev/null
+}
+
+# unpacked_package ARCH PACKAGE: prints a directory that holds the package's files.
+unpacked_package() {
+    local architecture
+    architecture=$(debian_architecture "$1") || exit
+    cached "debs/$architecture/$2" unpack_package "$architecture" "$2"
+}
+
+# unpack_package DEBIAN_ARCH PACKAGE DIRECTORY
+unpack_package() {
+    say "downloading $2 for $1 into $CACHE"
+    (cd "$3" && private_apt "$1" apt-get -qq download "$2") || die "could not download $2 for $1"
+    dpkg-deb --extract "$3"/*.deb "$3"
+    rm "$3"/*.deb
+}
+
+# private_apt DEBIAN_ARCH apt-get|apt-cache ARGUMENT...: runs apt with this machine's sources but
+# state of its own, so that a foreign architecture needs neither root nor a change to the machine.
+private_apt() {
+    local state=$CACHE/apt/$1
+    local options=(
+        -o "APT::Architecture=$1" -o "APT::Architectures=$1" -o "APT::Sandbox::User=$(id -un)"
+        -o "Dir::State::Lists=$state/lists" -o "Dir::Cache=$state/cache" -o Dir::State::status=/dev/null
+        -o Acquire::Languages=none -o Acquire::Retries=3
+    )
+    with_lock "apt-$1" update_private_apt "$state" "${options[@]}" >&2
+    "$2" "${options[@]}" "${@:3}"
+}
+
+update_private_apt() {
+    local state=$1
+    shift
+    is_recent "$state/updated" && return
+    mkdir -p "$state/lists/partial" "$state/cache/archives/partial"
+    apt-get -qq "$@" update || die "could not read Debian's package lists"
+    touch "$state/updated"
+}
