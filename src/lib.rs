@@ -9,6 +9,7 @@
 
 extern crate no_std_compat as std;
 
+pub mod cmdline;
 pub mod config;
 pub mod failure;
 pub mod fetch;
