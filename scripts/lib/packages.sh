@@ -94,3 +94,22 @@ update_private_apt() {
     apt-get -qq "$@" update || die "could not read Debian's package lists"
     touch "$state/updated"
 }
+
+# kernel_directory ARCH: prints a directory with Debian's kernel: boot/vmlinuz-*, lib/modules/*.
+kernel_directory() {
+    local architecture
+    architecture=$(debian_architecture "$1") || exit
+    cached "kernels/$architecture" unpack_kernel "$architecture"
+}
+
+# unpack_kernel DEBIAN_ARCH DIRECTORY
+unpack_kernel() {
+    local meta=linux-image-cloud-$1 package
+    [[ $1 != s390x ]] || meta=linux-image-s390x
+    package=$(private_apt "$1" apt-cache depends "$meta" | awk '/Depends: linux-image-/ && !seen++ { print $2 }')
+    [[ -n $package ]] || die "Debian's package lists have no $meta"
+    unpack_package "$1" "$package" "$2"
+    [[ -d $2/lib/modules ]] || ln -s usr/lib "$2/lib"
+    need_packages kmod
+    depmod --basedir "$2" "$(basename "$2"/lib/modules/*)"
+}

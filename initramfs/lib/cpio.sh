@@ -1,0 +1,50 @@
+# shellcheck shell=bash
+# A newc archive that depends only on names, contents and whether a file is executable or private.
+# cpio(1) would also record link counts, which differ between file systems.
+
+# write_cpio DIRECTORY: prints the tree as an archive whose length is a multiple of four.
+write_cpio() {
+    local LC_ALL=C inode=0 record name type permissions size target
+    while IFS= read -r -d '' record; do
+        name=${record%$'\t'*}
+        read -r type permissions size <<<"${record##*$'\t'}"
+        inode=$((inode + 1))
+        case $type in
+            d) cpio_header "$inode" $((8#040755)) 0 "$name" ;;
+            f)
+                cpio_header "$inode" "$(file_mode "$permissions")" "$size" "$name"
+                cat "$1/$name"
+                pad_to_four "$size"
+                ;;
+            l)
+                target=$(readlink "$1/$name")
+                cpio_header "$inode" $((8#120777)) "${#target}" "$name"
+                printf %s "$target"
+                pad_to_four "${#target}"
+                ;;
+            *) die "/$name is not a file, a directory or a symbolic link" ;;
+        esac
+    done < <(find "$1" -mindepth 1 -printf '%P\t%y %m %s\0' | LC_ALL=C sort -z)
+    cpio_header 0 0 0 'TRAILER!!!'
+}
+
+# file_mode PERMISSIONS
+file_mode() {
+    local mode=$((8#$1 & 8#100 ? 8#755 : 8#644))
+    echo $((8#100000 | (8#$1 & 8#044 ? mode : mode & 8#700)))
+}
+
+# cpio_header INODE MODE SIZE NAME
+cpio_header() {
+    local uid=0 gid=0 links=1 mtime=0 devices=(0 0 0 0) name_size=$((${#4} + 1)) checksum=0
+    printf 070701
+    printf %08X "$1" "$2" $uid $gid $links $mtime "$3" "${devices[@]}" $name_size $checksum
+    printf '%s\0' "$4"
+    pad_to_four $((110 + name_size))
+}
+
+# pad_to_four LENGTH
+pad_to_four() {
+    local at
+    for ((at = $1; at % 4; at++)); do printf '\0'; done
+}

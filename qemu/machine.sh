@@ -1,0 +1,55 @@
+# shellcheck shell=bash
+# The QEMU machine of each architecture. Source it after scripts/lib/common.sh.
+
+declare -A QEMU_PACKAGE=([x86_64]=qemu-system-x86 [aarch64]=qemu-system-arm [s390x]=qemu-system-misc)
+declare -A QEMU_MACHINE=([x86_64]=q35 [aarch64]=virt [s390x]=s390-ccw-virtio)
+declare -A EMULATED_CPU=([x86_64]=max [aarch64]=cortex-a57 [s390x]=qemu)
+declare -A SERIAL_CONSOLE=([x86_64]=ttyS0 [aarch64]=ttyAMA0 [s390x]=ttysclp0)
+declare -A VIRTIO_BUS=([x86_64]=pci [aarch64]=pci [s390x]=ccw)
+
+need_qemu() {
+    command -v "qemu-system-$1" >/dev/null || need_packages "${QEMU_PACKAGE[$1]}"
+    # Since Debian 13, s390x has a package of its own.
+    command -v "qemu-system-$1" >/dev/null || need_packages "qemu-system-$1"
+}
+
+# describe_machine ARCH kvm|tcg KERNEL KERNEL_ARGUMENTS: sets QEMU to a command with no devices but
+# a serial console on standard input and output.
+describe_machine() {
+    local cpu=${EMULATED_CPU[$1]}
+    [[ $2 != kvm ]] || cpu=host
+    QEMU=(
+        "qemu-system-$1" -machine "${QEMU_MACHINE[$1]}" -accel "$2" -cpu "$cpu"
+        -nodefaults -no-user-config -display none -no-reboot -serial stdio
+        -kernel "$3" -append "console=${SERIAL_CONSOLE[$1]} panic=-1 $4"
+    )
+}
+
+# virtio_device ARCH KIND PROPERTIES: prints a value for -device.
+virtio_device() {
+    local device=virtio-$2-${VIRTIO_BUS[$1]},$3
+    [[ ${VIRTIO_BUS[$1]} != pci ]] || device+=,romfile=
+    echo "$device"
+}
+
+# accelerator ARCH KERNEL: prints kvm or tcg.
+accelerator() {
+    local verdict
+    if [[ -n ${IGNFETCH_QEMU_ACCEL-} ]]; then
+        echo "$IGNFETCH_QEMU_ACCEL"
+    elif [[ $1 == "$(uname -m)" && -w /dev/kvm ]]; then
+        verdict=$(cached "kvm/$(</proc/sys/kernel/random/boot_id)" try_kvm "$1" "$2") || exit
+        cat "$verdict/accelerator"
+    else
+        echo tcg
+    fi
+}
+
+# try_kvm ARCH KERNEL DIRECTORY
+# Nested in another hypervisor, /dev/kvm may open and still run nothing, so this boots a kernel as
+# far as its search for a root file system.
+try_kvm() {
+    describe_machine "$1" kvm "$2" ""
+    timeout 10 "${QEMU[@]}" -m 256 </dev/null &>"$3/log" || true
+    if grep -q 'Unable to mount root' "$3/log"; then echo kvm; else echo tcg; fi >"$3/accelerator"
+}
