@@ -1,0 +1,92 @@
+//! Debian's real Ignition, as the reference.
+
+use std::process::Command;
+use std::{fs, thread};
+
+use rustix::thread::UnshareFlags;
+use serde_json::Value;
+use tempfile::TempDir;
+
+use crate::sandbox::unshare;
+use crate::{Output, Process, Sandbox};
+
+pub const BINARY: &str = "/usr/lib/dracut/modules.d/30ignition/ignition";
+/// The newest spec that every Debian release's Ignition takes.
+pub const SPEC: &str = "3.3.0";
+
+/// What a fetch stage left behind.
+pub struct Rendering {
+    pub output: Output,
+    /// `ignition.json`, without `ignition.config`, which only records how the config was found.
+    pub cache: Option<Value>,
+    /// Whether the state file has a `user` entry.
+    pub user_config: bool,
+    pub neednet: bool,
+}
+
+impl Rendering {
+    pub fn succeeded(&self) -> bool {
+        self.output.code() == Some(0)
+    }
+
+    pub fn warnings(&self) -> Vec<&str> {
+        self.output
+            .stdout
+            .lines()
+            .filter(|line| line.starts_with("WARNING"))
+            .collect()
+    }
+}
+
+impl Sandbox {
+    /// Runs Ignition's `fetch` stage on a config, on the sandbox's network. Ignition retries
+    /// most faults for ever, unless the config sets `httpTotal`.
+    pub fn ignition(&self, config: impl AsRef<[u8]>) -> Rendering {
+        render(config.as_ref(), "fetch")
+    }
+}
+
+/// Runs Ignition's `fetch-offline` stage on a config, with no network at all.
+pub fn offline(config: impl AsRef<[u8]>) -> Rendering {
+    let config = config.as_ref();
+    let isolated = || {
+        unshare(UnshareFlags::NEWNET);
+        render(config, "fetch-offline")
+    };
+    thread::scope(|scope| scope.spawn(isolated).join()).expect("Ignition ran")
+}
+
+fn render(config: &[u8], stage: &str) -> Rendering {
+    let directory = TempDir::with_prefix("ignition-").expect("a temporary directory");
+    let path = |name| directory.path().join(name);
+    fs::write(path("user.ign"), config).expect("room for the config");
+    let mut command = Command::new(BINARY);
+    command
+        .env_clear()
+        .env("IGNITION_SYSTEM_CONFIG_DIR", directory.path());
+    command.args(["-platform", "metal", "-stage", stage, "-log-to-stdout"]);
+    command
+        .arg("-config-cache")
+        .arg(path("cache"))
+        .arg("-state-file")
+        .arg(path("state"));
+    let output = Process::start(command.arg("-neednet").arg(path("neednet"))).finish();
+
+    let read = |name| serde_json::from_slice::<Value>(&fs::read(path(name)).ok()?).ok();
+    let mut cache = read("cache");
+    if let Some(section) = cache
+        .as_mut()
+        .and_then(|cache| cache["ignition"].as_object_mut())
+    {
+        section.remove("config");
+    }
+    let state = read("state").unwrap_or_default();
+    let mut fetched = state["fetchedConfigs"].as_array().into_iter().flatten();
+    let user_config = fetched.any(|entry| entry["kind"] == "user");
+    Rendering {
+        output,
+        cache,
+        user_config,
+        neednet: path("neednet").exists(),
+    }
+}
