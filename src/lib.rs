@@ -10,10 +10,14 @@
 extern crate no_std_compat as std;
 
 pub mod cmdline;
+pub mod codec;
 pub mod config;
 pub mod failure;
 pub mod fetch;
 pub mod host;
+pub mod http;
 pub mod net;
 pub mod time;
+pub mod tls;
+pub mod trace;
 pub mod url;

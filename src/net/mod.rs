@@ -1,5 +1,6 @@
 //! One network interface, whichever stack is under it.
 
+pub mod sntp;
 mod socket;
 
 use core::net::SocketAddr;

@@ -1,0 +1,15 @@
+//! TLS 1.2 and 1.3 for clients. This is the only module that knows rustls, or allocates.
+//!
+//! The handshake proves that the server holds its certificate's key. The certificate itself is
+//! judged right after, before any request is sent, because rustls's verifier cannot borrow the
+//! spool. That lets trusted roots be read one at a time, so that their number costs no memory.
+
+mod certificate;
+mod session;
+mod stream;
+mod trust;
+mod verify;
+
+pub use session::Buffers;
+pub use stream::{MaybeTls, StreamError};
+pub use trust::{CaSetting, CertificateClock, Roots, Trust, count_certificates};

@@ -1,0 +1,33 @@
+//! A running account of each layer that a request gets through, for `ignfetch check`.
+
+use crate::failure::Evidence;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Layer {
+    Dns,
+    Tcp,
+    Proxy,
+    Tls,
+    Http,
+    Config,
+}
+
+#[derive(Clone, Copy, Default)]
+pub struct Trace<'a>(Option<Listener<'a>>);
+
+pub type Listener<'a> = &'a dyn Fn(Layer, &Evidence);
+
+impl<'a> Trace<'a> {
+    pub fn to(listener: Listener<'a>) -> Self {
+        Self(Some(listener))
+    }
+
+    /// The facts are gathered only when someone listens.
+    pub fn passed(self, layer: Layer, gather: impl FnOnce(&mut Evidence)) {
+        if let Some(listener) = self.0 {
+            let mut facts = Evidence::new();
+            gather(&mut facts);
+            listener(layer, &facts);
+        }
+    }
+}
