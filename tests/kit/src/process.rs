@@ -166,7 +166,7 @@ impl Process {
             .spawn();
         let child = match spawned {
             Ok(child) => child,
-            Err(error) => panic!("cannot run {name} ('tests/run install' installs tools): {error}"),
+            Err(error) => panic!("cannot run {name} ('tests/run tools' installs it): {error}"),
         };
         let mut process = Self {
             name,
