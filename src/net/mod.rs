@@ -1,15 +1,31 @@
 //! One network interface, whichever stack is under it.
 
+mod address;
+pub mod args;
+mod connect;
+pub mod dns;
+mod segment;
 pub mod sntp;
 mod socket;
+mod status;
 
-use core::net::SocketAddr;
+use core::net::{IpAddr, SocketAddr};
 use core::task::Poll;
 
-use crate::failure::{Code, Failure};
-use crate::host::Host;
-
+pub use address::{Cidr, Mac, is_link_local};
+pub use connect::{connect, resolve};
+pub use segment::SegmentLimit;
 pub use socket::{TcpStream, UdpSocket};
+pub use status::{Assigned, Autoconfiguration, Name, Nic, Nics, Route, Status};
+
+/// The `net` setting.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Backend {
+    #[default]
+    Auto,
+    Kernel,
+    Smoltcp,
+}
 
 /// Names an open socket until it is closed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -48,6 +64,24 @@ pub trait Network {
 
     /// The connection went silent where large packets were due, as in an MTU black hole.
     fn note_stall(&self, _socket: SocketId) {}
+
+    /// The way that packets to `peer` would take, if there is one.
+    fn route(&self, _peer: IpAddr) -> Option<Route> {
+        Some(Route::default())
+    }
+
+    /// Links and addresses as they are now, if the stack can tell.
+    fn status(&self) -> Option<Status> {
+        None
+    }
+
+    /// Whether the stack began so recently that a missing link or address is not yet a fault.
+    fn is_starting(&self) -> bool {
+        false
+    }
+
+    /// Adds the DNS servers and search domains that the stack knows to those of `resolv.conf`.
+    fn add_resolvers(&self, _resolvers: &mut dns::Resolvers) {}
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -80,28 +114,4 @@ impl embedded_io::Error for NetError {
     fn kind(&self) -> embedded_io::ErrorKind {
         embedded_io::ErrorKind::Other
     }
-}
-
-/// The addresses of `name`, which may be an IP literal without brackets. Never empty.
-pub async fn resolve(
-    _host: Host<'_>,
-    name: &str,
-) -> Result<heapless::Vec<core::net::IpAddr, 8>, Failure> {
-    let address = name
-        .parse()
-        .map_err(|_| Failure::new(Code::DnsNoResolver).text("name", name))?;
-    Ok(heapless::Vec::from_array([address]))
-}
-
-/// Resolves `name` afresh and tries every address. The failure names the lowest broken layer.
-pub async fn connect<'a>(host: Host<'a>, name: &str, port: u16) -> Result<TcpStream<'a>, Failure> {
-    let peer = SocketAddr::new(resolve(host, name).await?[0], port);
-    TcpStream::connect(host.net, peer).await.map_err(|error| {
-        let code = match error {
-            NetError::Refused | NetError::Reset => Code::TcpRefused,
-            NetError::TimedOut => Code::TcpTimeout,
-            _ => Code::TcpUnreachable,
-        };
-        Failure::new(code).text("peer", peer)
-    })
 }

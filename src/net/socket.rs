@@ -2,6 +2,7 @@
 
 use core::future::poll_fn;
 use core::net::SocketAddr;
+use core::task::Poll;
 
 use super::{NetError, Network, SocketId};
 
@@ -13,13 +14,17 @@ pub struct TcpStream<'a> {
 
 impl<'a> TcpStream<'a> {
     pub async fn connect(net: &'a dyn Network, peer: SocketAddr) -> Result<Self, NetError> {
-        let stream = Self {
-            net,
-            id: net.tcp_open(peer)?,
-            peer,
-        };
-        poll_fn(|_| net.poll_connected(stream.id)).await?;
+        let stream = Self::open(net, peer)?;
+        poll_fn(|_| stream.poll_connected()).await?;
         Ok(stream)
+    }
+
+    pub(super) fn open(net: &'a dyn Network, peer: SocketAddr) -> Result<Self, NetError> {
+        net.tcp_open(peer).map(|id| Self { net, id, peer })
+    }
+
+    pub(super) fn poll_connected(&self) -> Poll<Result<(), NetError>> {
+        self.net.poll_connected(self.id)
     }
 
     pub fn peer(&self) -> SocketAddr {
@@ -69,11 +74,26 @@ impl<'a> UdpSocket<'a> {
     }
 
     pub async fn send_to(&self, bytes: &[u8], peer: SocketAddr) -> Result<(), NetError> {
-        poll_fn(|_| self.net.poll_send_to(self.id, bytes, peer)).await
+        poll_fn(|_| self.poll_send_to(bytes, peer)).await
     }
 
     pub async fn receive_from(&self, buffer: &mut [u8]) -> Result<(usize, SocketAddr), NetError> {
-        poll_fn(|_| self.net.poll_receive_from(self.id, buffer)).await
+        poll_fn(|_| self.poll_receive_from(buffer)).await
+    }
+
+    pub(super) fn poll_send_to(
+        &self,
+        bytes: &[u8],
+        peer: SocketAddr,
+    ) -> Poll<Result<(), NetError>> {
+        self.net.poll_send_to(self.id, bytes, peer)
+    }
+
+    pub(super) fn poll_receive_from(
+        &self,
+        buffer: &mut [u8],
+    ) -> Poll<Result<(usize, SocketAddr), NetError>> {
+        self.net.poll_receive_from(self.id, buffer)
     }
 }
 

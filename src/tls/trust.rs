@@ -125,7 +125,7 @@ impl<'a> CertificateClock<'a> {
             && self.answer.get().is_none()
             && host.clock.now() >= self.next_query.get()
         {
-            let time = sntp::query(host, server).await.ok();
+            let time = sntp::query(host, server).await;
             self.answer.set(time.map(|time| (time, host.clock.now())));
             self.next_query.set(host.clock.now() + ASK_AGAIN_AFTER);
         }

@@ -4,5 +4,6 @@
 #![allow(dead_code, unused_imports)]
 
 mod host;
+mod net;
 
 fn main() {}

@@ -1,0 +1,266 @@
+//! dracut's network arguments: what they ask of each interface, and which of them cannot be met.
+
+pub mod grammar;
+
+use core::net::IpAddr;
+
+use super::{Backend, Mac, Nic};
+use crate::cmdline::{Argument, Cmdline};
+use crate::failure::{Code, Failure};
+use grammar::{Ip, StaticRoute, Vlan};
+
+const NO_SUCH_INTERFACE: &str = "no interface has that name";
+
+/// The arguments that join NICs into one interface, with the name that it has by default.
+const AGGREGATES: [(&str, &str, &str); 3] = [
+    ("bond", "bond0", "smoltcp does not do bonds"),
+    ("team", "team0", "smoltcp does not do teams"),
+    ("bridge", "br0", "smoltcp does not do bridges"),
+];
+
+/// The iterators leave out malformed arguments, which [`unmet`](Self::unmet) names.
+#[derive(Clone, Copy, Default)]
+pub struct Arguments<'a>(Cmdline<'a>);
+
+impl<'a> Arguments<'a> {
+    pub const fn new(cmdline: Cmdline<'a>) -> Self {
+        Self(cmdline)
+    }
+
+    pub fn has_ip(self) -> bool {
+        self.0.value("ip").is_some()
+    }
+
+    pub fn ips(self) -> impl Iterator<Item = Ip<'a>> {
+        self.0
+            .values("ip")
+            .filter_map(move |value| self.parse_ip(value).ok())
+    }
+
+    pub fn vlans(self) -> impl Iterator<Item = Vlan<'a>> {
+        self.0
+            .values("vlan")
+            .filter_map(|value| Vlan::parse(value).ok())
+    }
+
+    pub fn routes(self) -> impl Iterator<Item = StaticRoute<'a>> {
+        self.0
+            .values("rd.route")
+            .filter_map(|value| StaticRoute::parse(value).ok())
+    }
+
+    pub fn name_servers(self) -> impl Iterator<Item = IpAddr> {
+        let own_arguments = self
+            .0
+            .values("nameserver")
+            .filter_map(|value| grammar::address(value).ok());
+        self.ips()
+            .flat_map(|ip| ip.name_servers)
+            .chain(own_arguments)
+    }
+
+    /// Whether DNS servers from DHCP and routers are wanted.
+    pub fn peer_dns(self) -> bool {
+        self.0.flag("rd.peerdns") != Some(false)
+    }
+
+    /// The NIC that the firmware booted from.
+    pub fn boot_mac(self) -> Option<Mac> {
+        let value = self
+            .0
+            .value("BOOTIF")
+            .filter(|_| self.0.flag("rd.bootif") != Some(false))?;
+        grammar::boot_mac(value).ok()
+    }
+
+    /// Whether the arguments mean `nic` when they say `name`.
+    pub fn means(self, name: &str, nic: &Nic) -> bool {
+        let renamed = self
+            .0
+            .values("ifname")
+            .find_map(|value| value.strip_prefix(name)?.strip_prefix(':'));
+        match Mac::parse(renamed.unwrap_or(name)) {
+            Some(mac) => mac == nic.mac,
+            None => nic.name == name || nic.aliases.iter().any(|alias| alias == name),
+        }
+    }
+
+    /// Whether `name` is one of `nics`, or a VLAN on one.
+    pub fn exists(self, name: &str, nics: &[Nic]) -> bool {
+        let is_nic = |name| nics.iter().any(|nic| self.means(name, nic));
+        is_nic(name)
+            || self
+                .vlans()
+                .any(|vlan| vlan.name == name && is_nic(vlan.parent))
+    }
+
+    /// The first argument that `backend` cannot meet with `nics`. With no NIC at all, that lack is
+    /// the fault.
+    pub fn unmet(self, nics: &[Nic], backend: Backend) -> Option<Failure> {
+        if nics.is_empty() {
+            return None;
+        }
+        // An interface that cannot be made comes before the arguments that use it.
+        let kinds = [
+            "bond",
+            "team",
+            "bridge",
+            "vlan",
+            "BOOTIF",
+            "ip",
+            "nameserver",
+            "rd.route",
+        ];
+        kinds.into_iter().find_map(|kind| {
+            self.0.words().find_map(|word| {
+                let Argument { name, value } = Argument::parse(word);
+                let reason = (name == kind)
+                    .then(|| self.check(name, value.unwrap_or(""), nics, backend).err())??;
+                Some(unmet(word, reason).list("interfaces", nics))
+            })
+        })
+    }
+
+    fn check(
+        self,
+        kind: &str,
+        value: &'a str,
+        nics: &[Nic],
+        backend: Backend,
+    ) -> Result<(), &'static str> {
+        let is_smoltcp = backend == Backend::Smoltcp;
+        let require = |name: Option<&str>| match name {
+            Some(name) if !self.exists(name, nics) && !self.is_aggregate(name) => {
+                Err(NO_SUCH_INTERFACE)
+            }
+            _ => Ok(()),
+        };
+        if let Some((_, _, lack)) = AGGREGATES.iter().find(|(name, ..)| *name == kind) {
+            if is_smoltcp {
+                return Err(lack);
+            }
+            let members = value.split(':').nth(1).unwrap_or("");
+            return members
+                .split_terminator(',')
+                .try_for_each(|member| require(Some(member)));
+        }
+        match kind {
+            "vlan" => require(Some(Vlan::parse(value)?.parent)),
+            "ip" => {
+                let ip = self.parse_ip(value)?;
+                require(ip.interface)?;
+                ip.unsupported.filter(|_| is_smoltcp).map_or(Ok(()), Err)
+            }
+            "rd.route" => require(StaticRoute::parse(value)?.interface),
+            "nameserver" => grammar::address(value).map(drop),
+            _ => match self.boot_mac() {
+                // A bond gives its members one MAC.
+                Some(mac) if nics.iter().all(|nic| nic.mac != mac) && !self.has_aggregate() => {
+                    Err("no NIC has that MAC")
+                }
+                _ => Ok(()),
+            },
+        }
+    }
+
+    fn has_aggregate(self) -> bool {
+        AGGREGATES
+            .iter()
+            .any(|(kind, ..)| self.0.flag(kind).is_some())
+    }
+
+    /// Whether `name` is a bond, team or bridge that the arguments make, or a VLAN on one.
+    fn is_aggregate(self, name: &str) -> bool {
+        let name = self
+            .vlans()
+            .find(|vlan| vlan.name == name)
+            .map_or(name, |vlan| vlan.parent);
+        self.0.arguments().any(|argument| {
+            AGGREGATES.iter().any(|(kind, default, _)| {
+                argument.name == *kind
+                    && argument.value.unwrap_or(default).split(':').next() == Some(name)
+            })
+        })
+    }
+
+    fn parse_ip(self, value: &'a str) -> Result<Ip<'a>, &'static str> {
+        if value.parse::<core::net::Ipv4Addr>().is_ok() {
+            Ip::from_parts(value, |name| self.0.value(name))
+        } else {
+            Ip::parse(value)
+        }
+    }
+}
+
+/// `NET_ARGS_UNMET`, to which the caller adds what does exist.
+pub fn unmet(argument: &str, reason: &str) -> Failure {
+    let failure = Failure::new(Code::NetArgsUnmet)
+        .text("argument", argument)
+        .text("reason", reason);
+    if reason.starts_with("smoltcp") {
+        return failure.hint("Use one NIC with DHCPv4, SLAAC or a static address, or boot an image with a network manager.");
+    }
+    failure
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::failure::Value;
+    use std::prelude::v1::*;
+
+    fn nics() -> [Nic; 2] {
+        [("eth0", "ens3", 1), ("eth1", "ens4", 2)].map(|(name, alias, last)| Nic {
+            name: name.try_into().unwrap(),
+            aliases: heapless::Vec::from_array([alias.try_into().unwrap()]),
+            mac: Mac([0x52, 0x54, 0, 0, 0, last]),
+            ..Nic::default()
+        })
+    }
+
+    fn unmet(line: &str, backend: Backend) -> Option<String> {
+        let failure = Arguments::new(Cmdline::new(line)).unmet(&nics(), backend)?;
+        let text = |key| failure.evidence.get(key).as_ref().map(Value::to_string);
+        Some(format!("{}: {}", text("argument")?, text("reason")?))
+    }
+
+    #[test]
+    fn arguments_that_name_what_is_there_are_met() {
+        for line in [
+            "quiet",
+            "ip=ens4:dhcp ip=52-54-00-00-00-01:auto6",
+            "ifname=lan:52:54:00:00:00:02 ifname=other:52:54:00:00:00:09 ip=lan:dhcp",
+            "vlan=eth1.7:eth1 ip=eth1.7:dhcp rd.route=10.0.0.0/8::eth1.7",
+            "ip=192.0.2.9 netmask=255.255.255.0 ksdevice=eth0",
+            "BOOTIF=01-52-54-00-00-00-09 rd.bootif=0",
+        ] {
+            assert_eq!(unmet(line, Backend::Smoltcp), None, "{line}");
+        }
+    }
+
+    #[test]
+    fn the_argument_nearest_the_hardware_is_blamed() {
+        for backend in [Backend::Kernel, Backend::Smoltcp] {
+            let blamed = |line| unmet(line, backend).unwrap();
+            assert_eq!(
+                blamed("ip=eth0:dhcp ip=eno1:dhcp"),
+                "ip=eno1:dhcp: no interface has that name"
+            );
+            assert!(blamed("ip=vlan7:dhcp vlan=vlan7:eno1").starts_with("vlan=vlan7:eno1:"));
+            assert!(
+                blamed("ip=bond0:dhcp bond=bond0:eth0,eno1").starts_with("bond=bond0:eth0,eno1:")
+            );
+            assert!(blamed("BOOTIF=01-52-54-00-00-00-09").ends_with("no NIC has that MAC"));
+            assert!(blamed("ifname=eth0:52:54:00:00:00:09 ip=eth0:dhcp").starts_with("ip=eth0"));
+        }
+    }
+
+    #[test]
+    fn only_smoltcp_lacks_bonds_and_dhcpv6() {
+        let bonded = "bond=bond0:eth0,eth1:mode=802.3ad vlan=bond0.7:bond0 ip=bond0.7:dhcp";
+        for (line, word) in [(bonded, "bonds"), ("ip=eth0:dhcp6", "DHCPv6")] {
+            assert_eq!(unmet(line, Backend::Kernel), None);
+            assert!(unmet(line, Backend::Smoltcp).unwrap().ends_with(word));
+        }
+    }
+}

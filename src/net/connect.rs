@@ -1,0 +1,216 @@
+//! From a name to a connection, or to the lowest layer that is broken.
+
+use core::fmt::{self, Display};
+use core::future::poll_fn;
+use core::net::{IpAddr, SocketAddr};
+use core::task::Poll;
+use core::time::Duration;
+
+use heapless::Vec;
+
+use super::dns::{self, Addresses};
+use super::{NetError, Network, TcpStream};
+use crate::failure::{Code, Failure};
+use crate::host::Host;
+use crate::time::{Instant, sleep};
+
+/// How often a stack that is still starting is asked again. Asking sends nothing.
+const STARTING_POLL: Duration = Duration::from_millis(10);
+/// The head start of each address over the next (RFC 8305).
+const STAGGER: Duration = Duration::from_millis(250);
+/// Just over the three seconds that it takes to find that a neighbour does not answer.
+const TIMEOUT: Duration = Duration::from_millis(3500);
+/// TCP repeats a SYN after one second and after three. A second socket fills the gap.
+const SECOND_SOCKET_AFTER: Duration = Duration::from_secs(2);
+/// An address that has failed is tried again this often while another keeps us waiting.
+const REDIAL_AFTER: Duration = Duration::from_secs(1);
+
+/// The addresses of `name` that have a route. `name` may be an IP literal without brackets. Never
+/// empty.
+pub async fn resolve(host: Host<'_>, name: &str) -> Result<Addresses, Failure> {
+    loop {
+        let found = dns::lookup(host, name).await;
+        match found.and_then(|addresses| keep_routable(host.net, addresses)) {
+            Err(failure) if is_local(failure.code) && host.net.is_starting() => {}
+            outcome => return outcome,
+        }
+        sleep(host.clock, STARTING_POLL).await;
+    }
+}
+
+/// Resolves `name` afresh and tries every address. The failure names the lowest broken layer.
+pub async fn connect<'a>(host: Host<'a>, name: &str, port: u16) -> Result<TcpStream<'a>, Failure> {
+    let addresses = resolve(host, name).await?;
+    let mut race = Race::new(host, &addresses, port);
+    let winner = poll_fn(|_| race.poll()).await;
+    winner.ok_or_else(|| race.failure())
+}
+
+/// Why nothing can be sent to `target`.
+pub(super) fn no_route(net: &dyn Network, target: IpAddr) -> Failure {
+    match net.status() {
+        Some(status) => status.no_route(target),
+        None => Failure::new(Code::NetNoRoute).text("target", target),
+    }
+}
+
+/// The fault of this machine's own links that explains `peer`'s silence, if there is one. The
+/// kernel keeps its routes over a link that has lost its carrier.
+pub(super) fn local_fault(net: &dyn Network, peer: IpAddr) -> Option<Failure> {
+    match net.route(peer) {
+        None => Some(no_route(net, peer)),
+        Some(route) if route.is_own || route.source.is_some_and(super::is_link_local) => None,
+        Some(_) => net.status()?.fault(),
+    }
+}
+
+fn is_local(code: Code) -> bool {
+    matches!(
+        code,
+        Code::NetNoDevice
+            | Code::NetNoCarrier
+            | Code::NetNoAddress
+            | Code::NetNoRoute
+            | Code::NetArgsUnmet
+            | Code::DnsNoResolver
+    )
+}
+
+fn keep_routable(net: &dyn Network, mut addresses: Addresses) -> Result<Addresses, Failure> {
+    let first = addresses[0];
+    addresses.retain(|address| net.route(*address).is_some());
+    if addresses.is_empty() {
+        return Err(no_route(net, first));
+    }
+    Ok(addresses)
+}
+
+struct Race<'a> {
+    host: Host<'a>,
+    runners: Vec<Runner<'a>, { dns::MOST_ADDRESSES }>,
+    ends_at: Instant,
+}
+
+struct Runner<'a> {
+    peer: SocketAddr,
+    sockets: [Option<TcpStream<'a>>; 2],
+    dial_at: Instant,
+    error: Option<NetError>,
+}
+
+impl<'a> Race<'a> {
+    fn new(host: Host<'a>, addresses: &[IpAddr], port: u16) -> Self {
+        let now = host.clock.now();
+        let runner = |(address, place): (&IpAddr, u32)| Runner {
+            peer: SocketAddr::new(*address, port),
+            sockets: [None, None],
+            dial_at: now + STAGGER * place,
+            error: None,
+        };
+        let runners: Vec<_, _> = addresses.iter().zip(0..).map(runner).collect();
+        let ends_at = runners.last().map_or(now, |last| last.dial_at) + TIMEOUT;
+        Self {
+            host,
+            runners,
+            ends_at,
+        }
+    }
+
+    fn poll(&mut self) -> Poll<Option<TcpStream<'a>>> {
+        let now = self.host.clock.now();
+        let mut all_failed = true;
+        for runner in &mut self.runners {
+            if all_failed && runner.is_untried() {
+                runner.dial_at = now;
+            }
+            if let Some(stream) = runner.poll(self.host, now) {
+                return Poll::Ready(Some(stream));
+            }
+            all_failed &= runner.error.is_some();
+        }
+        if all_failed || now >= self.ends_at {
+            return Poll::Ready(None);
+        }
+        self.host.clock.wake_at(self.ends_at);
+        Poll::Pending
+    }
+
+    /// A refusal says most, because it shows that a host is there.
+    fn failure(&self) -> Failure {
+        let net = self.host.net;
+        let first_with = |code| self.runners.iter().find(|runner| runner.code() == code);
+        let telling = first_with(Code::TcpRefused)
+            .or_else(|| first_with(Code::TcpTimeout))
+            .unwrap_or(&self.runners[0]);
+        let (code, peer) = (telling.code(), telling.peer);
+        if code != Code::TcpRefused
+            && let Some(fault) = local_fault(net, peer.ip())
+        {
+            return fault;
+        }
+        let is_own = net.route(peer.ip()).is_some_and(|route| route.is_own);
+        let failure = Failure::new(code)
+            .text("peer", peer)
+            .list("tried", &self.runners)
+            .flag("own_address", is_own);
+        if is_own && !peer.ip().is_loopback() {
+            return failure.hint("That address is this machine's own. Check the DNS record, and that DHCP does not hand out the server's address.");
+        }
+        failure
+    }
+}
+
+impl<'a> Runner<'a> {
+    fn is_untried(&self) -> bool {
+        self.error.is_none() && self.sockets.iter().all(Option::is_none)
+    }
+
+    fn poll(&mut self, host: Host<'a>, now: Instant) -> Option<TcpStream<'a>> {
+        if now >= self.dial_at {
+            self.dial(host.net, now);
+        }
+        for socket in &mut self.sockets {
+            match socket.as_ref().map(TcpStream::poll_connected) {
+                Some(Poll::Ready(Ok(()))) => return socket.take(),
+                Some(Poll::Ready(Err(error))) => {
+                    *socket = None;
+                    self.error = Some(error);
+                    self.dial_at = now + REDIAL_AFTER;
+                }
+                Some(Poll::Pending) | None => {}
+            }
+        }
+        host.clock.wake_at(self.dial_at);
+        None
+    }
+
+    fn dial(&mut self, net: &'a dyn Network, now: Instant) {
+        self.dial_at = now + SECOND_SOCKET_AFTER;
+        let is_first = self.is_untried();
+        if let Some(free) = self.sockets.iter_mut().find(|socket| socket.is_none()) {
+            match TcpStream::open(net, self.peer) {
+                Ok(stream) => *free = Some(stream),
+                Err(error) if is_first => self.error = Some(error),
+                Err(_) => {}
+            }
+        }
+    }
+
+    fn outcome(&self) -> NetError {
+        self.error.unwrap_or(NetError::TimedOut)
+    }
+
+    fn code(&self) -> Code {
+        match self.outcome() {
+            NetError::Refused => Code::TcpRefused,
+            NetError::TimedOut => Code::TcpTimeout,
+            _ => Code::TcpUnreachable,
+        }
+    }
+}
+
+impl Display for Runner<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} {}", self.peer, self.outcome())
+    }
+}

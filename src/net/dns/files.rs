@@ -1,0 +1,176 @@
+//! `/etc/hosts` and `/etc/resolv.conf`.
+
+use core::net::IpAddr;
+
+use embedded_io::Read;
+use heapless::{String, Vec};
+
+use super::Addresses;
+use crate::host::{Files, LocalFile};
+
+pub const MOST_SERVERS: usize = 6;
+/// Words past this are dropped.
+const LONGEST_LINE: usize = 1024;
+
+/// Whom to ask, and for which names.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Resolvers {
+    pub servers: Vec<IpAddr, MOST_SERVERS>,
+    pub search: SearchList,
+    /// A name with fewer dots is tried in the search domains first.
+    pub ndots: usize,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct SearchList(String<256>);
+
+impl SearchList {
+    pub fn iter(&self) -> impl Iterator<Item = &str> {
+        self.0.split_terminator(' ')
+    }
+
+    /// Adds each of the space-separated `domains` that is new and fits.
+    pub fn add(&mut self, domains: &str) {
+        for domain in domains.split_ascii_whitespace() {
+            let domain = domain.trim_end_matches('.');
+            let fits = self.0.len() + domain.len() < self.0.capacity();
+            if fits && !domain.is_empty() && self.iter().all(|known| known != domain) {
+                let _ = self.0.push_str(domain);
+                let _ = self.0.push(' ');
+            }
+        }
+    }
+}
+
+impl Default for Resolvers {
+    fn default() -> Self {
+        Self {
+            servers: Vec::new(),
+            search: SearchList::default(),
+            ndots: 1,
+        }
+    }
+}
+
+impl Resolvers {
+    pub(super) fn read(files: &dyn Files) -> Self {
+        let mut resolvers = Self::default();
+        each_line(files, "/etc/resolv.conf", &mut |line| {
+            resolvers.apply_line(line)
+        });
+        resolvers
+    }
+
+    pub fn add_server(&mut self, server: IpAddr) {
+        if !self.servers.contains(&server) {
+            let _ = self.servers.push(server);
+        }
+    }
+
+    /// Takes in one line of `resolv.conf`.
+    pub fn apply_line(&mut self, line: &str) {
+        let mut words = words(line);
+        match words.next() {
+            Some("nameserver") => {
+                if let Some(server) = words.next().and_then(parse_address) {
+                    self.add_server(server);
+                }
+            }
+            Some("search" | "domain") => {
+                self.search = SearchList::default();
+                words.for_each(|domain| self.search.add(domain));
+            }
+            Some("options") => {
+                let ndots = words.find_map(|word| word.strip_prefix("ndots:")?.parse().ok());
+                self.ndots = ndots.unwrap_or(self.ndots);
+            }
+            _ => {}
+        }
+    }
+}
+
+/// What `/etc/hosts` has for `name`.
+pub(super) fn hosts(files: &dyn Files, name: &str) -> Addresses {
+    let mut addresses = Addresses::new();
+    each_line(files, "/etc/hosts", &mut |line| {
+        if let Some(address) = hosts_entry(line, name).filter(|new| !addresses.contains(new)) {
+            let _ = addresses.push(address);
+        }
+    });
+    addresses
+}
+
+/// The address on one line of `/etc/hosts`, if the line lists `name`.
+pub fn hosts_entry(line: &str, name: &str) -> Option<IpAddr> {
+    let mut words = words(line);
+    let address = parse_address(words.next()?)?;
+    words
+        .any(|word| word.trim_end_matches('.').eq_ignore_ascii_case(name))
+        .then_some(address)
+}
+
+fn words(line: &str) -> impl Iterator<Item = &str> {
+    line.split(['#', ';'])
+        .next()
+        .unwrap_or("")
+        .split_ascii_whitespace()
+}
+
+/// The zone of `fe80::1%eth0` is dropped: the stack picks the interface.
+fn parse_address(word: &str) -> Option<IpAddr> {
+    word.split('%').next()?.parse().ok()
+}
+
+/// A file that is missing or unreadable has no lines.
+fn each_line(files: &dyn Files, path: &str, visit: &mut dyn FnMut(&str)) {
+    let Ok(mut file) = LocalFile::open(files, path) else {
+        return;
+    };
+    let mut line = String::<LONGEST_LINE>::new();
+    let mut finish = |line: &mut String<LONGEST_LINE>| {
+        if line.len() == LONGEST_LINE {
+            line.truncate(line.rfind([' ', '\t']).unwrap_or(0));
+        }
+        visit(line);
+        line.clear();
+    };
+    let mut chunk = [0; 1024];
+    while let Ok(length @ 1..) = file.read(&mut chunk) {
+        for &byte in &chunk[..length] {
+            match byte {
+                b'\n' => finish(&mut line),
+                _ => _ = line.push(if byte.is_ascii() { byte.into() } else { '?' }),
+            }
+        }
+    }
+    finish(&mut line);
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn resolv_conf_is_read_as_libc_reads_it() {
+        let mut resolvers = Resolvers::default();
+        let text = "# by hand\ndomain old.test\nsearch a.test. b.test . # c.test\n\
+                    nameserver\t192.0.2.1\r\nnameserver bad\nnameserver fe80::1%eth0\n\
+                    ;nameserver 192.0.2.9\noptions rotate ndots:3";
+        text.split('\n').for_each(|line| resolvers.apply_line(line));
+        let servers: [IpAddr; 2] = ["192.0.2.1", "fe80::1"].map(|text| text.parse().unwrap());
+        assert_eq!(resolvers.servers, servers);
+        assert!(resolvers.search.iter().eq(["a.test", "b.test"]));
+        assert_eq!(resolvers.ndots, 3);
+    }
+
+    #[test]
+    fn a_hosts_line_matches_whole_names_in_any_case() {
+        let line = "192.0.2.5  api.test API-Int.test. # mcs.test";
+        assert_eq!(
+            hosts_entry(line, "api-int.test"),
+            Some([192, 0, 2, 5].into())
+        );
+        assert_eq!(hosts_entry(line, "api"), None);
+        assert_eq!(hosts_entry(line, "mcs.test"), None);
+    }
+}
