@@ -17,6 +17,8 @@ pub mod fetch;
 pub mod host;
 pub mod http;
 pub mod net;
+pub mod report;
+pub mod settings;
 pub mod time;
 pub mod tls;
 pub mod trace;

@@ -1,0 +1,192 @@
+//! Carries reports to their sinks: by HTTP POST, or as syslog datagrams.
+
+use core::cell::Cell;
+use core::fmt::{self, Write};
+use core::future::pending;
+use core::net::SocketAddr;
+use core::time::Duration;
+
+use embassy_futures::select::select_array;
+
+use super::format::field;
+use super::outbox::{Courier, Next, Outbox, Undelivered};
+use super::{LONGEST, MOST_SINKS, Reporter};
+use crate::failure::{Code, Failure};
+use crate::host::Host;
+use crate::http::{self, Request};
+use crate::net::{self, NetError, UdpSocket};
+use crate::time::within;
+use crate::tls::{CaSetting, CertificateClock, Trust};
+use crate::trace::Trace;
+use crate::url::Url;
+
+const REPLY_WAIT: Duration = Duration::from_secs(10);
+const ATTEMPT_LIMIT: Duration = Duration::from_secs(25);
+const SYSLOG_PORT: u16 = 514;
+/// What fits one Ethernet frame with IPv6, so that no stack has to fragment it.
+const LONGEST_DATAGRAM: usize = LONGEST + 52;
+
+/// The sinks' own trust, token and proxy.
+#[derive(Clone, Copy, Default)]
+pub struct Access<'a> {
+    pub ca: Option<&'a str>,
+    pub token: Option<&'a str>,
+    pub proxy: Option<&'a str>,
+    pub ntp: Option<&'a str>,
+}
+
+/// Serves each of the reporter's sinks, none waiting for another. Must be polled beside the work.
+pub async fn deliver(
+    host: Host<'_>,
+    reporter: &Reporter<'_>,
+    access: Access<'_>,
+    buffers: &mut [http::Buffers; MOST_SINKS],
+) -> ! {
+    let trust = Trust {
+        roots: &CaSetting(access.ca),
+        clock: &CertificateClock::new(access.ntp),
+    };
+    let mut outboxes = reporter.outboxes.iter();
+    let tasks = buffers.each_mut().map(|buffers| {
+        let outbox = outboxes.next();
+        async move {
+            let Some(outbox) = outbox else {
+                return pending().await;
+            };
+            let courier = NetworkCourier {
+                host,
+                url: outbox.sink.url,
+                access,
+                trust,
+                buffers,
+                socket: None,
+            };
+            serve(outbox, courier, reporter).await
+        }
+    });
+    select_array(tasks).await.0
+}
+
+async fn serve(outbox: &Outbox<'_>, mut courier: NetworkCourier<'_>, reporter: &Reporter<'_>) -> ! {
+    let mentioned = Cell::new(false);
+    let mention_once = |failure: &Failure| {
+        if !mentioned.replace(true) {
+            reporter.mention_failing(&outbox.sink, failure);
+        }
+    };
+    let entropy = courier.host.entropy;
+    outbox.deliver(&mut courier, entropy, &mention_once).await
+}
+
+struct NetworkCourier<'a> {
+    host: Host<'a>,
+    url: Url<'a>,
+    access: Access<'a>,
+    trust: Trust<'a>,
+    buffers: &'a mut http::Buffers,
+    /// Stays open after sending, since the stack may still be looking for the next hop.
+    socket: Option<(UdpSocket<'a>, SocketAddr)>,
+}
+
+impl Courier for NetworkCourier<'_> {
+    async fn send(&mut self, json: &str) -> Result<(), Undelivered> {
+        if self.url.is_web() {
+            return self.post(json).await;
+        }
+        let sent = within(self.host.clock, ATTEMPT_LIMIT, self.log(json)).await;
+        sent.unwrap_or_else(|| Err(unsent(NetError::TimedOut)))
+            .map_err(|failure| {
+                self.socket = None;
+                let next = Next::RetrySoon;
+                Undelivered { failure, next }
+            })
+    }
+}
+
+impl NetworkCourier<'_> {
+    async fn post(&mut self, json: &str) -> Result<(), Undelivered> {
+        let token = self.access.token.filter(|_| self.url.userinfo.is_none());
+        let headers = fmt::from_fn(|f| {
+            write!(f, "User-Agent: {}\r\n", http::user_agent(None))?;
+            f.write_str("Content-Type: application/json\r\n")?;
+            token.map_or(Ok(()), |token| {
+                write!(f, "Authorization: Bearer {token}\r\n")
+            })
+        });
+        let request = Request {
+            url: self.url,
+            headers: &headers,
+            body: Some(json.as_bytes()),
+            proxy: self.access.proxy.and_then(|text| Url::parse(text).ok()),
+            trust: self.trust,
+            header_wait: REPLY_WAIT,
+            deadline: self.host.clock.now() + ATTEMPT_LIMIT,
+            trace: Trace::default(),
+        };
+        let (failure, next) = match http::send(self.host, &request, self.buffers).await {
+            Ok(response) if (200..300).contains(&response.status) => return Ok(()),
+            Ok(response) => {
+                let next = match (response.status, response.retry_after) {
+                    (400 | 409 | 413 | 422, _) => Next::Skip,
+                    (_, Some(wait)) => Next::RetryAfter(wait),
+                    (_, None) => Next::BackOff,
+                };
+                (response.status_failure(), next)
+            }
+            Err(failure) if is_before_connection(failure.code) => (failure, Next::RetrySoon),
+            Err(failure) => (failure, Next::BackOff),
+        };
+        Err(Undelivered { failure, next })
+    }
+
+    async fn log(&mut self, json: &str) -> Result<(), Failure> {
+        let addresses = net::resolve(self.host, self.url.host).await?;
+        let peer = SocketAddr::new(addresses[0], self.url.port.unwrap_or(SYSLOG_PORT));
+        let (socket, _) = match self.socket.take().filter(|(_, known)| *known == peer) {
+            Some(open) => self.socket.insert(open),
+            None => {
+                (self.socket).insert((UdpSocket::open(self.host.net, peer).map_err(unsent)?, peer))
+            }
+        };
+        let message = syslog_message(json);
+        socket
+            .send_to(message.as_bytes(), peer)
+            .await
+            .map_err(unsent)
+    }
+}
+
+fn is_before_connection(code: Code) -> bool {
+    let layers = ["NET_", "DNS_", "TCP_", "HOST_", "PROXY_UNREACHABLE"];
+    layers.iter().any(|layer| code.name().starts_with(layer))
+}
+
+fn unsent(error: NetError) -> Failure {
+    Failure::new(Code::TcpUnreachable).text("error", error)
+}
+
+/// RFC 5424, facility `daemon`. The time is left to the receiver, whose clock is the better one.
+pub(super) fn syslog_message(json: &str) -> heapless::String<LONGEST_DATAGRAM> {
+    const DAEMON: u8 = 3 * 8;
+    let event = field(json, "event").unwrap_or("-");
+    let severity = match (event, field(json, "state")) {
+        ("warning", _) | (_, Some("waiting")) => 4,
+        (_, Some("stuck" | "failed")) => 3,
+        _ => 6,
+    };
+    let id = field(json, "id").filter(|id| !id.is_empty() && !id.contains([' ', '\\']));
+    let mut message = heapless::String::new();
+    for host in [id.unwrap_or("-"), "-"] {
+        message.clear();
+        let priority = DAEMON + severity;
+        if write!(
+            message,
+            "<{priority}>1 - {host} ignfetch - {event} - {json}"
+        )
+        .is_ok()
+        {
+            break;
+        }
+    }
+    message
+}

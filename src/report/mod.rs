@@ -1,0 +1,40 @@
+//! Telling people how a stage is going: on the console, and to every sink.
+//!
+//! The [`Reporter`] decides what is worth a report. Each one is written once as JSON, shown through
+//! the [`Outlet`], and put in each sink's [`Outbox`], from which delivery takes it in its own time.
+
+mod console;
+mod courier;
+mod format;
+mod line;
+mod outbox;
+mod queue;
+mod reporter;
+mod sink;
+
+use core::fmt::Display;
+
+pub use console::Span;
+pub use courier::{Access, deliver};
+pub use format::{Json, LONGEST, Machine, field};
+pub use outbox::{Outbox, Patience, Shelf};
+pub use queue::Queue;
+pub use reporter::Reporter;
+pub use sink::{MOST_SINKS, Sink};
+
+/// The reporter's view of the process it runs in.
+pub trait Outlet {
+    fn boot_id(&self) -> &str;
+
+    /// Counts from 1, and never repeats within a `boot_id`.
+    fn next_seq(&self) -> u64;
+
+    /// Asked for each report, since addresses and names arrive late.
+    fn machine(&self) -> Machine;
+
+    /// Takes each report as bare JSON, heartbeats included.
+    fn record(&self, json: &str);
+
+    /// Shows whole lines to people. It must not block.
+    fn show(&self, lines: &dyn Display);
+}

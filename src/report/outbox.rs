@@ -1,0 +1,203 @@
+//! When one sink is tried, tried again, and given up on.
+
+use core::cell::{Cell, RefCell};
+use core::fmt::Display;
+use core::future::poll_fn;
+use core::task::Poll;
+use core::time::Duration;
+
+use embassy_futures::select::select;
+
+use super::queue::{Fate, Queue};
+use super::sink::Sink;
+use crate::failure::Failure;
+use crate::host::Entropy;
+use crate::time::{Clock, Instant, millis, sleep_until};
+
+const FIRST_PAUSE: Duration = Duration::from_millis(500);
+/// Short, since such attempts cost the sink nothing and the network may be back any moment.
+const LONGEST_PAUSE_UNREACHED: Duration = Duration::from_secs(3);
+const LONGEST_PAUSE_REACHED: Duration = Duration::from_secs(30);
+const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(300);
+const CLOSING_PAUSE: Duration = Duration::from_millis(200);
+
+/// Keeps undelivered reports for the next process of this boot.
+pub trait Shelf {
+    /// Replaces what this process keeps for the sink with this key.
+    fn keep(&self, sink: u32, lines: Option<&dyn Display>);
+
+    /// Takes over, line by line, what ended processes have kept for the sink.
+    fn adopt(&self, sink: u32, visit: &mut dyn FnMut(&str));
+}
+
+/// How hard delivery tries as the process ends.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Patience {
+    /// A sink that fails once more is left alone.
+    OneTry,
+    /// Failing sinks are tried until time is up, for when the network may be about to come up.
+    UntilLimit,
+}
+
+pub(super) trait Courier {
+    async fn send(&mut self, json: &str) -> Result<(), Undelivered>;
+}
+
+pub(super) struct Undelivered {
+    pub failure: Failure,
+    pub next: Next,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Next {
+    /// The sink was never reached.
+    RetrySoon,
+    BackOff,
+    RetryAfter(Duration),
+    /// The sink will never take this report, which must not hold up the others.
+    Skip,
+}
+
+pub struct Outbox<'a> {
+    pub(super) sink: Sink<'a>,
+    queue: RefCell<&'a mut Queue>,
+    shelf: Option<&'a dyn Shelf>,
+    clock: &'a dyn Clock,
+    /// Ends the current pause.
+    hurried: Cell<bool>,
+    closing: Cell<Option<(Instant, Patience)>>,
+    given_up: Cell<bool>,
+}
+
+impl<'a> Outbox<'a> {
+    pub fn new(
+        sink: Sink<'a>,
+        queue: &'a mut Queue,
+        shelf: Option<&'a dyn Shelf>,
+        clock: &'a dyn Clock,
+    ) -> Self {
+        queue.clear();
+        if let Some(shelf) = shelf {
+            shelf.adopt(sink.key(), &mut |line| queue.restore(line));
+        }
+        let outbox = Self {
+            sink,
+            queue: RefCell::new(queue),
+            shelf,
+            clock,
+            hurried: Cell::new(false),
+            closing: Cell::new(None),
+            given_up: Cell::new(false),
+        };
+        outbox.changed();
+        outbox
+    }
+
+    pub(super) fn post(&self, json: &str) {
+        self.queue.borrow_mut().push(json);
+        self.changed();
+    }
+
+    pub(super) fn close_at(&self, closing: Option<(Instant, Patience)>) {
+        self.closing.set(closing);
+        self.given_up.set(false);
+        self.hurried.set(closing.is_some());
+        self.clock.wake_at(self.clock.now());
+    }
+
+    pub(super) fn is_settled(&self) -> bool {
+        self.given_up.get() || self.queue.borrow().is_empty()
+    }
+
+    /// Sends whatever is posted, and tells `failed` of each failure.
+    pub(super) async fn deliver(
+        &self,
+        courier: &mut impl Courier,
+        entropy: &dyn Entropy,
+        failed: &dyn Fn(&Failure),
+    ) -> ! {
+        let mut failures = 0;
+        let mut last_took = Duration::ZERO;
+        loop {
+            let json = until(|| {
+                let newest = self.is_short_of_time(last_took);
+                self.queue.borrow_mut().take(newest)
+            })
+            .await;
+            self.hurried.set(false);
+            let began = self.clock.now();
+            let outcome = courier.send(&json).await;
+            last_took = self.clock.now() - began;
+            let Err(Undelivered { failure, next }) = outcome else {
+                self.settle(Fate::Delivered);
+                failures = 0;
+                continue;
+            };
+            failed(&failure);
+            if next == Next::Skip {
+                self.settle(Fate::Dropped);
+                continue;
+            }
+            self.settle(Fate::Kept);
+            failures += 1;
+            self.pause(pause_after(failures, next, entropy)).await;
+        }
+    }
+
+    /// Whether the backlog would outlast the process. The result then goes first.
+    fn is_short_of_time(&self, each: Duration) -> bool {
+        let backlog = self.queue.borrow().len() as u32;
+        (self.closing.get()).is_some_and(|(end, _)| self.clock.now() + each * backlog > end)
+    }
+
+    async fn pause(&self, usual: Duration) {
+        let pause = match self.closing.get() {
+            Some((_, Patience::UntilLimit)) => CLOSING_PAUSE,
+            Some((_, Patience::OneTry)) if !self.hurried.get() => {
+                self.given_up.set(true);
+                usual
+            }
+            _ => usual,
+        };
+        let hurried = until(|| self.hurried.get().then_some(()));
+        select(hurried, sleep_until(self.clock, self.clock.now() + pause)).await;
+    }
+
+    fn settle(&self, fate: Fate) {
+        self.queue.borrow_mut().settle(fate);
+        self.changed();
+    }
+
+    fn changed(&self) {
+        let queue = self.queue.borrow();
+        if let Some(shelf) = self.shelf {
+            let lines: &dyn Display = &**queue;
+            shelf.keep(
+                self.sink.key(),
+                (!queue.has_nothing_to_keep()).then_some(lines),
+            );
+        }
+        // Whoever waits on the queue may already have been polled in this round.
+        self.clock.wake_at(self.clock.now());
+    }
+}
+
+fn pause_after(failures: u32, next: Next, entropy: &dyn Entropy) -> Duration {
+    let doubled = FIRST_PAUSE * (1 << (failures - 1).min(8));
+    match next {
+        Next::RetrySoon => jittered(doubled.min(LONGEST_PAUSE_UNREACHED), entropy),
+        Next::RetryAfter(asked) => asked.min(LONGEST_RETRY_AFTER) + jittered(FIRST_PAUSE, entropy),
+        Next::BackOff | Next::Skip => jittered(doubled.min(LONGEST_PAUSE_REACHED), entropy),
+    }
+}
+
+/// Up to a fifth shorter, so that machines which boot together drift apart.
+pub(super) fn jittered(period: Duration, entropy: &dyn Entropy) -> Duration {
+    let period = millis(period);
+    Duration::from_millis(period - entropy.random() % (period / 5 + 1))
+}
+
+/// Waits on state in this process. Whoever changes that state asks the clock for another poll.
+pub(super) async fn until<T>(mut check: impl FnMut() -> Option<T>) -> T {
+    poll_fn(|_| check().map_or(Poll::Pending, Poll::Ready)).await
+}

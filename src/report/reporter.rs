@@ -1,0 +1,295 @@
+//! Follows one stage at a time, and picks what is worth a report.
+
+use core::cell::{Cell, RefCell};
+use core::fmt::{self, Write};
+use core::time::Duration;
+
+use super::format::{Event, News, Report};
+use super::outbox::{Outbox, Patience, jittered, until};
+use super::{Outlet, Sink, console, line};
+use crate::failure::{Code, Evidence, Failure, State};
+use crate::fetch::{Fetched, Observer, Setback, Target};
+use crate::host::Entropy;
+use crate::time::{Clock, Instant, before, millis};
+
+/// Heartbeats would push the explanation off a screen of 24 lines, so it is shown again after this
+/// many of them, though never sooner than [`REMINDER_GAP`].
+const HEARTBEATS_PER_REMINDER: u32 = 12;
+const REMINDER_GAP: Duration = Duration::from_secs(300);
+
+pub struct Reporter<'a> {
+    clock: &'a dyn Clock,
+    entropy: &'a dyn Entropy,
+    outlet: &'a dyn Outlet,
+    pub(super) outboxes: &'a [Outbox<'a>],
+    heartbeat: Duration,
+    next_heartbeat: Cell<Instant>,
+    /// When an explanation was last shown, and the heartbeats since.
+    explained: Cell<(Instant, u32)>,
+    progress: RefCell<Progress>,
+    /// Checksums of the latest warnings, which every attempt would repeat.
+    warned: RefCell<heapless::HistoryBuf<u32, 32>>,
+    mentions_sinks: Cell<bool>,
+}
+
+#[derive(Default)]
+struct Progress {
+    stage: heapless::String<64>,
+    began: Instant,
+    target: Target,
+    attempt: u32,
+    /// What is wrong now, and since when its code has held.
+    fault: Option<(Failure, Instant)>,
+    last_code: Option<Code>,
+}
+
+impl<'a> Reporter<'a> {
+    pub fn new(
+        clock: &'a dyn Clock,
+        entropy: &'a dyn Entropy,
+        outlet: &'a dyn Outlet,
+        outboxes: &'a [Outbox<'a>],
+        heartbeat: Duration,
+    ) -> Self {
+        Self {
+            clock,
+            entropy,
+            outlet,
+            outboxes,
+            heartbeat,
+            next_heartbeat: Cell::new(Instant::NEVER),
+            explained: Cell::default(),
+            progress: RefCell::default(),
+            warned: RefCell::default(),
+            mentions_sinks: Cell::new(true),
+        }
+    }
+
+    /// Goes on with a stage without reporting its start. The name must be printable ASCII.
+    pub fn enter(&self, stage: &str) {
+        *self.progress.borrow_mut() = Progress {
+            stage: stage.try_into().unwrap_or_default(),
+            began: self.clock.now(),
+            ..Progress::default()
+        };
+        self.put_off_heartbeat();
+    }
+
+    pub fn start(&self, stage: &str) {
+        self.start_with(stage, &Target::default(), &Evidence::new());
+    }
+
+    pub fn start_with(&self, stage: &str, target: &Target, evidence: &Evidence) {
+        self.enter(stage);
+        self.attempting(target, 0);
+        self.tell(News {
+            evidence,
+            ..self.news(Event::Start, &self.progress.borrow())
+        });
+    }
+
+    /// The stage goes on, but something is wrong. Only a new code or state is reported at once.
+    pub fn failing(&self, failure: &Failure) {
+        if self.note(failure.clone()) {
+            self.tell(self.news(Event::Failure, &self.progress.borrow()));
+            self.put_off_heartbeat();
+        }
+    }
+
+    pub fn warn(&self, warning: &Failure) {
+        self.warning(warning, &Target::default());
+    }
+
+    /// Ends the stage and its heartbeats.
+    pub fn succeeded(&self, evidence: &Evidence) {
+        self.recovered();
+        self.tell(News {
+            state: State::Ok,
+            evidence,
+            ..self.news(Event::Done, &self.progress.borrow())
+        });
+        self.next_heartbeat.set(Instant::NEVER);
+    }
+
+    /// Ends the stage. Heartbeats repeat the failure for as long as the process stays.
+    pub fn failed(&self, failure: &Failure) {
+        self.note(failure.clone().starting_as(State::Failed));
+        self.tell(self.news(Event::Done, &self.progress.borrow()));
+        self.put_off_heartbeat();
+    }
+
+    /// Ends the stage with the result of a fetch.
+    pub fn finished(&self, result: &Result<Fetched, Setback>) {
+        match result {
+            Ok(fetched) => {
+                self.attempting(&fetched.target, fetched.attempt);
+                self.succeeded(&fetched.evidence);
+            }
+            Err(setback) => {
+                self.attempting(&setback.target, setback.attempt);
+                self.failed(&setback.failure);
+            }
+        }
+    }
+
+    pub fn has_failed(&self) -> bool {
+        self.news(Event::Done, &self.progress.borrow()).state == State::Failed
+    }
+
+    /// Shows a remark that is no report.
+    pub fn say(&self, remark: &dyn fmt::Display) {
+        (self.outlet).show(&console::paragraph(format_args!("ignfetch: {remark}")));
+    }
+
+    /// For a stage that runs before the network is due, where failing sinks are no news.
+    pub fn expect_no_network(&self) {
+        self.mentions_sinks.set(false);
+    }
+
+    /// Must be polled beside the stage's work.
+    pub async fn heartbeats(&self) -> ! {
+        loop {
+            let due = self.next_heartbeat.get();
+            let put_off = until(|| (self.next_heartbeat.get() != due).then_some(()));
+            if before(self.clock, due, put_off).await.is_none() {
+                self.tell(self.news(Event::Heartbeat, &self.progress.borrow()));
+                self.put_off_heartbeat();
+                // However short the period, the other tasks get their turn.
+                crate::time::yield_now(self.clock).await;
+            }
+        }
+    }
+
+    /// Waits until every sink has its reports, but no longer than `limit`. Says whether none is
+    /// still being tried.
+    pub async fn flush(&self, limit: Duration, patience: Patience) -> bool {
+        let end = self.clock.now() + limit;
+        let close_at = |closing| (self.outboxes.iter()).for_each(|outbox| outbox.close_at(closing));
+        close_at(Some((end, patience)));
+        let settled = until(|| self.outboxes.iter().all(Outbox::is_settled).then_some(()));
+        let settled = before(self.clock, end, settled).await.is_some();
+        close_at(None);
+        settled
+    }
+
+    pub(super) fn mention_failing(&self, sink: &Sink<'_>, why: &dyn fmt::Display) {
+        if self.mentions_sinks.get() {
+            let sink = sink.url.redacted();
+            self.say(&format_args!("cannot report to {sink} for now: {why}"));
+        }
+    }
+
+    /// Says whether the code or the state is new.
+    fn note(&self, failure: Failure) -> bool {
+        let mut progress = self.progress.borrow_mut();
+        let same = (progress.fault.take()).filter(|(known, _)| known.code == failure.code);
+        let is_new = (same.as_ref()).is_none_or(|(known, _)| known.state != failure.state);
+        let since = same.map_or(self.clock.now(), |(_, since)| since);
+        progress.last_code = Some(failure.code);
+        progress.fault = Some((failure, since));
+        is_new
+    }
+
+    fn put_off_heartbeat(&self) {
+        let now = self.clock.now();
+        (self.next_heartbeat).set(now + jittered(self.heartbeat, self.entropy));
+        self.clock.wake_at(now);
+    }
+
+    fn news<'p>(&self, event: Event, progress: &'p Progress) -> News<'p> {
+        static NO_EVIDENCE: Evidence = Evidence::new();
+        let failure = progress.fault.as_ref().map(|(failure, _)| failure);
+        let since = (progress.fault.as_ref()).map_or(progress.began, |(_, since)| *since);
+        News {
+            event,
+            state: failure.map_or(State::Running, |failure| failure.state),
+            stage: &progress.stage,
+            code: failure.map(|failure| failure.code),
+            attempt: progress.attempt,
+            for_ms: millis(self.clock.now() - since),
+            target: &progress.target,
+            evidence: failure.map_or(&NO_EVIDENCE, |failure| &failure.evidence),
+            hint: failure.map_or("", |failure| failure.hint),
+        }
+    }
+
+    fn tell(&self, news: News<'_>) {
+        let report = Report {
+            boot_id: self.outlet.boot_id(),
+            seq: self.outlet.next_seq(),
+            uptime_ms: self.clock.now().as_millis(),
+            heartbeat_s: millis(self.heartbeat).div_ceil(1000),
+            machine: &self.outlet.machine(),
+            news,
+        };
+        let json = report.json();
+        self.outboxes.iter().for_each(|outbox| outbox.post(&json));
+        self.outlet.record(&json);
+        self.show(news, &json);
+    }
+
+    fn show(&self, news: News<'_>, json: &str) {
+        let now = self.clock.now();
+        let (explained_at, heartbeats) = self.explained.replace((now, 0));
+        let needs_reminder = news.code.is_some()
+            && heartbeats >= HEARTBEATS_PER_REMINDER
+            && now - explained_at >= REMINDER_GAP;
+        let explanation = console::explanation(news);
+        if news.event != Event::Heartbeat {
+            (self.outlet).show(&format_args!("{}{explanation}", line::framed(json)));
+        } else if needs_reminder {
+            self.outlet.show(&explanation);
+        } else {
+            self.outlet.show(&console::headline(news));
+            (self.explained).set((explained_at, heartbeats.saturating_add(1)));
+        }
+    }
+}
+
+impl Observer for Reporter<'_> {
+    fn attempting(&self, target: &Target, attempt: u32) {
+        let mut progress = self.progress.borrow_mut();
+        progress.target.clone_from(target);
+        progress.attempt = attempt;
+    }
+
+    fn retrying(&self, setback: &Setback) {
+        self.attempting(&setback.target, setback.attempt);
+        self.failing(&setback.failure);
+    }
+
+    fn recovered(&self) {
+        self.progress.borrow_mut().fault = None;
+    }
+
+    fn warning(&self, warning: &Failure, target: &Target) {
+        let mut checksum = Checksum::default();
+        let _ = write!(checksum, "{warning}{}", target.url);
+        let checksum = checksum.0.finalize();
+        if self.warned.borrow().contains(&checksum) {
+            return;
+        }
+        self.warned.borrow_mut().write(checksum);
+        self.tell(News {
+            code: Some(warning.code),
+            target,
+            evidence: &warning.evidence,
+            hint: warning.hint,
+            ..self.news(Event::Warning, &self.progress.borrow())
+        });
+    }
+
+    fn last_code(&self) -> Option<Code> {
+        self.progress.borrow().last_code
+    }
+}
+
+#[derive(Default)]
+struct Checksum(crc32fast::Hasher);
+
+impl Write for Checksum {
+    fn write_str(&mut self, text: &str) -> fmt::Result {
+        self.0.update(text.as_bytes());
+        Ok(())
+    }
+}

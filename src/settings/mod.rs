@@ -1,0 +1,207 @@
+//! The settings, from flags, kernel arguments and the settings file.
+
+pub mod file;
+mod sources;
+#[cfg(test)]
+mod tests;
+mod values;
+
+use core::time::Duration;
+
+use crate::config::{Digest, Spec};
+use crate::failure::{Failure, State};
+use crate::fetch::{Job, Source};
+use crate::net::Backend;
+use crate::report::{MOST_SINKS, Sink};
+
+pub use sources::{Assignment, Complaint, Name, Origin, Sources, is_plain_name};
+pub use values::boolean;
+
+/// The rule that a value breaks. It never quotes the value, which may be secret.
+pub type Rule = &'static str;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Delegate {
+    Auto,
+    /// All TLS is left to stock Ignition.
+    Always,
+}
+
+#[derive(Clone)]
+pub struct Settings<'a> {
+    pub out: &'a str,
+    pub spec: Option<Spec>,
+    pub report: heapless::Vec<Sink<'a>, MOST_SINKS>,
+    pub report_ca: Option<&'a str>,
+    pub report_token: Option<&'a str>,
+    pub report_proxy: Option<&'a str>,
+    pub hash: Option<Digest>,
+    pub ca: Option<&'a str>,
+    pub proxy: Option<&'a str>,
+    pub no_proxy: &'a str,
+    pub delegate: Delegate,
+    pub firstboot: bool,
+    pub net: Backend,
+    pub deadline: Option<Duration>,
+    pub attempts: Option<u32>,
+    pub heartbeat: Duration,
+    pub stuck_after: Option<Duration>,
+    pub max_size: u32,
+    pub ntp: Option<&'a str>,
+    pub console: Option<&'a str>,
+    pub json: bool,
+    pub exec: Option<&'a str>,
+    /// For each of [`Name::GUARDS`], the bad value that has the last word.
+    broken_guards: [Option<Complaint<'a>>; Name::GUARDS.len()],
+}
+
+impl Default for Settings<'_> {
+    fn default() -> Self {
+        Self {
+            out: "/run/ignfetch/user.ign",
+            spec: None,
+            report: heapless::Vec::new(),
+            report_ca: None,
+            report_token: None,
+            report_proxy: None,
+            hash: None,
+            ca: None,
+            proxy: None,
+            no_proxy: "",
+            delegate: Delegate::Auto,
+            firstboot: false,
+            net: Backend::Auto,
+            deadline: None,
+            attempts: None,
+            heartbeat: Duration::from_secs(30),
+            stuck_after: None,
+            max_size: Job::DEFAULT_MAX_SIZE,
+            ntp: None,
+            console: None,
+            json: false,
+            exec: None,
+            broken_guards: [None; _],
+        }
+    }
+}
+
+impl<'a> Settings<'a> {
+    /// A bad value is passed over, as if it had not been given, and told to `complain`.
+    pub fn load(sources: Sources<'a>, complain: &mut dyn FnMut(Complaint<'a>)) -> Self {
+        let mut settings = Self::default();
+        for assignment in sources.assignments() {
+            if assignment.name() != Some(Name::Report) {
+                settings.apply(assignment).unwrap_or_else(&mut *complain);
+            }
+        }
+        settings.load_sinks(sources, complain);
+        settings
+    }
+
+    /// Fails while `hash`, `ca` or `proxy` is bad: to go on without one would fetch something else,
+    /// or by another way, than was asked for.
+    pub fn check_guards(&self) -> Result<(), Failure> {
+        match self.broken_guards.iter().flatten().next() {
+            Some(complaint) => Err(complaint.failure().starting_as(State::Failed)),
+            None => Ok(()),
+        }
+    }
+
+    pub fn job(&self, source: Source<'a>) -> Result<Job<'a>, Failure> {
+        self.check_guards()?;
+        Ok(Job {
+            spec: self.spec,
+            hash: self.hash,
+            ca: self.ca,
+            proxy: self.proxy,
+            no_proxy: self.no_proxy,
+            ntp: self.ntp,
+            deadline: self.deadline,
+            attempts: self.attempts,
+            stuck_after: self.stuck_after,
+            max_size: self.max_size,
+            ..Job::new(source)
+        })
+    }
+
+    /// Comes last, since `delegate` decides which sinks are allowed. A source replaces the list of
+    /// a lower one only once it gives a good value, so that someone still hears of the mistake.
+    fn load_sinks(&mut self, sources: Sources<'a>, complain: &mut dyn FnMut(Complaint<'a>)) {
+        let mut list_from = None;
+        for assignment in sources.assignments() {
+            if assignment.name() != Some(Name::Report) {
+                continue;
+            }
+            let from = Some(core::mem::discriminant(&assignment.origin));
+            let lower = (from != list_from).then(|| core::mem::take(&mut self.report));
+            match self.apply(assignment) {
+                Ok(()) => list_from = from,
+                Err(complaint) => {
+                    complain(complaint);
+                    if let Some(lower) = lower {
+                        self.report = lower;
+                    }
+                }
+            }
+        }
+    }
+
+    fn apply(&mut self, assignment: Assignment<'a>) -> Result<(), Complaint<'a>> {
+        let Some(name) = assignment.name() else {
+            return Err(assignment.complaint("there is no such setting"));
+        };
+        let outcome = match assignment.value {
+            Some(value) => self.set(name, value),
+            None if name.is_switch() => self.set(name, "on"),
+            None => Err("it needs a value"),
+        };
+        let outcome = outcome.map_err(|rule| assignment.complaint(rule));
+        if let Some(guard) = Name::GUARDS.iter().position(|guard| *guard == name) {
+            self.broken_guards[guard] = outcome.err();
+        }
+        outcome
+    }
+
+    fn set(&mut self, name: Name, value: &'a str) -> Result<(), Rule> {
+        use values::{optional, unlimited_or};
+        match name {
+            Name::Out => self.out = values::file_path(value)?,
+            Name::Spec => self.spec = optional(value, values::spec)?,
+            Name::Report if value.is_empty() => self.report.clear(),
+            Name::Report => self.add_sink(value)?,
+            Name::ReportCa => self.report_ca = optional(value, values::trust)?,
+            Name::ReportToken => self.report_token = optional(value, values::token)?,
+            Name::ReportProxy => self.report_proxy = optional(value, values::proxy)?,
+            Name::Hash => self.hash = Some(Digest::parse(value)?),
+            Name::Ca => self.ca = optional(value, values::trust)?,
+            Name::Proxy => self.proxy = optional(value, values::proxy)?,
+            Name::NoProxy => self.no_proxy = value,
+            Name::Delegate => self.delegate = values::delegate(value)?,
+            Name::Firstboot => self.firstboot = boolean(value)?,
+            Name::Net => self.net = values::backend(value)?,
+            Name::Deadline => self.deadline = unlimited_or(value, values::period)?,
+            Name::Attempts => self.attempts = unlimited_or(value, values::count)?,
+            Name::Heartbeat => self.heartbeat = values::period(value)?,
+            Name::StuckAfter => self.stuck_after = optional(value, values::duration)?,
+            Name::MaxSize => self.max_size = values::size(value)?,
+            Name::Ntp => self.ntp = optional(value, values::server)?,
+            Name::Console => self.console = optional(value, Ok)?,
+            Name::Json => self.json = boolean(value)?,
+            Name::Exec => self.exec = optional(value, Ok)?,
+        }
+        Ok(())
+    }
+
+    fn add_sink(&mut self, text: &'a str) -> Result<(), Rule> {
+        let sink = Sink::parse(text)?;
+        if sink.url.is_https() && self.delegate == Delegate::Always {
+            return Err("delegate=always leaves all TLS to Ignition, so use http:// or syslog://");
+        }
+        if self.report.iter().any(|known| known.text == text) {
+            return Ok(());
+        }
+        self.report
+            .push(sink)
+            .or(Err("there may be at most 4 sinks"))
+    }
+}
