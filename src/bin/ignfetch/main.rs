@@ -3,7 +3,42 @@
 // Until the commands are wired.
 #![allow(dead_code, unused_imports)]
 
+mod arena;
+mod cli;
+mod commands;
 mod host;
 mod net;
+mod session;
+mod supervisor;
 
-fn main() {}
+use std::io::{self, Write};
+use std::process::ExitCode;
+
+use cli::{Request, Usage};
+use commands::{WRONG_USAGE, complain, status_of};
+
+fn main() -> ExitCode {
+    supervisor::install_panic_hook();
+    ExitCode::from(run().unwrap_or_else(|Usage(problem)| {
+        complain(&format_args!("{problem}\nTry 'ignfetch --help'."));
+        WRONG_USAGE
+    }))
+}
+
+fn run() -> Result<u8, Usage> {
+    let invocation = match cli::parse(&cli::arguments()?)? {
+        Request::Help => return Ok(print(cli::HELP)),
+        Request::Version => {
+            return Ok(print(concat!("ignfetch ", env!("CARGO_PKG_VERSION"), "\n")));
+        }
+        Request::Run(invocation) => invocation,
+    };
+    match invocation.command {
+        "report" => commands::report::main(&invocation),
+        other => Err(cli::unknown("command", "", other)),
+    }
+}
+
+fn print(text: &str) -> u8 {
+    status_of(&io::stdout().write_all(text.as_bytes()))
+}

@@ -1,9 +1,21 @@
 //! The machine, as Linux shows it.
 
+mod console;
 mod entropy;
 mod errors;
+mod facts;
+mod files;
+pub mod machine;
 mod poller;
+mod roots;
+pub mod source;
+mod stream;
 
+pub use console::{Audience, Consoles};
 pub use entropy::SystemEntropy;
 pub use errors::{error_words, file_error};
+pub use facts::{
+    entries, in_initramfs, is_cmdline_cut, kernel_cmdline, read_fact, read_start, variable,
+};
+pub use files::{LocalFiles, private_file};
 pub use poller::Poller;

@@ -1,0 +1,52 @@
+//! `ignfetch fetch [SOURCE]`
+
+use std::io::{self, IsTerminal};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use ignfetch::failure::Failure;
+use ignfetch::fetch::{self, Fetched, Setback, Source, Target, Workspace};
+
+use super::status_of;
+use crate::cli::{Invocation, Usage};
+use crate::host::{self, source};
+use crate::session::{self, Role, Session};
+use crate::supervisor;
+
+pub const STAGE: &str = "fetch";
+
+pub fn main(invocation: &Invocation) -> Result<u8, Usage> {
+    let named = invocation.at_most_one_operand()?.map(source::named);
+    // In an emergency shell it is a person's command, and not a step of the boot.
+    let is_unit = host::in_initramfs() && !io::stdin().is_terminal();
+    let setup = invocation.setup(if is_unit { Role::Unit } else { Role::Command })?;
+    let work = || {
+        session::run(&setup, async |session| {
+            session.start(STAGE);
+            let result = fetch(session, named.map_or_else(source::find, Ok)).await;
+            session.reporter.finished(&result);
+            status_of(&result)
+        })
+    };
+    Ok(if is_unit { supervisor::run(&setup, STAGE, work) } else { work() })
+}
+
+/// Fetches to `out` as the settings say. The caller reports the start and the result.
+#[expect(clippy::await_holding_lock, reason = "one thread, and one fetch at a time")]
+pub async fn fetch(session: &Session<'_>, source: Result<Source<'static>, Failure>) -> Result<Fetched, Setback> {
+    let job = source.and_then(|source| session.setup.settings.job(source));
+    let job = job.map_err(before_any_attempt)?;
+    fetch::run(session.host, &job, session.reporter, &mut workspace()).await
+}
+
+pub fn workspace() -> MutexGuard<'static, Workspace> {
+    static WORKSPACE: Mutex<Workspace> = Mutex::new(Workspace::new());
+    WORKSPACE.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+pub fn before_any_attempt(failure: Failure) -> Setback {
+    Setback {
+        failure,
+        target: Target::default(),
+        attempt: 0,
+    }
+}

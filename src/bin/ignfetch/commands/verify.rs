@@ -1,0 +1,38 @@
+//! `ignfetch verify FILE`
+
+use ignfetch::fetch::{self, Fetched, Setback, Source};
+use ignfetch::host::Host;
+use ignfetch::net::Backend;
+
+use super::fetch::{before_any_attempt, workspace};
+use super::status_of;
+use crate::cli::{Invocation, Usage};
+use crate::host::{LocalFiles, source};
+use crate::session::{self, Role, Session};
+
+pub fn main(invocation: &Invocation) -> Result<u8, Usage> {
+    let source = match invocation.at_most_one_operand()?.map(source::named) {
+        Some(Source::Url(_)) => return Err("verify takes a file; for a URL, use check".into()),
+        Some(file) => file,
+        None => return Err("verify needs a file, or - for standard input".into()),
+    };
+    let mut setup = invocation.setup(Role::Command)?;
+    setup.settings.report.clear();
+    setup.settings.net = Backend::Kernel;
+    Ok(session::run(&setup, async |session| {
+        session.reporter.enter("verify");
+        session.warn_of_settings();
+        let result = verify(session, source).await;
+        session.reporter.finished(&result);
+        status_of(&result)
+    }))
+}
+
+#[expect(clippy::await_holding_lock, reason = "one thread, and one fetch at a time")]
+async fn verify(session: &Session<'_>, source: Source<'static>) -> Result<Fetched, Setback> {
+    let job = session.setup.settings.job(source).map_err(before_any_attempt)?;
+    // Only the directory is used, for the spool: nothing is published.
+    let files = LocalFiles::publishing_to(std::env::temp_dir().join(".ignfetch-verify"));
+    let host = Host { files: &files, ..session.host };
+    fetch::verify(host, &job, session.reporter, &mut workspace()).await
+}

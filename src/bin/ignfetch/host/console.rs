@@ -1,0 +1,193 @@
+//! Where people read. A console that is missing, slow or never read holds up nothing else.
+
+use std::cell::RefCell;
+use std::future::poll_fn;
+use std::io;
+use std::os::fd::AsFd;
+use std::path::{Path, PathBuf};
+use std::rc::Rc;
+use std::task::Poll;
+use std::time::Duration;
+
+use ignfetch::time::{Clock, sleep};
+
+use super::stream::Stream;
+use super::{Poller, read_fact};
+
+const MOST_CONSOLES: usize = 8;
+const DRAIN_STEP: Duration = Duration::from_millis(10);
+/// A console that takes no byte for this long is not being read.
+const STALLED_AFTER: Duration = Duration::from_millis(250);
+
+#[derive(Clone, Copy)]
+pub enum Audience<'a> {
+    StandardOutput,
+    StandardError,
+    ActiveConsoles,
+    /// The `console` setting: names under `/dev`, paths or `stderr`, separated by commas.
+    Listed(&'a str),
+}
+
+#[derive(PartialEq, Eq)]
+enum Place {
+    StandardOutput,
+    StandardError,
+    Path(PathBuf),
+}
+
+pub struct Consoles<'a> {
+    audience: Audience<'a>,
+    poller: &'a Poller,
+    open: RefCell<Vec<(Place, Stream)>>,
+}
+
+impl<'a> Consoles<'a> {
+    pub fn new(audience: Audience<'a>, poller: &'a Poller) -> Self {
+        Self {
+            audience,
+            poller,
+            open: RefCell::default(),
+        }
+    }
+
+    pub fn write(&self, lines: &str) {
+        self.open_missing();
+        let lines = Rc::<str>::from(lines);
+        for (_, stream) in self.open.borrow_mut().iter_mut() {
+            stream.push(Rc::clone(&lines));
+        }
+        self.pump();
+    }
+
+    /// Must be polled for slow consoles to get the rest of their lines.
+    pub async fn keep_writing(&self) -> ! {
+        poll_fn(|_| {
+            self.pump();
+            Poll::Pending
+        })
+        .await
+    }
+
+    /// Waits while any console still takes bytes, but no longer than `limit`.
+    pub async fn drain(&self, limit: Duration) {
+        let clock: &dyn Clock = self.poller;
+        let began = clock.now();
+        let (mut least, mut moved_at) = (usize::MAX, began);
+        while clock.now() - began < limit {
+            self.pump();
+            let open = || self.open.borrow();
+            match open().iter().map(|(_, stream)| stream.unsent()).sum() {
+                0 => return,
+                unsent if unsent < least => (least, moved_at) = (unsent, clock.now()),
+                _ if clock.now() - moved_at < STALLED_AFTER => {}
+                _ => return open().iter().for_each(|(_, stream)| stream.abandon()),
+            }
+            sleep(clock, DRAIN_STEP).await;
+        }
+    }
+
+    fn pump(&self) {
+        (self.open.borrow_mut()).retain_mut(|(_, stream)| stream.pump(self.poller).is_ok());
+    }
+
+    /// Runs for each message: a console's driver may load late, and a getty may hang one up.
+    fn open_missing(&self) {
+        match self.audience {
+            Audience::StandardOutput => self.add(Place::StandardOutput),
+            Audience::StandardError => self.add(Place::StandardError),
+            Audience::Listed("none") => return,
+            Audience::Listed(list) => listed(list).for_each(|place| self.add(place)),
+            Audience::ActiveConsoles => {
+                (active(Path::new("/")).into_iter()).for_each(|path| self.add(Place::Path(path)));
+            }
+        }
+        let is_for_people = !matches!(self.audience, Audience::StandardOutput);
+        if is_for_people && self.open.borrow().is_empty() {
+            self.add(Place::StandardError);
+        }
+    }
+
+    fn add(&self, place: Place) {
+        let mut open = self.open.borrow_mut();
+        if open.len() == MOST_CONSOLES || open.iter().any(|(known, _)| *known == place) {
+            return;
+        }
+        let stream = match &place {
+            Place::StandardOutput => Stream::inherit(io::stdout().as_fd()),
+            Place::StandardError => Stream::inherit(io::stderr().as_fd()),
+            Place::Path(path) => Stream::open(path),
+        };
+        open.extend(stream.ok().map(|stream| (place, stream)));
+    }
+}
+
+fn listed(list: &str) -> impl Iterator<Item = Place> {
+    list.split(',').filter_map(|name| match name.trim() {
+        "stderr" | "/dev/stderr" => Some(Place::StandardError),
+        "stdout" | "/dev/stdout" => Some(Place::StandardOutput),
+        name if name.starts_with('.') => Some(Place::Path(name.into())),
+        "" => None,
+        name => Some(Place::Path(Path::new("/dev").join(name))),
+    })
+}
+
+/// The device of each console that the kernel writes to.
+fn active(root: &Path) -> Vec<PathBuf> {
+    let devices = root.join("dev");
+    let table = read_fact(root.join("proc/consoles")).unwrap_or_default();
+    let mut paths: Vec<_> = (table.lines())
+        .filter_map(|line| {
+            let mut words = line.split_whitespace();
+            let name = words.next()?;
+            // Consoles and their devices need not share a name: on IBM Z, `ttyS0` is `sclp_line0`.
+            let by_number = words.last().and_then(|number| device_name(root, number));
+            let names = by_number.as_deref().into_iter().chain([name]);
+            names
+                .map(|name| devices.join(name))
+                .find(|path| path.exists())
+        })
+        .collect();
+    if paths.is_empty() {
+        paths.push(devices.join("console"));
+    }
+    paths
+}
+
+fn device_name(root: &Path, number: &str) -> Option<String> {
+    let uevent = read_fact(root.join("sys/dev/char").join(number).join("uevent"))?;
+    let name = uevent
+        .lines()
+        .find_map(|line| line.strip_prefix("DEVNAME="));
+    name.map(str::to_owned)
+}
+
+#[cfg(test)]
+mod tests {
+    use std::fs;
+
+    use super::*;
+
+    #[test]
+    fn consoles_are_found_by_device_number_and_else_by_name() {
+        let root = tempfile::tempdir().unwrap();
+        let table = "ttyS0                -W- (EC p  )    4:64\n\
+                     tty3270              -W- (E     )  227:1\n\
+                     netcon0              -W- (E     )\n\
+                     hvc0                 -W- (E  p  )  229:0\n";
+        for (path, text) in [
+            ("proc/consoles", table),
+            ("sys/dev/char/4:64/uevent", "MAJOR=4\nDEVNAME=sclp_line0\n"),
+            ("sys/dev/char/227:1/uevent", "DEVNAME=3270/tty1\n"),
+            ("dev/sclp_line0", ""),
+            ("dev/3270/tty1", ""),
+            ("dev/hvc0", ""),
+        ] {
+            let path = root.path().join(path);
+            fs::create_dir_all(path.parent().unwrap()).unwrap();
+            fs::write(path, text).unwrap();
+        }
+        let expected = ["sclp_line0", "3270/tty1", "hvc0"];
+        let expected = expected.map(|name| root.path().join("dev").join(name));
+        assert_eq!(active(root.path()), expected);
+    }
+}

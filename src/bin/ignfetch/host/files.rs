@@ -1,0 +1,169 @@
+//! Local files, and the spool: nameless files in the directory of `out`.
+
+use std::cell::RefCell;
+use std::fs::{self, File, Permissions};
+use std::io::{self, Read, Seek};
+use std::os::fd::{AsFd, AsRawFd};
+use std::os::unix::fs::{FileExt, OpenOptionsExt, PermissionsExt};
+use std::path::{Path, PathBuf};
+
+use ignfetch::host::{Entropy, FileError, FileId, Files};
+use rustix::fs::{AtFlags, CWD, linkat};
+use rustix::io::Errno;
+
+use super::{SystemEntropy, file_error, roots};
+
+const PRIVATE: u32 = 0o600;
+
+pub struct LocalFiles {
+    out: PathBuf,
+    open: RefCell<Vec<File>>,
+}
+
+impl LocalFiles {
+    pub fn publishing_to(out: impl Into<PathBuf>) -> Self {
+        Self {
+            out: out.into(),
+            open: RefCell::default(),
+        }
+    }
+
+    fn directory(&self) -> &Path {
+        let parent = self.out.parent().filter(|parent| *parent != Path::new(""));
+        parent.unwrap_or(Path::new("."))
+    }
+
+    fn hold(&self, file: io::Result<File>) -> Result<FileId, FileError> {
+        let file = file.map_err(file_error)?;
+        let id = id_of(&file);
+        self.open.borrow_mut().push(file);
+        Ok(id)
+    }
+
+    fn with<T>(
+        &self,
+        id: FileId,
+        mut action: impl FnMut(&File) -> io::Result<T>,
+    ) -> Result<T, FileError> {
+        let open = self.open.borrow();
+        let file = open.iter().find(|file| id_of(file) == id);
+        action(file.ok_or(file_error(Errno::BADF))?).map_err(file_error)
+    }
+
+    /// A rename would replace `/dev/null` or `/dev/stdout` as readily as an old result.
+    fn check_out(&self) -> Result<(), FileError> {
+        match fs::metadata(&self.out) {
+            Ok(found) if found.is_dir() => Err(file_error(Errno::ISDIR)),
+            Ok(found) if !found.is_file() || self.directory() == Path::new("/dev") => {
+                Err(FileError::Other("out is not a regular file"))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn temporary_name(&self) -> PathBuf {
+        let random = SystemEntropy::default().random();
+        self.directory().join(format!(".ignfetch-{random:016x}"))
+    }
+
+    fn create_nameless(&self) -> io::Result<File> {
+        fs::create_dir_all(self.directory())?;
+        let mut options = private_file();
+        options.custom_flags(libc::O_TMPFILE);
+        options.open(self.directory()).or_else(|_| {
+            // NFS and FAT lack O_TMPFILE. The name is gone again before the first byte is written.
+            let name = self.temporary_name();
+            let file = private_file().create_new(true).open(&name)?;
+            fs::remove_file(name).map(|()| file)
+        })
+    }
+
+    fn publish_file(&self, file: &File, length: u64) -> io::Result<()> {
+        file.set_len(length)?;
+        make_lasting(file)?;
+        // With no earlier result, one step does it and no second name is ever seen.
+        if link(file, &self.out).is_err() {
+            let name = self.temporary_name();
+            let named = link(file, &name).or_else(|_| copy(file, &name));
+            named
+                .and_then(|()| fs::rename(&name, &self.out))
+                .inspect_err(|_| {
+                    let _ = fs::remove_file(&name);
+                })?;
+        }
+        // The result is in place, and some file systems cannot sync a directory.
+        let _ = File::open(self.directory()).and_then(|directory| directory.sync_all());
+        Ok(())
+    }
+}
+
+impl Files for LocalFiles {
+    fn open(&self, path: &str) -> Result<FileId, FileError> {
+        self.hold(match path {
+            "-" => io::stdin().as_fd().try_clone_to_owned().map(File::from),
+            _ => File::open(path),
+        })
+    }
+
+    fn read(&self, file: FileId, buffer: &mut [u8]) -> Result<usize, FileError> {
+        self.with(file, |mut file| file.read(buffer))
+    }
+
+    fn find_system_roots(&self, visit: &mut dyn FnMut(&str) -> bool) {
+        roots::find(visit);
+    }
+
+    fn create(&self) -> Result<FileId, FileError> {
+        self.check_out()?;
+        self.hold(self.create_nameless())
+    }
+
+    fn read_at(&self, file: FileId, offset: u64, buffer: &mut [u8]) -> Result<usize, FileError> {
+        self.with(file, |file| file.read_at(buffer, offset))
+    }
+
+    fn write_at(&self, file: FileId, offset: u64, bytes: &[u8]) -> Result<(), FileError> {
+        self.with(file, |file| file.write_all_at(bytes, offset))
+    }
+
+    fn publish(&self, file: FileId, length: u64) -> Result<(), FileError> {
+        self.check_out()?;
+        self.with(file, |file| self.publish_file(file, length))
+    }
+
+    fn close(&self, file: FileId) {
+        self.open.borrow_mut().retain(|open| id_of(open) != file);
+    }
+}
+
+/// Options for a file that only its owner may read.
+pub fn private_file() -> fs::OpenOptions {
+    let mut options = File::options();
+    options.read(true).write(true).mode(PRIVATE);
+    options
+}
+
+fn id_of(file: &File) -> FileId {
+    FileId(file.as_raw_fd().unsigned_abs())
+}
+
+/// Fixes the mode whatever the umask, and the bytes whatever the power supply does.
+fn make_lasting(file: &File) -> io::Result<()> {
+    // FAT has no modes to set.
+    let _ = file.set_permissions(Permissions::from_mode(PRIVATE));
+    file.sync_all()
+}
+
+fn link(file: &File, name: &Path) -> io::Result<()> {
+    // The first way needs /proc, the second a privilege.
+    let path = format!("/proc/self/fd/{}", file.as_raw_fd());
+    Ok(linkat(CWD, path, CWD, name, AtFlags::SYMLINK_FOLLOW)
+        .or_else(|_| linkat(file, "", CWD, name, AtFlags::EMPTY_PATH))?)
+}
+
+fn copy(mut file: &File, name: &Path) -> io::Result<()> {
+    let mut copy = private_file().create_new(true).open(name)?;
+    file.rewind()?;
+    io::copy(&mut file, &mut copy)?;
+    make_lasting(&copy)
+}

@@ -1,0 +1,148 @@
+//! What the processes of one boot share under `/run/ignfetch`.
+
+use std::cell::{Cell, RefCell};
+use std::fmt::Display;
+use std::fs::{self, File};
+use std::io::{self, Read};
+use std::os::unix::fs::{FileExt, MetadataExt};
+use std::path::{Path, PathBuf};
+
+use ignfetch::host::Entropy;
+use ignfetch::report::Shelf;
+
+use crate::host::{SystemEntropy, entries, private_file, read_fact};
+
+pub const DIRECTORY: &str = "/run/ignfetch";
+const SEQ: &str = "seq";
+pub const MACHINE_ID: &str = "machine-id";
+const UNDELIVERED: &str = "undelivered";
+/// More than a full queue takes.
+const LONGEST_SHELF_FILE: u64 = 32 * 1024;
+
+pub struct Boot {
+    pub id: String,
+    last_seq: Cell<u64>,
+    /// This process's undelivered reports by sink. Each file is locked for as long as it lives.
+    kept: RefCell<Vec<(u32, PathBuf, File)>>,
+}
+
+impl Boot {
+    /// `None` where the state cannot be shared, as for a user other than root.
+    pub fn join() -> Option<Self> {
+        let id = read_fact("/proc/sys/kernel/random/boot_id")?;
+        fs::create_dir_all(path(UNDELIVERED)).ok()?;
+        locked(SEQ).ok()?;
+        Some(Self {
+            id,
+            last_seq: Cell::new(0),
+            kept: RefCell::default(),
+        })
+    }
+
+    /// If the file cannot be written, numbers still rise within this process.
+    pub fn next_seq(&self) -> u64 {
+        let file = locked(SEQ);
+        let stored = read_fact(path(SEQ)).and_then(|text| text.parse().ok());
+        let seq = self
+            .last_seq
+            .get()
+            .max(stored.unwrap_or(0))
+            .saturating_add(1);
+        self.last_seq.set(seq);
+        let _ = file.and_then(|file| replace(&file, &format!("{seq}\n")));
+        seq
+    }
+
+    /// The id that this boot's first report gave, since NICs come and go as drivers load.
+    pub fn settle_machine_id(&self, own: &str) -> String {
+        let file = locked(MACHINE_ID);
+        read_fact(path(MACHINE_ID)).unwrap_or_else(|| {
+            let _ = file.and_then(|file| replace(&file, &format!("{own}\n")));
+            own.to_owned()
+        })
+    }
+
+    /// Whether no process of this boot has asked about `topic` before.
+    pub fn is_first_to_tell(&self, topic: &str) -> bool {
+        let mark = path(&format!("told-{:08x}", crc32fast::hash(topic.as_bytes())));
+        let created = private_file().create_new(true).open(mark);
+        !created.is_err_and(|error| error.kind() == io::ErrorKind::AlreadyExists)
+    }
+
+    fn new_shelf_file(sink: u32) -> io::Result<(u32, PathBuf, File)> {
+        let random = SystemEntropy::default().random();
+        let directory = path(UNDELIVERED);
+        // It gets the name that others look for only once it is locked.
+        let (draft, name) = (
+            format!("{random:016x}"),
+            format!("{sink:08x}-{random:016x}"),
+        );
+        let (draft, name) = (directory.join(draft), directory.join(name));
+        let file = private_file().create_new(true).open(&draft)?;
+        file.lock()?;
+        fs::rename(draft, &name)?;
+        Ok((sink, name, file))
+    }
+}
+
+impl Shelf for Boot {
+    fn keep(&self, sink: u32, lines: Option<&dyn Display>) {
+        let mut kept = self.kept.borrow_mut();
+        let known = kept.iter().position(|(key, ..)| *key == sink);
+        let entry = known.map(|at| kept.swap_remove(at));
+        match (lines, entry) {
+            (None, None) => {}
+            (None, Some((_, name, _lock))) => drop(fs::remove_file(name)),
+            (Some(lines), entry) => {
+                if let Some(entry) = entry.or_else(|| Self::new_shelf_file(sink).ok()) {
+                    let _ = replace(&entry.2, &lines.to_string());
+                    kept.push(entry);
+                }
+            }
+        }
+    }
+
+    fn adopt(&self, sink: u32, visit: &mut dyn FnMut(&str)) {
+        let prefix = path(UNDELIVERED).join(format!("{sink:08x}-"));
+        let prefix = prefix.as_os_str().as_encoded_bytes();
+        entries(path(UNDELIVERED))
+            .filter(|name| name.as_os_str().as_encoded_bytes().starts_with(prefix))
+            .filter_map(|name| take_if_orphaned(&name))
+            .for_each(|bytes| {
+                String::from_utf8_lossy(&bytes)
+                    .lines()
+                    .for_each(&mut *visit)
+            });
+    }
+}
+
+fn take_if_orphaned(name: &Path) -> Option<Vec<u8>> {
+    let file = File::open(name).ok()?;
+    file.try_lock().ok()?;
+    // Another process may have taken it between the two steps.
+    file.metadata().ok().filter(|found| found.nlink() > 0)?;
+    let mut bytes = Vec::new();
+    (&file)
+        .take(LONGEST_SHELF_FILE)
+        .read_to_end(&mut bytes)
+        .ok()?;
+    fs::remove_file(name).ok().map(|()| bytes)
+}
+
+fn path(name: &str) -> PathBuf {
+    Path::new(DIRECTORY).join(name)
+}
+
+fn locked(name: &str) -> io::Result<File> {
+    let file = private_file()
+        .create(true)
+        .truncate(false)
+        .open(path(name))?;
+    file.lock().map(|()| file)
+}
+
+/// Never leaves the file empty in between, and needs no new room unless it grows.
+fn replace(file: &File, text: &str) -> io::Result<()> {
+    file.write_all_at(text.as_bytes(), 0)?;
+    file.set_len(text.len() as u64)
+}

@@ -1,0 +1,162 @@
+//! Wires the machine, the network and the reporter together, and runs one task among them.
+
+pub mod boot;
+mod outlet;
+mod setup;
+
+use std::pin::{Pin, pin};
+use std::sync::{Mutex, PoisonError};
+use std::time::Duration;
+
+use embassy_futures::join::join3;
+use embassy_futures::select::{select, select5};
+use ignfetch::host::Host;
+use ignfetch::http;
+use ignfetch::report::{self, Access, MOST_SINKS, Outbox, Patience, Queue, Reporter, Shelf};
+
+use crate::host::{LocalFiles, Poller, SystemEntropy};
+use crate::net::{self, Networks};
+use outlet::ProcessOutlet;
+pub use setup::{Role, Setup};
+
+/// How long the last reports may keep a process from ending.
+const LINGER: Duration = Duration::from_secs(1);
+/// Nothing waits for a failed stage, and its report is the one that matters most.
+const LINGER_AFTER_FAILURE: Duration = Duration::from_secs(3);
+
+static QUEUES: Mutex<[Queue; MOST_SINKS]> = Mutex::new([const { Queue::new() }; _]);
+static BUFFERS: Mutex<[http::Buffers; MOST_SINKS]> =
+    Mutex::new([const { http::Buffers::new() }; _]);
+
+pub struct Session<'a> {
+    pub setup: &'a Setup,
+    /// Its files spool beside `out`.
+    pub host: Host<'a>,
+    pub poller: &'a Poller,
+    pub reporter: &'a Reporter<'a>,
+    outlet: &'a ProcessOutlet<'a>,
+    networks: &'a Networks,
+}
+
+/// Runs `task` while heartbeats, delivery and the network go on beside it, then gives the last
+/// reports a moment to get out.
+pub fn run<T>(setup: &Setup, task: impl AsyncFnOnce(&Session<'_>) -> T) -> T {
+    let (mut task, mut output) = (Some(task), None);
+    open(setup, &mut |session| {
+        if let Some(task) = task.take() {
+            session.drive(pin!(async { output = Some(task(session).await) }));
+        }
+    });
+    output.expect("a session runs its task to the end")
+}
+
+/// Not generic, so that the binary holds it once.
+fn open(setup: &Setup, body: &mut dyn FnMut(&Session<'_>)) {
+    let settings = &setup.settings;
+    let poller: &'static Poller = Box::leak(Box::new(Poller::new()));
+    let place = match setup.role {
+        Role::Init => net::Role::Init,
+        _ if setup.is_early_boot() => net::Role::Initramfs,
+        _ => net::Role::Command,
+    };
+    let networks = Networks::start(settings.net, place, !settings.report.is_empty(), poller);
+    let host = Host {
+        clock: poller,
+        entropy: &SystemEntropy::default(),
+        files: &LocalFiles::publishing_to(settings.out),
+        net: networks.for_fetch(),
+    };
+    let outlet = ProcessOutlet::new(setup, poller, networks.for_reports());
+    let shelf = outlet.boot.as_ref().map(|boot| boot as &dyn Shelf);
+    let mut queues = QUEUES.lock().unwrap_or_else(PoisonError::into_inner);
+    let outboxes: Vec<_> = (settings.report.iter().zip(queues.iter_mut()))
+        .map(|(sink, queue)| Outbox::new(*sink, queue, shelf, poller))
+        .collect();
+    let reporter = Reporter::new(poller, host.entropy, &outlet, &outboxes, settings.heartbeat);
+    body(&Session {
+        setup,
+        host,
+        poller,
+        reporter: &reporter,
+        outlet: &outlet,
+        networks: &networks,
+    });
+}
+
+impl Session<'_> {
+    /// Reports the start of a stage, and what was wrong with the settings.
+    pub fn start(&self, stage: &str) {
+        self.reporter.start(stage);
+        self.warn_of_settings();
+    }
+
+    /// Once in a boot is enough, though each of its processes reads the same settings.
+    pub fn warn_of_settings(&self) {
+        for warning in self.setup.warnings() {
+            let boot = self.outlet.boot.as_ref();
+            if boot.is_none_or(|boot| boot.is_first_to_tell(&warning.to_string())) {
+                self.reporter.warn(&warning);
+            }
+        }
+    }
+
+    fn drive(&self, task: Pin<&mut dyn Future<Output = ()>>) {
+        let work = async {
+            select(task, self.reporter.heartbeats()).await;
+            self.linger().await;
+        };
+        let all = select5(
+            work,
+            self.deliver(),
+            self.warn_of_network(),
+            self.outlet.consoles.keep_writing(),
+            self.outlet.standard_output.keep_writing(),
+        );
+        self.poller.block_on(self.networks.drive(all));
+    }
+
+    #[expect(
+        clippy::await_holding_lock,
+        reason = "one thread, and one session at a time"
+    )]
+    async fn deliver(&self) -> ! {
+        let settings = &self.setup.settings;
+        let host = Host {
+            net: self.networks.for_reports(),
+            ..self.host
+        };
+        let access = Access {
+            ca: settings.report_ca,
+            token: settings.report_token,
+            proxy: settings.report_proxy,
+            ntp: settings.ntp,
+        };
+        let mut buffers = BUFFERS.lock().unwrap_or_else(PoisonError::into_inner);
+        report::deliver(host, self.reporter, access, &mut buffers).await
+    }
+
+    async fn warn_of_network(&self) -> ! {
+        loop {
+            self.reporter.warn(&self.networks.warning().await);
+        }
+    }
+
+    async fn linger(&self) {
+        let limit = if self.reporter.has_failed() {
+            LINGER_AFTER_FAILURE
+        } else {
+            LINGER
+        };
+        // PID 1 has only just begun to bring the network up, and no later process will deliver.
+        let patience = match self.setup.role {
+            Role::Init => Patience::UntilLimit,
+            Role::Unit | Role::Command => Patience::OneTry,
+        };
+        join3(
+            self.reporter.flush(limit, patience),
+            self.outlet.consoles.drain(limit),
+            self.outlet.standard_output.drain(limit),
+        )
+        .await;
+    }
+}
