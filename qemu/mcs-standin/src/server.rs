@@ -117,6 +117,11 @@ impl Server {
         self.0.state().requests.clone()
     }
 
+    /// The requests so far, which are then forgotten.
+    pub fn take_requests(&self) -> Vec<Request> {
+        std::mem::take(&mut self.0.state().requests)
+    }
+
     pub fn connections(&self) -> usize {
         self.0.state().connections
     }

@@ -39,8 +39,8 @@ impl Rendering {
 }
 
 impl Sandbox {
-    /// Runs Ignition's `fetch` stage on a config, on the sandbox's network. Ignition retries
-    /// most faults for ever, unless the config sets `httpTotal`.
+    /// Runs Ignition's `fetch` stage on a config, on the sandbox's network. Where it begins to
+    /// retry, which it would do for ever, it is killed.
     pub fn ignition(&self, config: impl AsRef<[u8]>) -> Rendering {
         render(config.as_ref(), "fetch")
     }
@@ -70,7 +70,11 @@ fn render(config: &[u8], stage: &str) -> Rendering {
         .arg(path("cache"))
         .arg("-state-file")
         .arg(path("state"));
-    let output = Process::start(command.arg("-neednet").arg(path("neednet"))).finish();
+    let mut process = Process::start(command.arg("-neednet").arg(path("neednet")));
+    let output = match process.watch(|output| output.stdout.contains("attempt #2").then_some(())) {
+        Some(()) => process.kill(),
+        None => process.finish(),
+    };
 
     let read = |name| serde_json::from_slice::<Value>(&fs::read(path(name)).ok()?).ok();
     let mut cache = read("cache");

@@ -4,7 +4,7 @@
 mod cluster;
 pub mod encode;
 pub mod ignition;
-mod nginx;
+mod peers;
 mod process;
 mod report;
 mod runner;
@@ -19,7 +19,6 @@ pub use cluster::{API_NAME, Cluster};
 pub use mcs_standin::{
     Behaviour, Mcs, Release, Request, Response, Script, Server, Tls, TlsVersion, pki, pointer,
 };
-pub use nginx::Nginx;
 pub use process::{Output, Process};
 pub use report::{CODES_VARIABLE, Report, assert_clean};
 pub use runner::{Launch, Run, Running, binary};

@@ -4,7 +4,7 @@ use std::io::{Read, Write};
 use std::os::unix::process::CommandExt;
 use std::process::{Child, ChildStdin, Command, ExitStatus, Stdio};
 use std::sync::{Arc, Condvar, Mutex};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 use std::{fmt, fs, thread};
 
 use rustix::process::{self, Pid, Signal, WaitId, WaitIdOptions};
@@ -100,8 +100,19 @@ impl Process {
 
     /// Gives `pick` all output so far, whenever more arrives, until it finds something.
     #[track_caller]
-    pub fn wait_for<T>(&self, what: &str, mut pick: impl FnMut(&Output) -> Option<T>) -> T {
-        let began = std::time::Instant::now();
+    pub fn wait_for<T>(&self, what: &str, pick: impl FnMut(&Output) -> Option<T>) -> T {
+        match self.watch(pick) {
+            Some(found) => found,
+            None if self.has_exited() => {
+                panic!("{} ended without {what}\n{}", self.name, self.output())
+            }
+            None => panic!("{} never gave {what}\n{}", self.name, self.output()),
+        }
+    }
+
+    /// The same, but `None` if it ends or time is up first.
+    pub fn watch<T>(&self, mut pick: impl FnMut(&Output) -> Option<T>) -> Option<T> {
+        let began = Instant::now();
         let mut seen = None;
         loop {
             let left = self.limit.saturating_sub(began.elapsed());
@@ -112,11 +123,10 @@ impl Process {
             let (output, over) = (progress.output(self.status), progress.is_over());
             seen = Some(progress.size());
             drop(progress);
-            if let Some(found) = pick(&output) {
+            let found = pick(&output);
+            if found.is_some() || over || left.is_zero() {
                 return found;
             }
-            assert!(!over, "{} ended without {what}\n{output}", self.name);
-            assert!(!left.is_zero(), "{} never gave {what}\n{output}", self.name);
         }
     }
 
