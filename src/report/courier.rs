@@ -1,6 +1,5 @@
 //! Carries reports to their sinks: by HTTP POST, or as syslog datagrams.
 
-use core::cell::Cell;
 use core::fmt::{self, Write};
 use core::future::pending;
 use core::net::SocketAddr;
@@ -9,7 +8,7 @@ use core::time::Duration;
 use embassy_futures::select::select_array;
 
 use super::format::field;
-use super::outbox::{Courier, Next, Outbox, Undelivered};
+use super::outbox::{Courier, Next, Undelivered};
 use super::{LONGEST, MOST_SINKS, Reporter};
 use crate::failure::{Code, Failure};
 use crate::host::Host;
@@ -53,7 +52,7 @@ pub async fn deliver(
             let Some(outbox) = outbox else {
                 return pending().await;
             };
-            let courier = NetworkCourier {
+            let mut courier = NetworkCourier {
                 host,
                 url: outbox.sink.url,
                 access,
@@ -61,21 +60,11 @@ pub async fn deliver(
                 buffers,
                 socket: None,
             };
-            serve(outbox, courier, reporter).await
+            let failed = |failure: &Failure| reporter.mention_once(outbox, failure);
+            outbox.deliver(&mut courier, host.entropy, &failed).await
         }
     });
     select_array(tasks).await.0
-}
-
-async fn serve(outbox: &Outbox<'_>, mut courier: NetworkCourier<'_>, reporter: &Reporter<'_>) -> ! {
-    let mentioned = Cell::new(false);
-    let mention_once = |failure: &Failure| {
-        if !mentioned.replace(true) {
-            reporter.mention_failing(&outbox.sink, failure);
-        }
-    };
-    let entropy = courier.host.entropy;
-    outbox.deliver(&mut courier, entropy, &mention_once).await
 }
 
 struct NetworkCourier<'a> {
@@ -96,7 +85,6 @@ impl Courier for NetworkCourier<'_> {
         let sent = within(self.host.clock, ATTEMPT_LIMIT, self.log(json)).await;
         sent.unwrap_or_else(|| Err(unsent(NetError::TimedOut)))
             .map_err(|failure| {
-                self.socket = None;
                 let next = Next::RetrySoon;
                 Undelivered { failure, next }
             })
@@ -141,18 +129,21 @@ impl NetworkCourier<'_> {
 
     async fn log(&mut self, json: &str) -> Result<(), Failure> {
         let addresses = net::resolve(self.host, self.url.host).await?;
-        let peer = SocketAddr::new(addresses[0], self.url.port.unwrap_or(SYSLOG_PORT));
-        let (socket, _) = match self.socket.take().filter(|(_, known)| *known == peer) {
-            Some(open) => self.socket.insert(open),
-            None => {
-                (self.socket).insert((UdpSocket::open(self.host.net, peer).map_err(unsent)?, peer))
-            }
+        // Nothing tells whether a datagram arrived, so take the family that is likelier to work.
+        let address = addresses.iter().find(|address| address.is_ipv4());
+        let port = self.url.port.unwrap_or(SYSLOG_PORT);
+        let peer = SocketAddr::new(*address.unwrap_or(&addresses[0]), port);
+        let socket = match self.socket.take() {
+            Some((socket, known)) if known == peer => socket,
+            _ => UdpSocket::open(self.host.net, peer).map_err(unsent)?,
         };
         let message = syslog_message(json);
         socket
             .send_to(message.as_bytes(), peer)
             .await
-            .map_err(unsent)
+            .map_err(unsent)?;
+        self.socket = Some((socket, peer));
+        Ok(())
     }
 }
 
@@ -162,7 +153,7 @@ fn is_before_connection(code: Code) -> bool {
 }
 
 fn unsent(error: NetError) -> Failure {
-    Failure::new(Code::TcpUnreachable).text("error", error)
+    Failure::new(Code::NetNoRoute).text("error", error)
 }
 
 /// RFC 5424, facility `daemon`. The time is left to the receiver, whose clock is the better one.

@@ -11,6 +11,8 @@ mod outbox;
 mod queue;
 mod reporter;
 mod sink;
+#[cfg(test)]
+mod tests;
 
 use core::fmt::Display;
 

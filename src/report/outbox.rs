@@ -10,7 +10,7 @@ use embassy_futures::select::select;
 
 use super::queue::{Fate, Queue};
 use super::sink::Sink;
-use crate::failure::Failure;
+use crate::failure::{Code, Failure};
 use crate::host::Entropy;
 use crate::time::{Clock, Instant, millis, sleep_until};
 
@@ -20,6 +20,8 @@ const LONGEST_PAUSE_UNREACHED: Duration = Duration::from_secs(3);
 const LONGEST_PAUSE_REACHED: Duration = Duration::from_secs(30);
 const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(300);
 const CLOSING_PAUSE: Duration = Duration::from_millis(200);
+/// About ten seconds' worth, in which a healthy boot gets its address.
+const TRIES_WHILE_NETWORK_STARTS: u32 = 5;
 
 /// Keeps undelivered reports for the next process of this boot.
 pub trait Shelf {
@@ -67,6 +69,9 @@ pub struct Outbox<'a> {
     hurried: Cell<bool>,
     closing: Cell<Option<(Instant, Patience)>>,
     given_up: Cell<bool>,
+    /// The code of the latest attempt, if that failed.
+    pub(super) last_code: Cell<Option<Code>>,
+    pub(super) was_mentioned: Cell<bool>,
 }
 
 impl<'a> Outbox<'a> {
@@ -88,6 +93,8 @@ impl<'a> Outbox<'a> {
             hurried: Cell::new(false),
             closing: Cell::new(None),
             given_up: Cell::new(false),
+            last_code: Cell::new(None),
+            was_mentioned: Cell::new(false),
         };
         outbox.changed();
         outbox
@@ -106,10 +113,14 @@ impl<'a> Outbox<'a> {
     }
 
     pub(super) fn is_settled(&self) -> bool {
-        self.given_up.get() || self.queue.borrow().is_empty()
+        self.given_up.get() || self.is_empty()
     }
 
-    /// Sends whatever is posted, and tells `failed` of each failure.
+    pub(super) fn is_empty(&self) -> bool {
+        self.queue.borrow().is_empty()
+    }
+
+    /// Sends whatever is posted, and tells `failed` of each failure that is news.
     pub(super) async fn deliver(
         &self,
         courier: &mut impl Courier,
@@ -130,10 +141,14 @@ impl<'a> Outbox<'a> {
             last_took = self.clock.now() - began;
             let Err(Undelivered { failure, next }) = outcome else {
                 self.settle(Fate::Delivered);
+                self.last_code.set(None);
                 failures = 0;
                 continue;
             };
-            failed(&failure);
+            self.last_code.set(Some(failure.code));
+            if failures >= TRIES_WHILE_NETWORK_STARTS || !is_network_down(failure.code) {
+                failed(&failure);
+            }
             if next == Next::Skip {
                 self.settle(Fate::Dropped);
                 continue;
@@ -180,6 +195,13 @@ impl<'a> Outbox<'a> {
         // Whoever waits on the queue may already have been polled in this round.
         self.clock.wake_at(self.clock.now());
     }
+}
+
+fn is_network_down(code: Code) -> bool {
+    matches!(
+        code,
+        Code::NetNoDevice | Code::NetNoCarrier | Code::NetNoAddress
+    )
 }
 
 fn pause_after(failures: u32, next: Next, entropy: &dyn Entropy) -> Duration {

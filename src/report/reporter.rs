@@ -6,11 +6,11 @@ use core::time::Duration;
 
 use super::format::{Event, News, Report};
 use super::outbox::{Outbox, Patience, jittered, until};
-use super::{Outlet, Sink, console, line};
+use super::{Outlet, console, line};
 use crate::failure::{Code, Evidence, Failure, State};
 use crate::fetch::{Fetched, Observer, Setback, Target};
 use crate::host::Entropy;
-use crate::time::{Clock, Instant, before, millis};
+use crate::time::{Clock, Instant, before, millis, yield_now};
 
 /// Heartbeats would push the explanation off a screen of 24 lines, so it is shown again after this
 /// many of them, though never sooner than [`REMINDER_GAP`].
@@ -155,27 +155,35 @@ impl<'a> Reporter<'a> {
                 self.tell(self.news(Event::Heartbeat, &self.progress.borrow()));
                 self.put_off_heartbeat();
                 // However short the period, the other tasks get their turn.
-                crate::time::yield_now(self.clock).await;
+                yield_now(self.clock).await;
             }
         }
     }
 
-    /// Waits until every sink has its reports, but no longer than `limit`. Says whether none is
-    /// still being tried.
-    pub async fn flush(&self, limit: Duration, patience: Patience) -> bool {
+    /// Waits until every sink has its reports, but no longer than `limit`.
+    pub async fn flush(&self, limit: Duration, patience: Patience) {
         let end = self.clock.now() + limit;
-        let close_at = |closing| (self.outboxes.iter()).for_each(|outbox| outbox.close_at(closing));
-        close_at(Some((end, patience)));
+        for outbox in self.outboxes {
+            outbox.close_at(Some((end, patience)));
+        }
         let settled = until(|| self.outboxes.iter().all(Outbox::is_settled).then_some(()));
-        let settled = before(self.clock, end, settled).await.is_some();
-        close_at(None);
-        settled
+        before(self.clock, end, settled).await;
+        for outbox in self.outboxes {
+            outbox.close_at(None);
+            if !outbox.is_empty() {
+                let why = outbox
+                    .last_code
+                    .get()
+                    .map_or("no answer in time", Code::name);
+                self.mention_once(outbox, &why);
+            }
+        }
     }
 
-    pub(super) fn mention_failing(&self, sink: &Sink<'_>, why: &dyn fmt::Display) {
-        if self.mentions_sinks.get() {
-            let sink = sink.url.redacted();
-            self.say(&format_args!("cannot report to {sink} for now: {why}"));
+    pub(super) fn mention_once(&self, outbox: &Outbox<'_>, why: &dyn fmt::Display) {
+        if self.mentions_sinks.get() && !outbox.was_mentioned.replace(true) {
+            let sink = outbox.sink.url.redacted();
+            self.say(&format_args!("cannot report to {sink}: {why}"));
         }
     }
 

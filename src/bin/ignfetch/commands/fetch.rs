@@ -17,7 +17,7 @@ pub const STAGE: &str = "fetch";
 pub fn main(invocation: &Invocation) -> Result<u8, Usage> {
     let named = invocation.at_most_one_operand()?.map(source::named);
     // In an emergency shell it is a person's command, and not a step of the boot.
-    let is_unit = host::in_initramfs() && !io::stdin().is_terminal();
+    let is_unit = host::in_initramfs() && !io::stdin().is_terminal() && !io::stderr().is_terminal();
     let setup = invocation.setup(if is_unit { Role::Unit } else { Role::Command })?;
     let work = || {
         session::run(&setup, async |session| {

@@ -75,14 +75,25 @@ impl<'a> Consoles<'a> {
         let (mut least, mut moved_at) = (usize::MAX, began);
         while clock.now() - began < limit {
             self.pump();
-            let open = || self.open.borrow();
-            match open().iter().map(|(_, stream)| stream.unsent()).sum() {
+            let unsent = self
+                .open
+                .borrow()
+                .iter()
+                .map(|(_, stream)| stream.unsent())
+                .sum();
+            match unsent {
                 0 => return,
-                unsent if unsent < least => (least, moved_at) = (unsent, clock.now()),
+                _ if unsent < least => (least, moved_at) = (unsent, clock.now()),
                 _ if clock.now() - moved_at < STALLED_AFTER => {}
-                _ => return open().iter().for_each(|(_, stream)| stream.abandon()),
+                _ => return self.abandon_held_up(),
             }
             sleep(clock, DRAIN_STEP).await;
+        }
+    }
+
+    fn abandon_held_up(&self) {
+        for (_, stream) in self.open.borrow_mut().iter_mut() {
+            stream.abandon_if_held_up();
         }
     }
 

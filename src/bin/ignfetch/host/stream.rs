@@ -34,6 +34,7 @@ enum Manner {
     Socket,
     /// The descriptor is shared with other processes, so it must stay in blocking mode.
     AskFirst,
+    Abandoned,
 }
 
 impl Stream {
@@ -95,19 +96,26 @@ impl Stream {
         Ok(())
     }
 
-    /// The bytes that have not left the machine, in a serial port's buffer too.
+    /// The bytes that have not left the machine.
     pub fn unsent(&self) -> usize {
+        self.unwritten() + self.in_serial_port()
+    }
+
+    /// Closing a serial port that flow control holds up would otherwise wait 30 s for it.
+    pub fn abandon_if_held_up(&mut self) {
+        if self.in_serial_port() > 0 {
+            let _ = tcflush(&self.file, QueueSelector::OFlush);
+            self.manner = Manner::Abandoned;
+        }
+    }
+
+    fn in_serial_port(&self) -> usize {
         let mut queued: libc::c_int = 0;
         if rustix::termios::isatty(&self.file) {
             // SAFETY: TIOCOUTQ writes one int through the pointer.
             unsafe { libc::ioctl(self.file.as_raw_fd(), libc::TIOCOUTQ, &raw mut queued) };
         }
-        self.unwritten() + queued.unsigned_abs() as usize
-    }
-
-    /// Closing a serial port that is held up by flow control would otherwise wait 30 s for it.
-    pub fn abandon(&self) {
-        let _ = tcflush(&self.file, QueueSelector::OFlush);
+        queued.unsigned_abs() as usize
     }
 
     fn unwritten(&self) -> usize {
@@ -117,6 +125,7 @@ impl Stream {
 
     fn write(&self, bytes: &[u8]) -> Result<usize, Errno> {
         match self.manner {
+            Manner::Abandoned => Ok(bytes.len()),
             Manner::NeverBlocks => rustix::io::write(&self.file, bytes),
             Manner::Socket => send(&self.file, bytes, SendFlags::DONTWAIT | SendFlags::NOSIGNAL),
             Manner::AskFirst => {

@@ -14,7 +14,8 @@ use ignfetch::host::Host;
 use ignfetch::http;
 use ignfetch::report::{self, Access, MOST_SINKS, Outbox, Patience, Queue, Reporter, Shelf};
 
-use crate::host::{LocalFiles, Poller, SystemEntropy};
+use crate::arena;
+use crate::host::{LocalFiles, Poller, SystemEntropy, variable};
 use crate::net::{self, Networks};
 use outlet::ProcessOutlet;
 pub use setup::{Role, Setup};
@@ -103,6 +104,7 @@ impl Session<'_> {
     fn drive(&self, task: Pin<&mut dyn Future<Output = ()>>) {
         let work = async {
             select(task, self.reporter.heartbeats()).await;
+            self.show_arena_if_asked();
             self.linger().await;
         };
         let all = select5(
@@ -138,6 +140,15 @@ impl Session<'_> {
     async fn warn_of_network(&self) -> ! {
         loop {
             self.reporter.warn(&self.networks.warning().await);
+        }
+    }
+
+    fn show_arena_if_asked(&self) {
+        if variable("IGNFETCH_SHOW_ARENA").is_some() {
+            let (peak, size) = (arena::high_water_mark(), arena::SIZE);
+            self.reporter.say(&format_args!(
+                "arena: at most {peak} of {size} bytes in use"
+            ));
         }
     }
 

@@ -1,0 +1,75 @@
+//! An end that the child could not report itself.
+
+use ignfetch::failure::{Code, Failure};
+use ignfetch::fetch::{Observer, Target};
+use ignfetch::report::field;
+
+use super::notes::Notes;
+use super::signals::{STOP_SIGNALS, signal_name};
+use crate::commands::{DONE, FAILED};
+use crate::session::Session;
+
+pub struct Death {
+    pub failure: Failure,
+    /// Whether it was asked to stop, rather than crashed.
+    pub was_stopped: bool,
+    last_report: String,
+}
+
+impl Death {
+    pub(super) fn new(notes: &Notes, signal: libc::c_int) -> Self {
+        let (last_report, last_words) = (notes.last_report(), notes.last_words());
+        let was_stopped = STOP_SIGNALS.contains(&signal);
+        let signal = signal_name(signal);
+        let failure = Failure::new(Code::Internal);
+        let mut failure = if was_stopped {
+            let hint = "A unit's timeout, a shutdown or a person ended it. Mend the fault that it was waiting on.";
+            failure
+                .text("cause", format_args!("stopped by {signal}"))
+                .hint(hint)
+        } else if last_words.is_empty() {
+            failure.text("cause", format_args!("killed by {signal}"))
+        } else {
+            failure.text("cause", last_words)
+        };
+        if let Some(code) = field(&last_report, "code") {
+            failure = failure.text("last_code", code);
+        }
+        Self {
+            failure,
+            was_stopped,
+            last_report,
+        }
+    }
+
+    /// Ends the stage that the child was in, or `stage` if it had reported none.
+    pub fn report(&self, session: &Session<'_>, stage: &str) {
+        if self.had_finished() {
+            return;
+        }
+        let target = Target {
+            url: (self.last("url").and_then(|url| url.try_into().ok())).unwrap_or_default(),
+            pool: self.last("pool").and_then(|pool| pool.try_into().ok()),
+        };
+        let attempt = self
+            .last("attempt")
+            .and_then(|attempt| attempt.parse().ok());
+        session.reporter.enter(self.last("stage").unwrap_or(stage));
+        session.reporter.attempting(&target, attempt.unwrap_or(0));
+        session.reporter.failed(&self.failure);
+    }
+
+    pub(super) fn status(&self) -> u8 {
+        let succeeded = self.had_finished() && self.last("state") == Some("ok");
+        if succeeded { DONE } else { FAILED }
+    }
+
+    /// A child that is stopped while it delivers its result has not failed for that.
+    fn had_finished(&self) -> bool {
+        self.was_stopped && self.last("event") == Some("done")
+    }
+
+    fn last(&self, name: &str) -> Option<&str> {
+        field(&self.last_report, name)
+    }
+}

@@ -1,0 +1,78 @@
+//! A small parent that outlives the work, so that even a crash ends in a report.
+
+mod death;
+mod notes;
+mod signals;
+#[cfg(debug_assertions)]
+mod test_crash;
+
+use rustix::process::{self, Pid, Signal, WaitOptions, WaitStatus};
+
+use crate::commands::FAILED;
+use crate::session::{self, Setup};
+pub use death::Death;
+use notes::Notes;
+pub use notes::{install_panic_hook, leave_last_words, note_report};
+use signals::{HeldSignals, STOP_SIGNALS};
+
+/// Runs `work` in a child and gives its exit status. If it dies, that is reported for `stage`.
+pub fn run(setup: &Setup, stage: &str, work: impl FnOnce() -> u8) -> u8 {
+    watch(work).unwrap_or_else(|death| {
+        session::run(setup, async |session| death.report(session, stage));
+        death.status()
+    })
+}
+
+/// Runs `work` in a child, which is killed if this process is. Call it outside any session.
+pub fn watch(work: impl FnOnce() -> u8) -> Result<u8, Death> {
+    // Work that nobody watches is better than none.
+    let Some(notes) = Notes::new() else {
+        return Ok(work());
+    };
+    let parent = process::getpid();
+    let held = HeldSignals::new();
+    // SAFETY: the process has one thread, so the child starts from a consistent state.
+    let child = unsafe { libc::fork() };
+    if child > 0 {
+        return wait(child, &held, &notes);
+    }
+    drop(held);
+    if child < 0 {
+        return Ok(work());
+    }
+    let _ = process::set_parent_process_death_signal(Some(Signal::KILL));
+    if process::getppid() != Some(parent) {
+        std::process::exit(FAILED.into());
+    }
+    notes.hand_to_this_process();
+    std::process::exit(work().into())
+}
+
+fn wait(child: libc::pid_t, held: &HeldSignals, notes: &Notes) -> Result<u8, Death> {
+    let mut stopped_by = None;
+    let status = loop {
+        if let Some(status) = reap(child) {
+            break status;
+        }
+        let signal = held.next();
+        // PID 1 stays, whoever signals it. The child has nothing to clean up.
+        if STOP_SIGNALS.contains(&signal) && !process::getpid().is_init() {
+            stopped_by = Some(signal);
+            Pid::from_raw(child).map(|child| process::kill_process(child, Signal::KILL));
+        }
+    };
+    let Some(signal) = status.terminating_signal() else {
+        return Ok(status.exit_status().map_or(FAILED, |code| code as u8));
+    };
+    Err(Death::new(notes, stopped_by.unwrap_or(signal)))
+}
+
+/// PID 1 also inherits orphans, and must reap them.
+fn reap(child: libc::pid_t) -> Option<WaitStatus> {
+    if !process::getpid().is_init() {
+        let ended = process::waitpid(Pid::from_raw(child), WaitOptions::NOHANG);
+        return ended.ok().flatten().map(|(_, status)| status);
+    }
+    std::iter::from_fn(|| process::wait(WaitOptions::NOHANG).ok().flatten())
+        .find_map(|(pid, status)| (pid.as_raw_pid() == child).then_some(status))
+}
