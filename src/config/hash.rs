@@ -2,6 +2,11 @@
 
 use core::fmt;
 
+use sha2::{Digest as _, Sha256, Sha512};
+
+use crate::failure::Failure;
+use crate::spool::Extent;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Digest {
     Sha256([u8; 32]),
@@ -20,6 +25,78 @@ impl Digest {
                 .ok_or("sha512- must be followed by 128 hex digits"),
             _ => Err("a hash must start with sha256- or sha512-"),
         }
+    }
+
+    /// The hash of `content` by the same function as this one.
+    pub fn recomputed(&self, content: Extent<'_>) -> Result<Self, Failure> {
+        let mut hasher = Hasher::to_check(Some(self));
+        content.read(&mut |bytes| {
+            hasher.update(bytes);
+            Ok(())
+        })?;
+        Ok(hasher.finish().0)
+    }
+}
+
+/// Always takes the SHA-512, which reports give, and the SHA-256 too where one is to be checked.
+pub struct Hasher {
+    sha512: Sha512,
+    sha256: Option<Sha256>,
+}
+
+impl Hasher {
+    pub fn to_check(expected: Option<&Digest>) -> Self {
+        Self {
+            sha512: Sha512::new(),
+            sha256: matches!(expected, Some(Digest::Sha256(_))).then(Sha256::new),
+        }
+    }
+
+    pub fn update(&mut self, bytes: &[u8]) {
+        self.sha512.update(bytes);
+        if let Some(sha256) = &mut self.sha256 {
+            sha256.update(bytes);
+        }
+    }
+
+    /// The digest to hold against the expected one, and the SHA-512.
+    pub fn finish(self) -> (Digest, [u8; 64]) {
+        let sha512 = self.sha512.finalize().into();
+        (
+            self.sha256.map_or(Digest::Sha512(sha512), |sha256| {
+                Digest::Sha256(sha256.finalize().into())
+            }),
+            sha512,
+        )
+    }
+}
+
+/// Stands for a string of any length where strings are compared.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Fingerprint(pub [u8; 16]);
+
+impl Fingerprint {
+    pub fn of(bytes: &[u8]) -> Self {
+        Self::finish(Sha256::new_with_prefix(bytes))
+    }
+
+    pub fn of_string(string: Extent<'_>) -> Result<Self, Failure> {
+        let mut hasher = Sha256::new();
+        string.read_string(&mut |text| {
+            hasher.update(text);
+            Ok(())
+        })?;
+        Ok(Self::finish(hasher))
+    }
+
+    /// The fingerprint of the pair of this string and `bytes`.
+    pub fn and(self, bytes: &[u8]) -> Self {
+        Self::finish(Sha256::new_with_prefix(self.0).chain_update(bytes))
+    }
+
+    fn finish(hasher: Sha256) -> Self {
+        let digest = hasher.finalize();
+        Self(core::array::from_fn(|index| digest[index]))
     }
 }
 

@@ -71,6 +71,25 @@ impl Spec {
         (self.minor > oldest_served).then(|| Self::stable(self.major, self.minor - 1))
     }
 
+    /// The newest known spec that documents of this one may be mixed with.
+    pub fn newest_of_line(self) -> Self {
+        if self.major == 2 {
+            Self::NEWEST_2
+        } else {
+            Self::NEWEST
+        }
+    }
+
+    /// Whether this version may have features that this build has never heard of.
+    pub fn is_unknown(self) -> bool {
+        self.is_at_least(Self::NEWEST.major, Self::NEWEST.minor + 1)
+    }
+
+    /// The key under `ignition.config` that lists a document's children.
+    pub fn children_key(self) -> &'static str {
+        if self.major == 2 { "append" } else { "merge" }
+    }
+
     pub fn oldest_of_major(self) -> Self {
         Self::stable(self.major, 0)
     }

@@ -1,9 +1,12 @@
 //! What a fetch is asked to do, and what it tells its caller.
 
+use core::fmt::{Display, Write};
 use core::time::Duration;
 
 use crate::config::{Digest, Spec};
-use crate::failure::{Code, Evidence, Failure};
+use crate::failure::{Code, Evidence, Failure, Printable, State};
+use crate::trace::Trace;
+use crate::url::Url;
 
 #[derive(Clone, Copy)]
 pub enum Source<'a> {
@@ -31,6 +34,9 @@ pub struct Job<'a> {
     pub max_size: u32,
     /// Lets the caller end the retries on a fault that it has another answer to.
     pub gives_up_on: &'a dyn Fn(&Failure) -> bool,
+    /// Ends the fetch at the first thing that needs the network; see [`Setback::needs_network`].
+    pub offline: bool,
+    pub trace: Trace<'a>,
 }
 
 impl<'a> Job<'a> {
@@ -50,6 +56,8 @@ impl<'a> Job<'a> {
             stuck_after: None,
             max_size: Self::DEFAULT_MAX_SIZE,
             gives_up_on: &|_| false,
+            offline: false,
+            trace: Trace::default(),
         }
     }
 }
@@ -63,6 +71,21 @@ pub struct Target {
     pub pool: Option<heapless::String<64>>,
 }
 
+impl Target {
+    pub fn named(name: impl Display) -> Self {
+        let mut target = Self::default();
+        let _ = write!(Printable(&mut target.url), "{name}");
+        target
+    }
+
+    pub fn of_url(url: &Url<'_>) -> Self {
+        Self {
+            pool: crate::mcs::pool_of(url).and_then(|pool| pool.try_into().ok()),
+            ..Self::named(url.redacted())
+        }
+    }
+}
+
 /// A failed attempt. `failure.state` is the state that the machine is in now.
 #[derive(Clone, Debug)]
 pub struct Setback {
@@ -70,6 +93,29 @@ pub struct Setback {
     pub target: Target,
     /// Counts from 1 for each document.
     pub attempt: u32,
+    /// Nothing is wrong: an offline job has come to something remote.
+    pub needs_network: bool,
+}
+
+impl Setback {
+    /// A final failure that came before any attempt.
+    pub fn at_start(failure: Failure) -> Self {
+        Self {
+            failure: failure.starting_as(State::Failed),
+            target: Target::default(),
+            attempt: 1,
+            needs_network: false,
+        }
+    }
+
+    /// Makes this the final failure; `limit` is the setting that ended the retries, if one did.
+    pub(super) fn given_up(mut self, limit: Option<&str>) -> Self {
+        self.failure.state = State::Failed;
+        if let Some(limit) = limit {
+            self.failure.evidence.text("gave_up", &limit);
+        }
+        self
+    }
 }
 
 /// A finished fetch, described by the last document fetched.

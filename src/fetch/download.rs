@@ -1,0 +1,99 @@
+//! One attempt at one resource, by whatever scheme it has.
+
+use embedded_io::Read;
+
+use super::intake::{Intake, Received};
+use super::retry::Retry;
+use super::{Job, Source, web};
+use crate::codec::{data_url, gzip};
+use crate::config::Spec;
+use crate::failure::{Code, Failure};
+use crate::host::{FileError, Host, LocalFile};
+use crate::spool::Spool;
+use crate::tftp;
+use crate::time::{Instant, yield_now};
+use crate::tls::CertificateClock;
+use crate::tree::{Origin, Resource, Scheme, Transport, Tree};
+use crate::url::Url;
+
+pub struct Download<'a, 't> {
+    pub host: Host<'a>,
+    pub job: &'a Job<'a>,
+    pub spool: &'a Spool<'a>,
+    pub tree: &'t Tree<'a>,
+    pub certificate_clock: &'t CertificateClock<'a>,
+    pub resource: &'t Resource<'a>,
+    pub transport: Transport<'a>,
+    /// The spec to ask for; `None` for a CA.
+    pub spec: Option<Spec>,
+    pub last_code: Option<Code>,
+    pub deadline: Instant,
+}
+
+impl<'a> Download<'a, '_> {
+    pub async fn run(
+        &self,
+        retry: &mut Retry,
+        window: &mut gzip::Window,
+        buffers: &mut web::Buffers,
+    ) -> Result<Received<'a>, Failure> {
+        let resource = self.resource;
+        let expected = match resource.origin {
+            Origin::Job(_) => self.job.hash,
+            Origin::Document(_) => resource.expected_hash()?,
+        };
+        let mut intake = Intake::new(
+            self.spool.create()?,
+            expected,
+            resource.is_gzip.then_some(window),
+        );
+        match (resource.scheme, resource.origin) {
+            (Scheme::Blank, _) => {}
+            (_, Origin::Job(Source::Path(path) | Source::Padded(path))) => {
+                self.read_file(path, buffers.spare(), &mut intake).await?
+            }
+            (Scheme::Data, Origin::Job(Source::Url(url))) => {
+                data_url::decode(url, &mut |bytes| intake.feed(bytes))?
+            }
+            (Scheme::Data, Origin::Document(source)) => {
+                source.read_data_url(&mut |bytes| intake.feed(bytes))?
+            }
+            (Scheme::Web, _) => web::get(self, retry, &mut intake, buffers).await?,
+            (scheme, _) => {
+                resource.load_url(&mut buffers.url)?;
+                let url = Url::parse(&buffers.url)
+                    .map_err(|rule| Failure::new(Code::ConfigInvalid).text("rule", rule))?;
+                if scheme != Scheme::Tftp {
+                    return Err(Failure::new(Code::SchemeUnsupported).text("scheme", url.scheme()));
+                }
+                tftp::get(self.host, &url, self.deadline, &mut |bytes| {
+                    intake.feed(bytes)
+                })
+                .await?;
+            }
+        }
+        intake.finish()
+    }
+
+    async fn read_file(
+        &self,
+        path: &str,
+        buffer: &mut [u8],
+        intake: &mut Intake<'_, '_>,
+    ) -> Result<(), Failure> {
+        let unreadable = |error| match error {
+            FileError::NotFound => Failure::new(Code::ConfigNotFound)
+                .list("places", [path])
+                .hint("The file does not exist. Correct its path."),
+            other => Failure::from(other).text("path", path),
+        };
+        let mut file = LocalFile::open(self.host.files, path).map_err(unreadable)?;
+        loop {
+            match file.read(buffer).map_err(unreadable)? {
+                0 => return Ok(()),
+                length => intake.feed(&buffer[..length])?,
+            }
+            yield_now(self.host.clock).await;
+        }
+    }
+}

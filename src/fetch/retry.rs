@@ -1,0 +1,204 @@
+//! When to try a resource again, and how patiently.
+
+use core::time::Duration;
+
+use crate::failure::{Code, Failure, State};
+use crate::http::Response;
+use crate::mcs;
+use crate::time::{Instant, millis};
+use crate::tree::Step;
+
+const STUCK_AFTER: Duration = Duration::from_secs(10 * 60);
+/// A server cannot send a machine away for longer than this at a time.
+const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(10 * 60);
+const MOST_DOUBLINGS: u32 = 5;
+
+/// A pause that doubles from `first_ms` up to `last_ms`, plus up to `jitter` hundredths more.
+struct Schedule {
+    first_ms: u64,
+    last_ms: u64,
+    jitter: u64,
+}
+
+/// For failures that cost the server nothing: never more than a second.
+const EAGER: Schedule = Schedule {
+    first_ms: 50,
+    last_ms: 500,
+    jitter: 100,
+};
+/// For the rest. No pause is shorter than Ignition's, which doubles from 0.2 s to 5 s.
+const GENTLE: Schedule = Schedule {
+    first_ms: 200,
+    last_ms: 5000,
+    jitter: 25,
+};
+
+impl Schedule {
+    fn pause(&self, earlier_failures: u32, random: u64) -> Duration {
+        let base = (self.first_ms << earlier_failures.min(16)).min(self.last_ms);
+        Duration::from_millis(base + random % (base * self.jitter / 100 + 1))
+    }
+}
+
+/// The attempts at one resource.
+pub struct Retry {
+    pub step: Step,
+    pub started: Instant,
+    /// The attempt in progress, from 1.
+    pub attempt: u32,
+    /// Whether the attempt in progress got an answer from a server before it failed elsewhere.
+    pub was_answered: bool,
+    pub retry_after: Option<Duration>,
+    pub previous: Option<Failure>,
+    eager_failures: u32,
+    gentle_failures: u32,
+    header_timeouts: u32,
+    stalls: u32,
+}
+
+impl Retry {
+    pub fn new(step: Step, now: Instant) -> Self {
+        Self {
+            step,
+            started: now,
+            attempt: 0,
+            was_answered: false,
+            retry_after: None,
+            previous: None,
+            eager_failures: 0,
+            gentle_failures: 0,
+            header_timeouts: 0,
+            stalls: 0,
+        }
+    }
+
+    pub fn begin_attempt(&mut self) {
+        self.attempt = self.attempt.saturating_add(1);
+        (self.was_answered, self.retry_after) = (false, None);
+    }
+
+    /// A server that is slow, rather than gone, must get through in the end.
+    pub fn header_wait(&self, first: Duration) -> Duration {
+        first.saturating_mul(1 << self.header_timeouts.min(MOST_DOUBLINGS))
+    }
+
+    pub fn idle_wait(&self) -> Duration {
+        Response::IDLE_WAIT * (1 << self.stalls.min(MOST_DOUBLINGS))
+    }
+
+    /// Learns from a failure, and gives the pause before the next attempt.
+    pub fn note(
+        &mut self,
+        failure: &mut Failure,
+        first_header_wait: Duration,
+        random: u64,
+    ) -> Duration {
+        match failure.code {
+            Code::HttpHeaderTimeout => {
+                self.header_timeouts = self.header_timeouts.saturating_add(1);
+                failure
+                    .evidence
+                    .number("next_wait_ms", millis(self.header_wait(first_header_wait)));
+            }
+            Code::BodyStalled => self.stalls = self.stalls.saturating_add(1),
+            _ => {}
+        }
+        let (schedule, failures) = match costs_nothing(failure) && !self.was_answered {
+            true => (EAGER, &mut self.eager_failures),
+            false => (GENTLE, &mut self.gentle_failures),
+        };
+        let pause = schedule.pause(*failures, random);
+        *failures = failures.saturating_add(1);
+        // Added, not compared, so that machines sent away together keep their jitter.
+        pause
+            + self
+                .retry_after
+                .unwrap_or_default()
+                .min(LONGEST_RETRY_AFTER)
+                .saturating_sub(Duration::from_millis(schedule.first_ms))
+    }
+
+    /// Turns `waiting` into `stuck` once the resource has been failing for too long.
+    pub fn escalate(
+        &self,
+        failure: &mut Failure,
+        pool: Option<&str>,
+        stuck_after: Option<Duration>,
+        now: Instant,
+    ) {
+        let patience = stuck_after
+            .or_else(|| mcs::patience(failure, pool?))
+            .unwrap_or(STUCK_AFTER);
+        if now - self.started >= patience {
+            failure.state = failure.state.max(State::Stuck);
+        }
+    }
+}
+
+fn costs_nothing(failure: &Failure) -> bool {
+    match failure.code {
+        Code::TlsClosedEarly => failure.evidence.get("bytes").is_none(),
+        Code::ProxyUnreachable | Code::HostNoEntropy => true,
+        code => ["NET_", "DNS_", "TCP_"]
+            .iter()
+            .any(|layer| code.name().starts_with(layer)),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use std::prelude::v1::*;
+
+    fn pauses_ms(code: Code, random: u64) -> Vec<u64> {
+        let mut retry = Retry::new(Step::Document(0), Instant::default());
+        (0..100)
+            .map(|_| millis(retry.note(&mut Failure::new(code), Duration::from_secs(10), random)))
+            .collect()
+    }
+
+    #[test]
+    fn a_server_that_answers_is_asked_no_sooner_than_by_ignition() {
+        assert_eq!(
+            pauses_ms(Code::Http5xx, 0)[..7],
+            [200, 400, 800, 1600, 3200, 5000, 5000]
+        );
+        assert_eq!(pauses_ms(Code::Http5xx, 1250)[99], 6250);
+    }
+
+    #[test]
+    fn a_refused_connection_is_retried_within_a_second() {
+        assert_eq!(
+            (0..2000)
+                .flat_map(|random| pauses_ms(Code::TcpRefused, random))
+                .max(),
+            Some(1000)
+        );
+    }
+
+    #[test]
+    fn a_worker_gets_an_hour_of_500s_and_the_control_plane_ten_minutes() {
+        let state = |pool, minutes: u64| {
+            let mut failure = Failure::new(Code::Http5xx).number("status", 500);
+            Retry::new(Step::Document(0), Instant::default()).escalate(
+                &mut failure,
+                pool,
+                None,
+                Instant::from_millis(minutes * 60_000),
+            );
+            failure.state
+        };
+        assert_eq!(
+            [state(Some("worker"), 59), state(Some("worker"), 60)],
+            [State::Waiting, State::Stuck]
+        );
+        assert_eq!(
+            [
+                state(Some("master"), 9),
+                state(Some("master"), 10),
+                state(None, 10)
+            ],
+            [State::Waiting, State::Stuck, State::Stuck]
+        );
+    }
+}

@@ -1,0 +1,428 @@
+//! Fetches a tree one resource at a time, retrying each for as long as that can help.
+
+use super::download::Download;
+use super::intake::Received;
+use super::repair::{self, Repairs, TRAILING_NULS};
+use super::retry::Retry;
+use super::{Fetched, Job, Observer, Setback, Source, Target, Workspace};
+use crate::config::{Hex, Spec, sniff};
+use crate::failure::{Code, Evidence, Failure, State};
+use crate::host::Host;
+use crate::spool::Spool;
+use crate::time::{Instant, sleep_until};
+use crate::tls::{CaSetting, CertificateClock};
+use crate::trace::Layer;
+use crate::tree::{Origin, ROOT, Resource, Scheme, Step, Transport, Tree};
+use crate::{handoff, mcs};
+
+/// While a resource is stuck, the documents that led to it are looked at again this often.
+const RECHECK_EVERY: u32 = 6;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Goal {
+    Verify,
+    Rehearse,
+    Publish,
+}
+
+pub struct Walk<'a, 'w> {
+    goal: Goal,
+    host: Host<'a>,
+    job: &'a Job<'a>,
+    observer: &'a dyn Observer,
+    spool: &'a Spool<'a>,
+    tree: &'w mut Tree<'a>,
+    workspace: &'w mut Workspace,
+    certificate_clock: CertificateClock<'a>,
+    deadline: Instant,
+    /// Describes the last document that came over the network, or else the last one.
+    fetched: Fetched,
+    has_fetched_remote: bool,
+    source_is_empty: bool,
+}
+
+/// One attempt's circumstances.
+struct Attempt<'a> {
+    transport: Transport<'a>,
+    target: Target,
+    deadline: Instant,
+}
+
+impl<'a, 'w> Walk<'a, 'w> {
+    pub fn new(
+        goal: Goal,
+        host: Host<'a>,
+        job: &'a Job<'a>,
+        observer: &'a dyn Observer,
+        spool: &'a Spool<'a>,
+        tree: &'w mut Tree<'a>,
+        workspace: &'w mut Workspace,
+    ) -> Self {
+        Self {
+            goal,
+            host,
+            job,
+            observer,
+            spool,
+            tree,
+            workspace,
+            certificate_clock: CertificateClock::new(job.ntp),
+            deadline: job
+                .deadline
+                .map_or(Instant::NEVER, |deadline| host.clock.now() + deadline),
+            fetched: Fetched {
+                evidence: Evidence::new(),
+                target: Target::default(),
+                attempt: 1,
+            },
+            has_fetched_remote: false,
+            source_is_empty: false,
+        }
+    }
+
+    pub async fn run(&mut self) -> Result<Fetched, Setback> {
+        self.start().map_err(Setback::at_start)?;
+        // Kept across other steps, since a recheck may fetch some of them again in between.
+        let mut failing: Option<Retry> = None;
+        while let Some((step, transport)) = self.next_step() {
+            let resumed = failing.take_if(|retry| retry.step == step);
+            let mut retry = resumed.unwrap_or_else(|| Retry::new(step, self.host.clock.now()));
+            let attempt = self.plan(&retry, transport);
+            retry.begin_attempt();
+            if self.job.offline && self.tree.resource(step).is_remote() {
+                let failure = Failure::new(Code::NetNoAddress);
+                return Err(Setback {
+                    failure,
+                    target: attempt.target,
+                    attempt: 1,
+                    needs_network: true,
+                });
+            }
+            self.observer.attempting(&attempt.target, retry.attempt);
+            match self.fetch(&attempt, &mut retry, false).await {
+                Ok(()) if retry.attempt > 1 => self.observer.recovered(),
+                Ok(()) => {}
+                Err(failure) => {
+                    self.wait_to_retry(failure, &attempt, &mut retry).await?;
+                    failing = Some(retry);
+                }
+            }
+        }
+        let Fetched {
+            target, attempt, ..
+        } = self.fetched.clone();
+        self.hand_over().map_err(|failure| Setback {
+            target,
+            attempt,
+            ..Setback::at_start(failure)
+        })?;
+        Ok(self.fetched.clone())
+    }
+
+    fn start(&mut self) -> Result<(), Failure> {
+        CaSetting(self.job.ca)
+            .check(self.host.files)
+            .map_err(|failure| failure.text("setting", "ca"))?;
+        self.tree
+            .add_node(Resource::of_source(self.job.source)?, None)
+    }
+
+    fn next_step(&self) -> Option<(Step, Transport<'a>)> {
+        let is_wanted = |step| match step {
+            _ if self.source_is_empty => false,
+            _ if self.goal != Goal::Verify => true,
+            Step::Document(index) => index == ROOT,
+            Step::Authority(_) => self.tree.resource(step).scheme == Scheme::Data,
+        };
+        self.tree
+            .next_step(None)
+            .filter(|&(step, _)| is_wanted(step))
+    }
+
+    fn plan(&self, retry: &Retry, transport: Transport<'a>) -> Attempt<'a> {
+        let resource = self.tree.resource(retry.step);
+        let total = transport
+            .settings
+            .total_wait()
+            .filter(|_| resource.scheme == Scheme::Web);
+        let deadline = total.map_or(self.deadline, |total| {
+            self.deadline.min(retry.started + total)
+        });
+        // A `data:` URL has no name of its own, so it goes by the document that holds it.
+        let holders = self
+            .tree
+            .ancestors(retry.step)
+            .map(|index| &self.tree.nodes[index].resource);
+        let named = core::iter::once(resource)
+            .chain(holders)
+            .find(|named| !matches!(named.scheme, Scheme::Data | Scheme::Blank));
+        Attempt {
+            transport,
+            target: named.unwrap_or(resource).target(),
+            deadline,
+        }
+    }
+
+    /// With `only_if_changed`, a document that is the same as the one held is left alone.
+    async fn fetch(
+        &mut self,
+        attempt: &Attempt<'a>,
+        retry: &mut Retry,
+        only_if_changed: bool,
+    ) -> Result<(), Failure> {
+        let step = retry.step;
+        if let Step::Authority(index) = step
+            && self.tree.reuse_authority(index)?
+        {
+            return Ok(());
+        }
+        let resource = *self.tree.resource(step);
+        if resource.is_remote() && self.host.clock.now() >= attempt.deadline {
+            return Err(Failure::new(Code::TcpTimeout)
+                .hint("No time was left to try. Raise the deadline, or the config's httpTotal."));
+        }
+        let download = Download {
+            host: self.host,
+            job: self.job,
+            spool: self.spool,
+            tree: self.tree,
+            certificate_clock: &self.certificate_clock,
+            resource: &resource,
+            transport: attempt.transport,
+            spec: matches!(step, Step::Document(_))
+                .then(|| self.newest_spec(step).unwrap_or(Spec::NEWEST)),
+            last_code: self.observer.last_code(),
+            deadline: attempt.deadline,
+        };
+        let received = download
+            .run(retry, &mut self.workspace.window, &mut self.workspace.web)
+            .await;
+        let adopted = received.and_then(|received| match step {
+            Step::Document(index) if only_if_changed && self.holds(index, &received) => Ok(()),
+            Step::Document(index) => {
+                self.adopt_document(index, received, &attempt.target, retry.attempt)
+            }
+            Step::Authority(index) => self.adopt_authority(index, received, &attempt.target),
+        });
+        adopted.map_err(|failure| match (step, resource.scheme, resource.origin) {
+            (Step::Authority(_), ..) => failure.text("within", "a certificate authority"),
+            (_, Scheme::Data, Origin::Document(_)) => {
+                failure.text("within", "an embedded data: config")
+            }
+            _ => failure,
+        })
+    }
+
+    fn holds(&self, index: usize, received: &Received<'a>) -> bool {
+        self.tree.nodes[index]
+            .document
+            .as_ref()
+            .is_some_and(|held| held.sha512 == received.sha512)
+    }
+
+    /// `None` leaves the source free to be of either line. Its references must then follow it.
+    fn newest_spec(&self, step: Step) -> Option<Spec> {
+        let source = self.tree.nodes[ROOT]
+            .document
+            .as_ref()
+            .filter(|_| step != Step::Document(ROOT));
+        self.job
+            .spec
+            .or(source.map(|source| source.outline.spec.newest_of_line()))
+    }
+
+    fn adopt_document(
+        &mut self,
+        index: usize,
+        mut received: Received<'a>,
+        target: &Target,
+        attempt: u32,
+    ) -> Result<(), Failure> {
+        let mut repairs = repair::repair(&mut received, self.spool, &mut self.workspace.window)?;
+        if index == ROOT && matches!(self.job.source, Source::Padded(_)) {
+            repairs.retain(|&repair| repair != TRAILING_NULS);
+        }
+        let Received {
+            file,
+            scan,
+            length,
+            sha512,
+        } = received;
+        let mut evidence = Evidence::new();
+        evidence.number("bytes", length);
+        evidence.text("sha512", &Hex(&sha512));
+        if file.length() == 0 {
+            if index != ROOT {
+                return Err(Failure::new(Code::BodyEmpty));
+            }
+            self.source_is_empty = true;
+        } else {
+            if let Err(error) = scan.result() {
+                return Err(sniff::explain(
+                    file.since(0).read_start(&mut [0; sniff::START])?,
+                    error,
+                ));
+            }
+            let outline = scan
+                .outliner
+                .finish(self.newest_spec(Step::Document(index)))?;
+            let Workspace {
+                section, window, ..
+            } = &mut *self.workspace;
+            section.read(&file, &outline)?;
+            let document = self.tree.adopt(index, file, outline, sha512, section)?;
+            let warn = &|warning: &Failure| self.observer.warning(warning, target);
+            if !section.ignored.is_empty() {
+                warn(
+                    &Failure::new(Code::SpecFieldIgnored)
+                        .list("fields", &section.ignored)
+                        .text("spec", outline.spec),
+                );
+            }
+            evidence.text("spec", &outline.spec);
+            scan.reply
+                .describe(&document.file, outline.spec, window, &mut evidence, warn);
+        }
+        self.warn_of(&repairs, target);
+        self.job.trace.passed(Layer::Config, |facts| {
+            *facts = evidence.clone();
+            facts.text("source", &target.url);
+        });
+        let is_remote = self.tree.nodes[index].resource.is_remote();
+        if is_remote || !self.has_fetched_remote {
+            self.fetched = Fetched {
+                evidence,
+                target: target.clone(),
+                attempt,
+            };
+            self.has_fetched_remote |= is_remote;
+        }
+        Ok(())
+    }
+
+    fn adopt_authority(
+        &mut self,
+        index: usize,
+        mut received: Received<'a>,
+        target: &Target,
+    ) -> Result<(), Failure> {
+        let repairs = repair::repair(&mut received, self.spool, &mut self.workspace.window)?;
+        self.tree
+            .adopt_authority(index, received.file, !repairs.is_empty(), self.host.files)?;
+        self.warn_of(&repairs, target);
+        Ok(())
+    }
+
+    fn warn_of(&self, repairs: &Repairs, target: &Target) {
+        if !repairs.is_empty() {
+            self.observer.warning(
+                &Failure::new(Code::BodyRepaired).list("repairs", repairs),
+                target,
+            );
+        }
+    }
+
+    /// Reports a failure and pauses, or ends the fetch with it.
+    async fn wait_to_retry(
+        &mut self,
+        failure: Failure,
+        attempt: &Attempt<'a>,
+        retry: &mut Retry,
+    ) -> Result<(), Setback> {
+        let clock = self.host.clock;
+        // An attempt that the deadline cut short says less than the one before it.
+        let mut failure = retry
+            .previous
+            .take()
+            .filter(|_| clock.now() >= attempt.deadline)
+            .unwrap_or(failure);
+        let pause = retry.note(
+            &mut failure,
+            attempt.transport.settings.header_wait(),
+            self.host.entropy.random(),
+        );
+        let pool = attempt.target.pool.as_deref();
+        retry.escalate(&mut failure, pool, self.job.stuck_after, clock.now());
+        if let Some(hint) = pool.and_then(|pool| mcs::hint(&failure, pool)) {
+            failure.hint = hint;
+        }
+        let setback = Setback {
+            failure,
+            target: attempt.target.clone(),
+            attempt: retry.attempt,
+            needs_network: false,
+        };
+
+        let is_remote = self.tree.resource(retry.step).is_remote();
+        let can_change = is_remote || self.remote_ancestors(retry.step).next().is_some();
+        if !can_change
+            || setback.failure.state == State::Failed
+            || (self.job.gives_up_on)(&setback.failure)
+        {
+            return Err(setback.given_up(None));
+        }
+        if self
+            .job
+            .attempts
+            .is_some_and(|attempts| retry.attempt >= attempts)
+        {
+            return Err(setback.given_up(Some("attempts")));
+        }
+        if clock.now() < attempt.deadline {
+            self.observer.retrying(&setback);
+            sleep_until(clock, attempt.deadline.min(clock.now() + pause)).await;
+        }
+        if clock.now() >= attempt.deadline {
+            return Err(setback.given_up(Some(if attempt.deadline == self.deadline {
+                "deadline"
+            } else {
+                "httpTotal"
+            })));
+        }
+        if !is_remote
+            || (setback.failure.state == State::Stuck
+                && retry.attempt.is_multiple_of(RECHECK_EVERY))
+        {
+            self.recheck(retry.step).await;
+        }
+        retry.previous = Some(setback.failure);
+        Ok(())
+    }
+
+    fn remote_ancestors(&self, step: Step) -> impl Iterator<Item = usize> {
+        self.tree
+            .ancestors(step)
+            .filter(|&index| self.tree.nodes[index].resource.is_remote())
+    }
+
+    /// The fault may be a wrong URL or hash in a document that has since been mended. One that
+    /// cannot be had again, like a single-use URL, stays as it is.
+    async fn recheck(&mut self, step: Step) {
+        let ancestors: heapless::Vec<usize, 16> = self.remote_ancestors(step).collect();
+        for index in ancestors {
+            let Some((step, transport)) = self.tree.next_step(Some(index)) else {
+                continue;
+            };
+            let mut retry = Retry::new(step, self.host.clock.now());
+            retry.begin_attempt();
+            let attempt = self.plan(&retry, transport);
+            let _ = self.fetch(&attempt, &mut retry, true).await;
+        }
+    }
+
+    fn hand_over(&mut self) -> Result<(), Failure> {
+        if self.goal == Goal::Verify {
+            return Ok(());
+        }
+        let result = if self.source_is_empty {
+            self.spool.create()?
+        } else {
+            handoff::build(self.tree)?
+        };
+        if self.goal == Goal::Publish {
+            result.publish()
+        } else {
+            Ok(())
+        }
+    }
+}

@@ -1,0 +1,274 @@
+//! One attempt at an `http` or `https` resource: proxy, redirects and the choice of spec.
+
+use core::fmt::{self, Display};
+
+use embedded_io_async::BufRead;
+
+use super::download::Download;
+use super::intake::Intake;
+use super::retry::Retry;
+use crate::config::{LONGEST_LIST, Spec};
+use crate::failure::{Code, Failure};
+use crate::http::{self, Request, Response, proxy};
+use crate::tls::{CaSetting, Roots, Trust};
+use crate::tree::Origin;
+use crate::url::{self, Url, UrlText};
+
+const MOST_REDIRECTS: usize = 10;
+
+pub struct Buffers {
+    pub url: UrlText,
+    next_url: UrlText,
+    proxy: UrlText,
+    /// A `noProxy` list, then the custom headers.
+    list: [u8; LONGEST_LIST],
+    http: http::Buffers,
+}
+
+impl Buffers {
+    pub const fn new() -> Self {
+        Self {
+            url: UrlText::new(),
+            next_url: UrlText::new(),
+            proxy: UrlText::new(),
+            list: [0; _],
+            http: http::Buffers::new(),
+        }
+    }
+
+    /// Memory that is free between requests.
+    pub fn spare(&mut self) -> &mut [u8] {
+        &mut self.list
+    }
+}
+
+pub async fn get(
+    download: &Download<'_, '_>,
+    retry: &mut Retry,
+    intake: &mut Intake<'_, '_>,
+    buffers: &mut Buffers,
+) -> Result<(), Failure> {
+    download.resource.load_url(&mut buffers.url)?;
+    let mut progress = Progress {
+        redirects: 0,
+        asked: download.spec.map(Spec::newest_stable),
+    };
+    loop {
+        match request(download, retry, intake, buffers, &mut progress).await {
+            Ok(Outcome::Received) => return Ok(()),
+            Ok(Outcome::AskAgain) => {}
+            Ok(Outcome::Redirected) => {
+                buffers.url.clear();
+                let _ = buffers.url.push_str(&buffers.next_url);
+                progress.redirects += 1;
+            }
+            Err(failure) => {
+                return Err(match Url::parse(&buffers.url) {
+                    Ok(url) if progress.redirects > 0 => {
+                        failure.text("redirected_to", url.redacted())
+                    }
+                    _ => failure,
+                });
+            }
+        }
+    }
+}
+
+struct Progress {
+    redirects: usize,
+    /// The spec in `Accept`.
+    asked: Option<Spec>,
+}
+
+enum Outcome {
+    Received,
+    /// To the URL in `next_url`.
+    Redirected,
+    /// For an older spec.
+    AskAgain,
+}
+
+async fn request(
+    download: &Download<'_, '_>,
+    retry: &mut Retry,
+    intake: &mut Intake<'_, '_>,
+    buffers: &mut Buffers,
+    progress: &mut Progress,
+) -> Result<Outcome, Failure> {
+    let mut url = Url::parse(&buffers.url)
+        .map_err(|rule| Failure::new(Code::ConfigInvalid).text("rule", rule))?;
+    let proxy = choose_proxy(download, &url, &mut buffers.proxy, &mut buffers.list)?;
+    let custom = match download.resource.headers {
+        Some(lines) if progress.redirects == 0 => lines.load(&mut buffers.list)?,
+        _ => "",
+    };
+    let headers = Headers {
+        custom,
+        asked: progress.asked,
+        last_code: download.last_code,
+    };
+    url.userinfo = url.userinfo.filter(|_| !headers.is_custom("Authorization"));
+    let roots: &dyn Roots = match download.resource.origin {
+        Origin::Job(_) => &CaSetting(download.job.ca),
+        Origin::Document(_) => &download.tree.pool(download.transport.trusted),
+    };
+    let request = Request {
+        url,
+        headers: &headers,
+        body: None,
+        proxy,
+        trust: Trust {
+            roots,
+            clock: download.certificate_clock,
+        },
+        header_wait: retry.header_wait(download.transport.settings.header_wait()),
+        deadline: download.deadline,
+        trace: download.job.trace,
+    };
+    let mut response = http::send(download.host, &request, &mut buffers.http).await?;
+    (retry.was_answered, retry.retry_after) = (
+        true,
+        response.retry_after.filter(|_| response.status >= 400),
+    );
+    match (
+        response.status,
+        response.location(),
+        download.spec.zip(progress.asked),
+    ) {
+        (200 | 204, ..) => {
+            response.idle_wait = retry.idle_wait();
+            download
+                .spool
+                .check_room(response.content_length().unwrap_or(0))?;
+            receive(&mut response, intake)
+                .await
+                .map(|()| Outcome::Received)
+        }
+        (301 | 302 | 303 | 307 | 308, Some(location), _) => {
+            follow(&url, location, progress.redirects, &mut buffers.next_url)
+                .map(|()| Outcome::Redirected)
+        }
+        (400, _, Some((newest, asked))) if !headers.is_custom("Accept") => {
+            progress.asked = Some(asked.step_down().ok_or_else(|| all_rejected(newest))?);
+            Ok(Outcome::AskAgain)
+        }
+        _ => Err(match proxy.filter(|_| !url.is_https()) {
+            Some(proxy) => response.status_failure().text("proxy", proxy.redacted()),
+            None => response.status_failure(),
+        }),
+    }
+}
+
+async fn receive(response: &mut Response<'_>, intake: &mut Intake<'_, '_>) -> Result<(), Failure> {
+    loop {
+        let bytes = response.fill_buf().await?;
+        let length = bytes.len();
+        if length == 0 {
+            break;
+        }
+        intake.feed(bytes)?;
+        response.consume(length);
+    }
+    if response.ends_with_close && intake.stops_early() {
+        return Err(Failure::new(Code::BodyTruncated).number("bytes", intake.length()));
+    }
+    Ok(())
+}
+
+fn follow(
+    from: &Url<'_>,
+    location: &str,
+    earlier_redirects: usize,
+    next: &mut UrlText,
+) -> Result<(), Failure> {
+    let refused = |reason| Failure::new(Code::HttpRedirectRefused).text("reason", reason);
+    from.join(location, next)
+        .map_err(|_| Failure::limit(url::TOO_LONG))?;
+    let to = Url::parse(next)
+        .ok()
+        .filter(|to| to.is_web() && !to.host.is_empty());
+    let to = to.ok_or_else(|| refused("it does not lead to an http or https URL"))?;
+    match earlier_redirects {
+        MOST_REDIRECTS.. => Err(refused("more than 10 redirects")),
+        _ if from.is_https() && !to.is_https() => {
+            Err(refused("from https to http").text("location", to.redacted()))
+        }
+        _ => Ok(()),
+    }
+}
+
+fn all_rejected(newest: Spec) -> Failure {
+    let tried = core::iter::successors(Some(newest.newest_stable()), |spec| spec.step_down());
+    Failure::new(Code::SpecAcceptRejected)
+        .list("tried", tried)
+        .number("status", 400)
+}
+
+/// The config's proxy settings, if it has any proxy; else the job's.
+fn choose_proxy<'b>(
+    download: &'b Download<'_, '_>,
+    url: &Url<'_>,
+    text: &'b mut UrlText,
+    list: &mut [u8],
+) -> Result<Option<Url<'b>>, Failure> {
+    let (settings, job) = (&download.transport.settings, download.job);
+    let (proxy, no_proxy) = match if url.is_https() {
+        settings.https_proxy
+    } else {
+        settings.http_proxy
+    } {
+        Some(proxy) => {
+            text.clear();
+            proxy.load_string(text)?;
+            (Some(text.as_str()), "")
+        }
+        None if settings.has_proxy() => (None, ""),
+        None => (job.proxy, job.no_proxy),
+    };
+    let Some(proxy) = proxy.filter(|_| !proxy::is_bypassed(url, no_proxy)) else {
+        return Ok(None);
+    };
+    for no_proxy in download.tree.no_proxy_lists(settings.no_proxy) {
+        if proxy::is_bypassed(url, no_proxy.load(list)?) {
+            return Ok(None);
+        }
+    }
+    proxy::parse(proxy)
+        .map(Some)
+        .map_err(|rule| crate::config::invalid("proxy", rule))
+}
+
+/// The usual headers, each giving way to a custom one of the same name.
+struct Headers<'a> {
+    custom: &'a str,
+    asked: Option<Spec>,
+    last_code: Option<Code>,
+}
+
+impl Headers<'_> {
+    fn is_custom(&self, name: &str) -> bool {
+        self.custom.lines().any(|line| {
+            line.split(':')
+                .next()
+                .is_some_and(|custom| custom.eq_ignore_ascii_case(name))
+        })
+    }
+}
+
+impl Display for Headers<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut usual = |name, value: &dyn Display| match self.is_custom(name) {
+            true => Ok(()),
+            false => write!(f, "{name}: {value}\r\n"),
+        };
+        usual("User-Agent", &http::user_agent(self.last_code))?;
+        if let Some(spec) = self.asked {
+            usual(
+                "Accept",
+                &format_args!("application/vnd.coreos.ignition+json;version={spec}, */*;q=0.1"),
+            )?;
+        }
+        usual("Accept-Encoding", &"identity")?;
+        f.write_str(self.custom)
+    }
+}

@@ -1,0 +1,89 @@
+//! What is special about OpenShift's Machine Config Server: its URLs, its silences and its replies.
+
+mod reply;
+
+use core::time::Duration;
+
+use crate::failure::{Code, Failure, State};
+use crate::url::Url;
+
+pub use reply::Reply;
+
+const PORTS: [u16; 2] = [22623, 22624];
+const CONTROL_PLANE: &str = "master";
+
+/// The pool that `url` asks for, if it looks like an MCS's. On another port than the MCS's own,
+/// a name with a dot is taken for a file.
+pub fn pool_of<'a>(url: &Url<'a>) -> Option<&'a str> {
+    let pool = url.path.strip_prefix("/config/")?;
+    let has_mcs_port = PORTS.contains(&url.web_port());
+    let in_name = |byte: u8| {
+        byte.is_ascii_alphanumeric()
+            || matches!(byte, b'-' | b'_')
+            || (byte == b'.' && has_mcs_port)
+    };
+    (url.is_web() && !pool.is_empty() && pool.bytes().all(in_name)).then_some(pool)
+}
+
+/// How long this fault is normal, if that is longer than for others: the bootstrap MCS answers
+/// 500 to all but the control plane until the cluster has taken over.
+pub fn patience(failure: &Failure, pool: &str) -> Option<Duration> {
+    (is_500(failure) && pool != CONTROL_PLANE).then_some(Duration::from_secs(60 * 60))
+}
+
+fn is_500(failure: &Failure) -> bool {
+    failure.code == Code::Http5xx
+        && failure.evidence.get("status") == Some(crate::failure::Value::Number(500))
+}
+
+/// A better guess than the code's own, knowing that the server is an MCS.
+pub fn hint(failure: &Failure, pool: &str) -> Option<&'static str> {
+    let nobody_answers = matches!(
+        failure.code,
+        Code::TcpRefused | Code::TcpTimeout | Code::TcpUnreachable | Code::TlsClosedEarly
+    ) && failure.evidence.get("bytes").is_none();
+    let has_waited = failure.state > State::Waiting;
+    Some(match (failure.code, pool == CONTROL_PLANE) {
+        (_, true) if nobody_answers && has_waited => {
+            "No MCS answers. A new control plane gets its config from the bootstrap MCS: if that machine is gone or out of the load balancer, bring it back."
+        }
+        (Code::TlsClosedEarly, _) if nobody_answers => {
+            "The load balancer may have no MCS behind it."
+        }
+        (Code::TcpRefused, _) => {
+            "No MCS or load balancer listens there yet. Check the bootstrap machine, or the control plane, and the balancer."
+        }
+        (_, true) if is_500(failure) => {
+            "The MCS cannot render this pool. Read the machine-config-server log."
+        }
+        (_, false) if is_500(failure) => {
+            "An MCS answers 500 both for a pool it cannot serve yet, as during bootstrap, and for a mistyped one. Look for the pool in: oc get mcp"
+        }
+        (Code::HttpNotFound, _) => {
+            "An MCS gives 404 only when the bootstrap machine lacks the pool's file. Otherwise another server is answering."
+        }
+        _ => return None,
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_urls_shaped_like_an_mcs_have_a_pool() {
+        for (url, pool) in [
+            (
+                "https://api-int.demo.test:22623/config/worker-ran?x",
+                Some("worker-ran"),
+            ),
+            ("https://api-int.demo.test:22623/config/a.b", Some("a.b")),
+            ("https://lb.test/config/master", Some("master")),
+            ("http://web.test/config/worker.ign", None),
+            ("http://web.test/config/", None),
+            ("tftp://web.test/config/worker", None),
+        ] {
+            assert_eq!(pool_of(&Url::parse(url).unwrap()), pool, "{url}");
+        }
+    }
+}

@@ -1,0 +1,119 @@
+//! The CAs that documents list.
+
+use super::{Documents, Resource, Tree};
+use crate::codec::{Emit, pem};
+use crate::config::{MOST_AUTHORITIES, TOO_MANY_ROOTS};
+use crate::failure::Failure;
+use crate::host::Files;
+use crate::spool::{Extent, SpoolFile};
+use crate::tls::{Roots, count_certificates};
+
+pub struct Authority<'a> {
+    pub resource: Resource<'a>,
+    /// The document that lists it.
+    pub owner: usize,
+    /// `None` until it has been fetched and verified.
+    pub certificates: Option<Certificates<'a>>,
+}
+
+#[derive(Clone, Copy)]
+pub struct Certificates<'a> {
+    pub pem: Extent<'a>,
+    /// Ignition would refuse the bytes as they were served, so the hand-off must use `pem`.
+    pub is_altered: bool,
+    /// How many roots this adds: none if an earlier entry has the same source.
+    count: usize,
+}
+
+impl<'a> Tree<'a> {
+    /// Takes a CA from an earlier entry with the same source, as Ignition does, unless that
+    /// would pass over this entry's hash.
+    pub fn reuse_authority(&mut self, index: usize) -> Result<bool, Failure> {
+        let resource = self.authorities[index].resource;
+        let mut same_source = self
+            .authorities
+            .iter()
+            .filter(|other| other.resource.fingerprint == resource.fingerprint);
+        let Some(known) = same_source.find_map(|other| other.certificates) else {
+            return Ok(false);
+        };
+        if let Some(expected) = resource.expected_hash()?
+            && expected.recomputed(known.pem)? != expected
+        {
+            return Ok(false);
+        }
+        self.authorities[index].certificates = Some(Certificates { count: 0, ..known });
+        Ok(true)
+    }
+
+    /// Checks a fetched CA and keeps it, less any blank lines at its end.
+    pub fn adopt_authority(
+        &mut self,
+        index: usize,
+        mut file: SpoolFile<'a>,
+        was_repaired: bool,
+        files: &dyn Files,
+    ) -> Result<(), Failure> {
+        let (count, ending) = count_certificates(&file.since(0), files)?;
+        if ending.text_follows {
+            return Err(pem::not_pem(match count {
+                0 => "the CA holds no PEM certificate",
+                _ => "text follows the CA's last certificate",
+            }));
+        }
+        let earlier: usize = self
+            .authorities
+            .iter()
+            .filter_map(|authority| Some(authority.certificates?.count))
+            .sum();
+        if earlier + count > MOST_AUTHORITIES {
+            return Err(Failure::limit(TOO_MANY_ROOTS));
+        }
+        let is_altered = was_repaired || ending.end_of_blocks < file.length();
+        file.truncate(ending.end_of_blocks);
+        let start = self.notes.length();
+        file.since(0)
+            .read(&mut |pem| self.notes.append(pem))
+            .inspect_err(|_| self.notes.truncate(start))?;
+        self.authorities[index].certificates = Some(Certificates {
+            pem: self.notes.since(start),
+            is_altered,
+            count,
+        });
+        Ok(())
+    }
+
+    pub fn pool(&self, documents: Documents) -> Pool<'_> {
+        Pool {
+            authorities: &self.authorities,
+            documents,
+        }
+    }
+}
+
+/// The CAs of some documents.
+pub struct Pool<'a> {
+    authorities: &'a [Authority<'a>],
+    documents: Documents,
+}
+
+impl Roots for Pool<'_> {
+    fn read_pem(&self, _: &dyn Files, emit: Emit<'_>) -> Result<(), Failure> {
+        let listed = self
+            .authorities
+            .iter()
+            .filter(|authority| self.documents.contains(authority.owner));
+        listed
+            .filter_map(|authority| authority.certificates)
+            .try_for_each(|certificates| {
+                certificates.pem.read(emit)?;
+                emit(b"\n")
+            })
+    }
+}
+
+impl Roots for Extent<'_> {
+    fn read_pem(&self, _: &dyn Files, emit: Emit<'_>) -> Result<(), Failure> {
+        self.read(emit)
+    }
+}
