@@ -144,10 +144,27 @@ async fn connect<'a>(
     hop: &Url<'_>,
     request: &Request<'_>,
 ) -> Result<TcpStream<'a>, Failure> {
-    let connecting = net::connect(host, hop.host, hop.web_port());
-    let tcp = before(host.clock, request.deadline, connecting)
+    let (clock, deadline) = (host.clock, request.deadline);
+    let addresses = before(clock, deadline, net::resolve(host, hop.host))
         .await
-        .unwrap_or_else(|| Err(Failure::new(Code::TcpTimeout).list("tried", [hop.authority])))?;
+        .unwrap_or_else(|| {
+            let fault = host.net.status().and_then(|status| status.fault());
+            Err(fault.unwrap_or_else(|| Failure::new(Code::DnsTimeout).text("name", hop.host)))
+        })?;
+    request.trace.passed(Layer::Dns, |facts| {
+        facts.text("name", &hop.host);
+        facts.list("addresses", &addresses);
+        if let Some(route) = host.net.route(addresses[0]) {
+            facts.text("route", &route);
+        }
+    });
+    let tcp = before(
+        clock,
+        deadline,
+        net::connect(host, &addresses, hop.web_port()),
+    )
+    .await
+    .unwrap_or_else(|| Err(Failure::new(Code::TcpTimeout).list("tried", &addresses)))?;
     request
         .trace
         .passed(Layer::Tcp, |facts| facts.text("peer", &tcp.peer()));

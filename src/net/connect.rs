@@ -38,10 +38,13 @@ pub async fn resolve(host: Host<'_>, name: &str) -> Result<Addresses, Failure> {
     }
 }
 
-/// Resolves `name` afresh and tries every address. The failure names the lowest broken layer.
-pub async fn connect<'a>(host: Host<'a>, name: &str, port: u16) -> Result<TcpStream<'a>, Failure> {
-    let addresses = resolve(host, name).await?;
-    let mut race = Race::new(host, &addresses, port);
+/// Tries every address that [`resolve`] gave. The failure names the lowest broken layer.
+pub async fn connect<'a>(
+    host: Host<'a>,
+    addresses: &Addresses,
+    port: u16,
+) -> Result<TcpStream<'a>, Failure> {
+    let mut race = Race::new(host, addresses, port);
     let winner = poll_fn(|_| race.poll()).await;
     winner.ok_or_else(|| race.failure())
 }

@@ -34,6 +34,8 @@ fn run() -> Result<u8, Usage> {
         Request::Run(invocation) => invocation,
     };
     match invocation.command {
+        "fetch" => commands::fetch::main(&invocation),
+        "verify" => commands::verify::main(&invocation),
         "report" => commands::report::main(&invocation),
         other => Err(cli::unknown("command", "", other)),
     }

@@ -4,7 +4,7 @@ use std::io::{self, IsTerminal};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use ignfetch::failure::Failure;
-use ignfetch::fetch::{self, Fetched, Setback, Source, Target, Workspace};
+use ignfetch::fetch::{self, Fetched, Setback, Source, Workspace};
 
 use super::status_of;
 use crate::cli::{Invocation, Usage};
@@ -27,26 +27,28 @@ pub fn main(invocation: &Invocation) -> Result<u8, Usage> {
             status_of(&result)
         })
     };
-    Ok(if is_unit { supervisor::run(&setup, STAGE, work) } else { work() })
+    Ok(if is_unit {
+        supervisor::run(&setup, STAGE, work)
+    } else {
+        work()
+    })
 }
 
 /// Fetches to `out` as the settings say. The caller reports the start and the result.
-#[expect(clippy::await_holding_lock, reason = "one thread, and one fetch at a time")]
-pub async fn fetch(session: &Session<'_>, source: Result<Source<'static>, Failure>) -> Result<Fetched, Setback> {
+#[expect(
+    clippy::await_holding_lock,
+    reason = "one thread, and one fetch at a time"
+)]
+pub async fn fetch(
+    session: &Session<'_>,
+    source: Result<Source<'static>, Failure>,
+) -> Result<Fetched, Setback> {
     let job = source.and_then(|source| session.setup.settings.job(source));
-    let job = job.map_err(before_any_attempt)?;
+    let job = job.map_err(Setback::at_start)?;
     fetch::run(session.host, &job, session.reporter, &mut workspace()).await
 }
 
 pub fn workspace() -> MutexGuard<'static, Workspace> {
     static WORKSPACE: Mutex<Workspace> = Mutex::new(Workspace::new());
     WORKSPACE.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
-pub fn before_any_attempt(failure: Failure) -> Setback {
-    Setback {
-        failure,
-        target: Target::default(),
-        attempt: 0,
-    }
 }

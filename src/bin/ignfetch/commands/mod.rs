@@ -1,6 +1,8 @@
 //! The commands. Each gives the process's exit status.
 
+pub mod fetch;
 pub mod report;
+pub mod verify;
 
 use std::fmt::Display;
 use std::io::{self, Write};

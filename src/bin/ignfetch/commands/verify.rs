@@ -4,7 +4,7 @@ use ignfetch::fetch::{self, Fetched, Setback, Source};
 use ignfetch::host::Host;
 use ignfetch::net::Backend;
 
-use super::fetch::{before_any_attempt, workspace};
+use super::fetch::workspace;
 use super::status_of;
 use crate::cli::{Invocation, Usage};
 use crate::host::{LocalFiles, source};
@@ -28,11 +28,21 @@ pub fn main(invocation: &Invocation) -> Result<u8, Usage> {
     }))
 }
 
-#[expect(clippy::await_holding_lock, reason = "one thread, and one fetch at a time")]
+#[expect(
+    clippy::await_holding_lock,
+    reason = "one thread, and one fetch at a time"
+)]
 async fn verify(session: &Session<'_>, source: Source<'static>) -> Result<Fetched, Setback> {
-    let job = session.setup.settings.job(source).map_err(before_any_attempt)?;
+    let job = session
+        .setup
+        .settings
+        .job(source)
+        .map_err(Setback::at_start)?;
     // Only the directory is used, for the spool: nothing is published.
     let files = LocalFiles::publishing_to(std::env::temp_dir().join(".ignfetch-verify"));
-    let host = Host { files: &files, ..session.host };
+    let host = Host {
+        files: &files,
+        ..session.host
+    };
     fetch::verify(host, &job, session.reporter, &mut workspace()).await
 }
