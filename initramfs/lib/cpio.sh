@@ -2,9 +2,10 @@
 # A newc archive that depends only on names, contents and whether a file is executable or private.
 # cpio(1) would also record link counts, which differ between file systems.
 
-# write_cpio DIRECTORY: prints the tree as an archive whose length is a multiple of four.
+# write_cpio DIRECTORY [NAME:MODE:MAJOR:MINOR...]
+# Prints the tree, and then those character devices, as an archive whose length is a multiple of four.
 write_cpio() {
-    local LC_ALL=C inode=0 record name type permissions size target
+    local LC_ALL=C inode=0 record name type permissions size target device major minor
     while IFS= read -r -d '' record; do
         name=${record%$'\t'*}
         read -r type permissions size <<<"${record##*$'\t'}"
@@ -25,6 +26,10 @@ write_cpio() {
             *) die "/$name is not a file, a directory or a symbolic link" ;;
         esac
     done < <(find "$1" -mindepth 1 -printf '%P\t%y %m %s\0' | LC_ALL=C sort -z)
+    for device in "${@:2}"; do
+        IFS=: read -r name permissions major minor <<<"$device"
+        cpio_header $((++inode)) $((8#020000 | 8#$permissions)) 0 "$name" "$major" "$minor"
+    done
     cpio_header 0 0 0 'TRAILER!!!'
 }
 
@@ -34,9 +39,9 @@ file_mode() {
     echo $((8#100000 | (8#$1 & 8#044 ? mode : mode & 8#700)))
 }
 
-# cpio_header INODE MODE SIZE NAME
+# cpio_header INODE MODE SIZE NAME [MAJOR MINOR]
 cpio_header() {
-    local uid=0 gid=0 links=1 mtime=0 devices=(0 0 0 0) name_size=$((${#4} + 1)) checksum=0
+    local uid=0 gid=0 links=1 mtime=0 devices=(0 0 "${5-0}" "${6-0}") name_size=$((${#4} + 1)) checksum=0
     printf 070701
     printf %08X "$1" "$2" $uid $gid $links $mtime "$3" "${devices[@]}" $name_size $checksum
     printf '%s\0' "$4"

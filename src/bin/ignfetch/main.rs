@@ -7,6 +7,7 @@ mod arena;
 mod cli;
 mod commands;
 mod host;
+mod init;
 mod net;
 mod session;
 mod supervisor;
@@ -26,6 +27,9 @@ fn main() -> ExitCode {
 }
 
 fn run() -> Result<u8, Usage> {
+    if let Some(status) = init::take_part() {
+        return Ok(status);
+    }
     let invocation = match cli::parse(&cli::arguments()?)? {
         Request::Help => return Ok(print(cli::HELP)),
         Request::Version => {

@@ -1,0 +1,166 @@
+//! The text files that depmod writes, read a line at a time.
+
+use std::ffi::CString;
+use std::fs::File;
+use std::io::{BufRead, BufReader};
+use std::path::PathBuf;
+
+pub struct Index {
+    directory: PathBuf,
+}
+
+#[derive(Debug, PartialEq, Eq)]
+pub struct Module {
+    pub path: PathBuf,
+    /// Names or aliases to load first, in order.
+    pub before: Vec<String>,
+    pub after: Vec<String>,
+}
+
+/// The kernel's spelling of a module's name, given the name or the path of its file.
+pub fn canonical_name(path: &str) -> String {
+    let file = path.rsplit('/').next().unwrap_or(path);
+    file.split('.').next().unwrap_or(file).replace('-', "_")
+}
+
+impl Index {
+    pub fn new(directory: PathBuf) -> Self {
+        Self { directory }
+    }
+
+    /// The names of the modules that claim a device's modalias, or another alias.
+    pub fn claiming(&self, alias: &str) -> Vec<String> {
+        let mut names = Vec::new();
+        self.for_each_line("modules.alias", &mut |line| {
+            let entry = line.strip_prefix("alias ").and_then(|l| l.rsplit_once(' '));
+            if let Some((_, name)) = entry.filter(|(pattern, _)| matches(pattern, alias)) {
+                names.push(canonical_name(name));
+            }
+        });
+        names.dedup();
+        names
+    }
+
+    pub fn module(&self, name: &str) -> Option<Module> {
+        let mut found = None;
+        self.for_each_line("modules.dep", &mut |line| {
+            let entry = line.split_once(':');
+            if let Some((path, needs)) = entry.filter(|(path, _)| canonical_name(path) == name) {
+                found = Some(Module {
+                    path: self.directory.join(path),
+                    before: words(needs).rev().map(canonical_name).collect(),
+                    after: Vec::new(),
+                });
+            }
+        });
+        let mut module = found?;
+        self.add_soft_dependencies(name, &mut module);
+        Some(module)
+    }
+
+    /// Reads lines such as `softdep r8169 pre: realtek`.
+    fn add_soft_dependencies(&self, name: &str, module: &mut Module) {
+        self.for_each_line("modules.softdep", &mut |line| {
+            let mut words = words(line);
+            if words.next() != Some("softdep")
+                || words.next().is_none_or(|word| canonical_name(word) != name)
+            {
+                return;
+            }
+            let mut section = "";
+            for word in words {
+                match (word, section) {
+                    ("pre:" | "post:", _) => section = word,
+                    (_, "pre:") => module.before.push(word.into()),
+                    (_, "post:") => module.after.push(word.into()),
+                    _ => {}
+                }
+            }
+        });
+    }
+
+    /// A missing file has no lines: the kernel may have all its drivers built in.
+    fn for_each_line(&self, file: &str, visit: &mut dyn FnMut(&str)) {
+        let Ok(mut reader) = File::open(self.directory.join(file)).map(BufReader::new) else {
+            return;
+        };
+        let mut line = Vec::new();
+        while reader.read_until(b'\n', &mut line).is_ok_and(|n| n > 0) {
+            visit(str::from_utf8(line.trim_ascii_end()).unwrap_or_default());
+            line.clear();
+        }
+    }
+}
+
+fn words(text: &str) -> impl DoubleEndedIterator<Item = &str> {
+    text.split_ascii_whitespace()
+}
+
+fn matches(pattern: &str, alias: &str) -> bool {
+    // Nearly every pattern differs before its first wildcard.
+    let literal = pattern.split(['*', '?', '[']).next().unwrap_or_default();
+    if !alias.starts_with(literal) {
+        return false;
+    }
+    let (Ok(pattern), Ok(alias)) = (CString::new(pattern), CString::new(alias)) else {
+        return false;
+    };
+    // SAFETY: both are NUL-terminated and outlive the call.
+    unsafe { libc::fnmatch(pattern.as_ptr(), alias.as_ptr(), 0) == 0 }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn index_of(files: &[(&str, &str)]) -> (tempfile::TempDir, Index) {
+        let directory = tempfile::tempdir().unwrap();
+        for (name, text) in files {
+            std::fs::write(directory.path().join(name), text).unwrap();
+        }
+        let index = Index::new(directory.path().into());
+        (directory, index)
+    }
+
+    #[test]
+    fn aliases_are_shell_patterns() {
+        let (_directory, index) = index_of(&[(
+            "modules.alias",
+            "# Aliases\n\
+             alias pci:v00001AF4d*sv*sd*bc*sc*i* virtio_pci\n\
+             alias usb:v0B95p1790d0[0-2]0?* ax88179-178a\n\
+             alias acpi*:QEMU0002:* qemu_fw_cfg\n\
+             alias acpi*:QEMU000?:* other\n",
+        )]);
+        let virtio = "pci:v00001AF4d00001000sv00001AF4sd00000001bc02sc00i00";
+        assert_eq!(index.claiming(virtio), ["virtio_pci"]);
+        assert_eq!(index.claiming("usb:v0B95p1790d0100dcFF"), ["ax88179_178a"]);
+        assert_eq!(index.claiming("usb:v0B95p1790d0300dcFF"), [""; 0]);
+        assert_eq!(index.claiming("acpi:QEMU0002:"), ["qemu_fw_cfg", "other"]);
+    }
+
+    #[test]
+    fn dependencies_come_deepest_first_and_soft_ones_keep_their_side() {
+        let (directory, index) = index_of(&[
+            (
+                "modules.dep",
+                "k/libphy.ko.xz:\nk/r-8169.ko.xz: k/mdio-devres.ko.xz k/libphy.ko.xz\n",
+            ),
+            (
+                "modules.softdep",
+                "softdep r_8169 stray pre: realtek post: led\nsoftdep other pre: wrong\n",
+            ),
+        ]);
+        let module = index.module("r_8169").unwrap();
+        assert_eq!(module.path, directory.path().join("k/r-8169.ko.xz"));
+        assert_eq!(module.before, ["libphy", "mdio_devres", "realtek"]);
+        assert_eq!(module.after, ["led"]);
+    }
+
+    #[test]
+    fn a_kernel_without_modules_has_an_empty_index() {
+        let (_directory, index) = index_of(&[]);
+        assert_eq!(index.module("virtio_net"), None);
+        assert_eq!(index.claiming("virtio:d00000001v00001AF4"), [""; 0]);
+    }
+}
