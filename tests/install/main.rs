@@ -1,0 +1,20 @@
+//! From the installer to the end of first boot.
+
+mod boot_directory;
+mod cpio;
+mod post_install;
+mod post_install_faults;
+
+use std::process::Command;
+
+use kit::{Output, Process};
+
+/// Runs a bash script in the repository, with these positional parameters. It must succeed.
+#[track_caller]
+fn shell(script: &str, parameters: &[&str]) -> Output {
+    let mut bash = Command::new("bash");
+    bash.args(["-euo", "pipefail", "-c", script, "test"]);
+    Process::start(bash.args(parameters).current_dir(kit::repository()))
+        .finish()
+        .success()
+}
