@@ -1,0 +1,157 @@
+//! `decode`: the fleet from serial console logs, for machines whose reports never arrived.
+
+mod serial;
+
+use std::collections::{HashMap, HashSet};
+use std::fs::File;
+use std::io::{self, ErrorKind, Read, Write};
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+use std::time::Duration;
+
+use anyhow::Context;
+
+use self::serial::{Decoder, Found};
+use crate::fleet::{Fleet, Row, Rules};
+use crate::list_files::ListFiles;
+use crate::report::Report;
+use crate::table;
+use crate::text::{counted, log};
+use crate::time::Millis;
+
+#[derive(clap::Args)]
+pub struct Options {
+    /// Console logs, a machine's oldest first; - or none for standard input
+    #[arg(value_name = "LOG", default_value = "-", hide_default_value = true)]
+    logs: Vec<PathBuf>,
+    /// Print each report as a line of JSON
+    #[arg(long, conflicts_with_all = ["expect", "machine_configs"])]
+    json: bool,
+    #[command(flatten)]
+    lists: ListFiles,
+}
+
+pub fn run(options: &Options) -> anyhow::Result<ExitCode> {
+    let lists = options.lists.read()?;
+    let mut reading = Reading {
+        prints_json: options.json,
+        ..Reading::default()
+    };
+    let mut exit = ExitCode::SUCCESS;
+    for path in &options.logs {
+        // One unreadable log must not hide what the others say.
+        if let Err(error) = reading.read(path)? {
+            log(format_args!("cannot read {}: {error}", path.display()));
+            exit = ExitCode::FAILURE;
+        }
+    }
+    if !options.json {
+        // Logs carry no common time, so all their configs count as served together.
+        let rules = Rules {
+            drift_window: Duration::MAX,
+            watch: None,
+        };
+        let end = reading
+            .clocks
+            .values()
+            .map(|clock| clock.last)
+            .max()
+            .unwrap_or(0);
+        let all = reading.fleet.assess(&lists, &rules, end);
+        let rows = all.iter().map(|one| {
+            Row::new(
+                one,
+                one.machine.map_or(end, |machine| machine.current.heard),
+            )
+        });
+        table::print(&rows.collect::<Vec<_>>()).context("cannot print the table")?;
+    }
+    log(format_args!(
+        "{}, {} torn",
+        counted(reading.seen.len(), "report"),
+        reading.torn
+    ));
+    Ok(exit)
+}
+
+#[derive(Default)]
+struct Reading {
+    prints_json: bool,
+    fleet: Fleet,
+    /// A report printed on two consoles is in the log twice.
+    seen: HashSet<(String, i64)>,
+    torn: usize,
+    clocks: HashMap<String, Clock>,
+}
+
+impl Reading {
+    /// The outer error is from writing, the inner from reading.
+    fn read(&mut self, path: &Path) -> io::Result<io::Result<()>> {
+        let mut input: Box<dyn Read> = match path.to_str() {
+            Some("-") => Box::new(io::stdin()),
+            _ => match File::open(path) {
+                Ok(file) => Box::new(file),
+                Err(error) => return Ok(Err(error)),
+            },
+        };
+        let mut decoder = Decoder::default();
+        let mut buffer = vec![0; 64 * 1024];
+        let ended = loop {
+            match input.read(&mut buffer) {
+                Ok(0) => break Ok(()),
+                Ok(length) => self.take(decoder.push(&buffer[..length]))?,
+                Err(error) if error.kind() == ErrorKind::Interrupted => {}
+                Err(error) => break Err(error),
+            }
+        };
+        self.take(decoder.finish())?;
+        Ok(ended)
+    }
+
+    fn take(&mut self, found: Vec<Found>) -> io::Result<()> {
+        for found in found {
+            let parsed = match &found {
+                Found::Report(json) => Report::parse(json).ok().map(|report| (report, json)),
+                Found::Torn => None,
+            };
+            let Some((report, json)) = parsed else {
+                self.torn += 1;
+                continue;
+            };
+            if !self.seen.insert((report.boot_id.clone(), report.seq)) {
+                continue;
+            }
+            if self.prints_json {
+                writeln!(io::stdout(), "{json}")?;
+            } else {
+                let at = self
+                    .clocks
+                    .entry(report.machine.id.clone())
+                    .or_default()
+                    .time_of(&report);
+                self.fleet.record(report, at);
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Stands in for arrival times by laying one machine's boots end to end.
+#[derive(Default)]
+struct Clock {
+    boots: HashMap<String, Millis>,
+    last: Millis,
+}
+
+impl Clock {
+    fn time_of(&mut self, report: &Report) -> Millis {
+        let at = *self
+            .boots
+            .entry(report.boot_id.clone())
+            .or_insert(self.last)
+            + report.uptime();
+        // Capped, so that no run of absurd uptimes can overflow.
+        self.last = self.last.max(at).min(Millis::MAX / 4);
+        at
+    }
+}

@@ -1,0 +1,46 @@
+//! The states a machine is shown in.
+
+use serde::{Deserialize, Serialize};
+
+/// Worst first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum State {
+    Failed,
+    Stuck,
+    Silent,
+    Waiting,
+    Running,
+    Ok,
+    /// A state from a newer release.
+    #[serde(other)]
+    Unknown,
+}
+
+impl State {
+    pub const ALL: [Self; 7] = [
+        Self::Failed,
+        Self::Stuck,
+        Self::Silent,
+        Self::Waiting,
+        Self::Running,
+        Self::Ok,
+        Self::Unknown,
+    ];
+
+    pub const fn name(self) -> &'static str {
+        match self {
+            Self::Failed => "failed",
+            Self::Stuck => "stuck",
+            Self::Silent => "silent",
+            Self::Waiting => "waiting",
+            Self::Running => "running",
+            Self::Ok => "ok",
+            Self::Unknown => "unknown",
+        }
+    }
+
+    pub fn from_name(name: &str) -> Option<Self> {
+        Self::ALL.into_iter().find(|state| state.name() == name)
+    }
+}

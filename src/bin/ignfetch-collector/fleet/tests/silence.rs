@@ -1,0 +1,101 @@
+use super::*;
+
+#[test]
+fn three_missed_heartbeats_make_a_machine_silent_and_keep_its_last_code() {
+    let mut story = Story::default();
+    story.boot("m", 0).fail("TCP_TIMEOUT", "stuck", 6 * SECOND);
+    assert_eq!(story.row("m", 95 * SECOND).state, State::Stuck);
+    let row = story.row("m", 96 * SECOND);
+    assert_eq!(
+        (row.state, row.code.as_deref()),
+        (State::Silent, Some("TCP_TIMEOUT"))
+    );
+}
+
+#[test]
+fn a_last_word_never_turns_silent() {
+    let mut story = Story::default();
+    story.boot("standalone", 0).pass(&["fetch"]);
+    story.boot("drop-in", 0).pass(&["fetch", "files"]);
+    story
+        .boot("broken", 0)
+        .say("disks", "done", "failed", json!({"code": "STAGE_FAILED"}));
+    let states: Vec<_> = story.at(100 * HOUR).iter().map(|row| row.state).collect();
+    assert_eq!(states, [State::Failed, State::Ok, State::Ok]);
+}
+
+#[test]
+fn a_machine_that_does_not_come_back_from_a_reboot_turns_silent_after_the_grace() {
+    let mut story = Story::default();
+    story
+        .boot("installer", 0)
+        .with("live", json!(true))
+        .pass(&["fetch", "files"]);
+    story.boot("kargs", 0).pass(&["fetch"]).start("kargs");
+    story
+        .boot("firstboot", 0)
+        .pass(&["files"])
+        .start("firstboot");
+    assert!(
+        story
+            .at(29 * MINUTE)
+            .iter()
+            .all(|row| row.state == State::Running)
+    );
+    assert!(
+        story
+            .at(31 * MINUTE)
+            .iter()
+            .all(|row| row.state == State::Silent)
+    );
+}
+
+#[test]
+fn the_collector_does_not_blame_machines_for_its_own_absence() {
+    let mut story = Story::default();
+    story.boot("gone-before", 0).start("fetch");
+    story
+        .boot("m", 0)
+        .fail("TCP_TIMEOUT", "waiting", 10 * MINUTE);
+    story.away = 10 * MINUTE..HOUR;
+    assert_eq!(story.row("gone-before", HOUR).state, State::Silent);
+    assert_eq!(story.row("m", HOUR + MINUTE).state, State::Waiting);
+    assert_eq!(story.row("m", HOUR + 2 * MINUTE).state, State::Silent);
+}
+
+#[test]
+fn an_expected_machine_is_known_by_any_of_its_names() {
+    let mut story = Story::default();
+    let list = "# rack 1\r\n52-54-00-AA-00-02\r\nworker-1\nSN123 # by serial\n52:54:00:AA:00:09, worker-9 pool=worker\n";
+    story.lists.expect(list).unwrap();
+    for machine in [
+        json!({"id": "a", "macs": ["52:54:00:aa:00:01", "52:54:00:aa:00:02"]}),
+        json!({"id": "b", "hostname": "Worker-1.demo.test"}),
+        json!({"id": "c", "serial": "SN123", "hostname": "localhost"}),
+    ] {
+        story.boot("", 0).with("machine", machine).pass(&["fetch"]);
+    }
+    let rows = story.at(MINUTE);
+    let ids: Vec<_> = rows.iter().map(|row| row.id.as_str()).collect();
+    assert_eq!(ids, ["52:54:00:aa:00:09", "a", "b", "c"]);
+    assert_eq!(
+        (rows[0].state, rows[0].pool.as_deref()),
+        (State::Silent, Some("worker"))
+    );
+    assert_eq!(rows[3].hostname.as_deref(), Some("SN123"));
+}
+
+#[test]
+fn a_bad_list_is_refused_with_its_line() {
+    for (list, why) in [
+        (
+            "a\nb role=x",
+            "line 2: role=x is neither a name nor pool=NAME",
+        ),
+        ("pool=worker", "line 1 names no machine"),
+        ("a\n\nA", "line 3: A is listed twice"),
+    ] {
+        assert_eq!(Lists::default().expect(list).unwrap_err().to_string(), why);
+    }
+    assert!(Lists::default().set_machine_configs("").is_err());
+}

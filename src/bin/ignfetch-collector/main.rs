@@ -1,0 +1,67 @@
+//! Receives ignfetch's reports and shows which machines are stuck, why, and since when.
+
+#![forbid(unsafe_code)]
+
+mod decode;
+mod fleet;
+mod list_files;
+mod page;
+mod report;
+mod serve;
+mod status;
+mod store;
+mod table;
+mod text;
+mod time;
+mod tls;
+mod token;
+
+use std::io::{self, ErrorKind, Write};
+use std::process::ExitCode;
+
+use clap::Parser;
+
+/// Shows which machines are stuck in provisioning, why, and since when
+#[derive(Parser)]
+#[command(name = "ignfetch-collector", version)]
+enum Command {
+    /// Receive and store reports; serve the page, the API and metrics
+    Serve(serve::Options),
+    /// Print the fleet as a table, or wait for an install to finish
+    Status(status::Options),
+    /// Print the same table from serial console logs
+    Decode(decode::Options),
+    /// Print alert rules for Prometheus
+    AlertRules,
+}
+
+fn main() -> ExitCode {
+    let outcome = match Command::parse() {
+        Command::Serve(options) => block_on(serve::run(options)),
+        Command::Status(options) => block_on(status::run(options)),
+        Command::Decode(options) => decode::run(&options),
+        Command::AlertRules => print_alert_rules(),
+    };
+    outcome.unwrap_or_else(|error| {
+        let closed_pipe = |error: &io::Error| error.kind() == ErrorKind::BrokenPipe;
+        if error.downcast_ref().is_some_and(closed_pipe) {
+            return ExitCode::SUCCESS;
+        }
+        text::log(format_args!("{error:#}"));
+        ExitCode::FAILURE
+    })
+}
+
+fn block_on(command: impl Future<Output = anyhow::Result<ExitCode>>) -> anyhow::Result<ExitCode> {
+    tokio::runtime::Builder::new_current_thread()
+        .enable_all()
+        // These threads read the fleet. A crowd of viewers queues instead of crowding out reports.
+        .max_blocking_threads(4)
+        .build()?
+        .block_on(command)
+}
+
+fn print_alert_rules() -> anyhow::Result<ExitCode> {
+    io::stdout().write_all(include_bytes!("alerts.yml"))?;
+    Ok(ExitCode::SUCCESS)
+}

@@ -1,0 +1,193 @@
+//! `status`: prints the fleet, at once or when an install has come to an end.
+
+mod client;
+
+use std::io::{self, Write};
+use std::path::PathBuf;
+use std::process::ExitCode;
+use std::time::Duration;
+
+use anyhow::anyhow;
+use serde::Deserialize;
+use serde_json::Value;
+use tokio::time::{sleep, timeout};
+
+use self::client::{Address, Client, Trouble};
+use crate::fleet::{Row, State};
+use crate::report::{STAGES, stage_rank};
+use crate::table;
+use crate::text::{counted, log};
+use crate::time::parse_duration;
+
+const POLL_INTERVAL: Duration = Duration::from_secs(2);
+const EXIT_STUCK: u8 = 3;
+const EXIT_TIMEOUT: u8 = 4;
+
+#[derive(clap::Args)]
+#[command(
+    after_help = "Exit status: 0 done; 1 the collector could not be asked; 2 wrong usage; \
+    with --wait, 3 a machine needs a person and 4 the time ran out."
+)]
+pub struct Options {
+    /// The collector
+    #[arg(default_value = "http://127.0.0.1:9622", value_parser = Address::parse)]
+    url: Address,
+    /// Print the machines as a JSON array
+    #[arg(long)]
+    json: bool,
+    /// Only the machines of this pool
+    #[arg(long, value_name = "NAME")]
+    pool: Option<String>,
+    /// Leave out machines last heard longer ago than this when the command began
+    #[arg(long, value_name = "TIME", value_parser = parse_duration)]
+    since: Option<Duration>,
+    /// Wait until N machines are ok, or one is stuck or failed
+    #[arg(long, value_name = "N")]
+    wait: Option<usize>,
+    /// Count a machine as ok only once it has finished this stage
+    #[arg(long, value_name = "STAGE", requires = "wait", value_parser = STAGES)]
+    through: Option<String>,
+    /// Also stop waiting when a machine that has reported goes silent
+    #[arg(long, requires = "wait")]
+    fail_on_silent: bool,
+    /// Stop waiting after this long
+    #[arg(long, value_name = "TIME", requires = "wait", value_parser = parse_duration)]
+    timeout: Option<Duration>,
+    /// The file that holds the read token
+    #[arg(long, value_name = "FILE")]
+    token_file: Option<PathBuf>,
+    /// Trust these PEM certificates instead of the system's
+    #[arg(long, value_name = "FILE")]
+    ca: Option<PathBuf>,
+}
+
+pub async fn run(options: Options) -> anyhow::Result<ExitCode> {
+    let client = Client::new(
+        options.url.clone(),
+        options.ca.as_deref(),
+        options.token_file.as_deref(),
+    )?;
+    let mut watcher = Watcher {
+        options: &options,
+        client,
+        began: std::time::Instant::now(),
+        seen: None,
+    };
+    let exit = match options.wait {
+        Some(wanted) => {
+            let waited = timeout(
+                options.timeout.unwrap_or(Duration::MAX),
+                watcher.wait_for(wanted),
+            )
+            .await;
+            waited.unwrap_or_else(|_| {
+                log(format_args!(
+                    "the time ran out waiting for {}",
+                    counted(wanted, "machine")
+                ));
+                Ok(EXIT_TIMEOUT.into())
+            })?
+        }
+        None => match watcher.look().await {
+            Ok(_) => ExitCode::SUCCESS,
+            Err(Trouble::Passing(error) | Trouble::Lasting(error)) => return Err(error),
+        },
+    };
+    // A script that pipes the table into `head` must still get the verdict.
+    match watcher.print() {
+        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(error.into()),
+        _ => Ok(exit),
+    }
+}
+
+struct Watcher<'a> {
+    options: &'a Options,
+    client: Client,
+    began: std::time::Instant,
+    /// The last answer, also as sent, so that `--json` passes on a newer collector's fields.
+    seen: Option<(Vec<Row>, Vec<Value>)>,
+}
+
+impl Watcher<'_> {
+    async fn look(&mut self) -> Result<&[Row], Trouble> {
+        let query = serde_urlencoded::to_string([("pool", &self.options.pool)]).unwrap_or_default();
+        let body = self.client.get(&format!("/v1/machines?{query}")).await?;
+        let unreadable =
+            |error| Trouble::Lasting(anyhow!("the answer is not a list of machines: {error}"));
+        let (mut rows, mut values) = (Vec::new(), Vec::new());
+        for value in serde_json::from_slice::<Vec<Value>>(&body).map_err(unreadable)? {
+            let row = Row::deserialize(&value).map_err(unreadable)?;
+            if self.is_recent(&row) {
+                rows.push(row);
+                values.push(value);
+            }
+        }
+        Ok(&self.seen.insert((rows, values)).0)
+    }
+
+    fn is_recent(&self, row: &Row) -> bool {
+        let ages = self.options.since.zip(row.quiet_s);
+        ages.is_none_or(|(since, quiet_s)| {
+            quiet_s.unsigned_abs() <= (since + self.began.elapsed()).as_secs()
+        })
+    }
+
+    async fn wait_for(&mut self, wanted: usize) -> anyhow::Result<ExitCode> {
+        let options = self.options;
+        let mut last_news = String::new();
+        loop {
+            let news = match self.look().await {
+                Ok(rows) => match options.verdict(rows, wanted) {
+                    Some(exit) => return Ok(exit),
+                    None => table::tally(rows),
+                },
+                Err(Trouble::Passing(error)) => format!("{error}; trying again"),
+                Err(Trouble::Lasting(error)) => return Err(error),
+            };
+            if news != last_news {
+                log(&news);
+                last_news = news;
+            }
+            sleep(POLL_INTERVAL).await;
+        }
+    }
+
+    fn print(&self) -> io::Result<()> {
+        match &self.seen {
+            Some((_, values)) if self.options.json => {
+                writeln!(io::stdout(), "{}", serde_json::to_string(values)?)
+            }
+            Some((rows, _)) => table::print(rows),
+            None => Ok(()),
+        }
+    }
+}
+
+impl Options {
+    fn verdict(&self, rows: &[Row], wanted: usize) -> Option<ExitCode> {
+        let far_enough: Vec<_> = rows.iter().filter(|row| self.is_far_enough(row)).collect();
+        if far_enough.len() >= wanted {
+            // A drop-in is `ok` for a moment between its fetch and its next stage.
+            let is_settled =
+                |row: &&&Row| row.stage.as_deref() != Some("fetch") || row.for_s >= Some(3);
+            return (far_enough.iter().filter(is_settled).count() >= wanted)
+                .then_some(ExitCode::SUCCESS);
+        }
+        let went_silent = |row: &Row| row.state == State::Silent && row.last_heard.is_some();
+        let row = rows
+            .iter()
+            .find(|row| row.state <= State::Stuck || (self.fail_on_silent && went_silent(row)))?;
+        log(format_args!(
+            "{} is {}: {}",
+            row.id,
+            row.state.name(),
+            row.cause
+        ));
+        Some(EXIT_STUCK.into())
+    }
+
+    fn is_far_enough(&self, row: &Row) -> bool {
+        let rank = |stage: &Option<String>| stage_rank(stage.as_deref()?);
+        row.state == State::Ok && rank(&row.stage) >= rank(&self.through)
+    }
+}

@@ -1,0 +1,117 @@
+//! The fleet in a terminal: a line for each machine, then a paragraph for each problem.
+
+use std::collections::HashMap;
+use std::io::{self, BufWriter, Write};
+
+use crate::fleet::{Row, State};
+use crate::text::{counted, inert, plain};
+use crate::time::{SECOND, rounded};
+
+const HEADINGS: [&str; 7] = ["MACHINE", "NAME", "POOL", "STATE", "STAGE", "FOR", "DETAIL"];
+const WIDTH: usize = 80;
+
+pub fn print(worst_first: &[Row]) -> io::Result<()> {
+    let out = &mut BufWriter::new(io::stdout().lock());
+    if !worst_first.is_empty() {
+        write_machines(out, worst_first)?;
+        write_problems(out, worst_first)?;
+        writeln!(out)?;
+    }
+    writeln!(out, "{}", tally(worst_first))?;
+    out.flush()
+}
+
+/// Such as `3 machines: 1 stuck, 2 ok`.
+pub fn tally(rows: &[Row]) -> String {
+    let counts = State::ALL.into_iter().filter_map(|state| {
+        let count = rows.iter().filter(|row| row.state == state).count();
+        (count > 0).then(|| format!("{count} {}", state.name()))
+    });
+    match rows.len() {
+        0 => "no machines".into(),
+        all => format!(
+            "{}: {}",
+            counted(all, "machine"),
+            counts.collect::<Vec<_>>().join(", ")
+        ),
+    }
+}
+
+fn write_machines(out: &mut impl Write, rows: &[Row]) -> io::Result<()> {
+    let mut lines = vec![HEADINGS.map(String::from)];
+    lines.extend(rows.iter().map(cells));
+    let widths: [usize; HEADINGS.len()] = std::array::from_fn(|column| {
+        lines
+            .iter()
+            .map(|line| line[column].chars().count())
+            .max()
+            .unwrap_or(0)
+    });
+    for [padded @ .., last] in &lines {
+        for (cell, width) in padded.iter().zip(widths) {
+            write!(out, "{cell:width$}  ")?;
+        }
+        writeln!(out, "{last}")?;
+    }
+    Ok(())
+}
+
+fn cells(row: &Row) -> [String; HEADINGS.len()] {
+    let lasted = row
+        .for_s
+        .map(|seconds| rounded(seconds.saturating_mul(SECOND)));
+    let mut detail = vec![row.code.as_deref().unwrap_or(&row.progress)];
+    detail.extend(row.flags.iter().map(String::as_str));
+    [
+        Some(row.id.as_str()),
+        row.hostname.as_deref(),
+        row.pool.as_deref(),
+        Some(row.state.name()),
+        row.stage.as_deref(),
+        lasted.as_deref(),
+        Some(&detail.join(", ")),
+    ]
+    .map(|cell| inert(cell.unwrap_or("-")).into_owned())
+}
+
+fn write_problems(out: &mut impl Write, rows: &[Row]) -> io::Result<()> {
+    let mut sizes = HashMap::<_, usize>::new();
+    for row in rows {
+        *sizes.entry(&row.cause).or_default() += 1;
+    }
+    for row in rows
+        .iter()
+        .filter(|row| row.code.is_some() || row.hint.is_some())
+    {
+        let Some(size) = sizes.remove(&row.cause) else {
+            continue;
+        };
+        writeln!(out, "\n{}: {}", counted(size, "machine"), inert(&row.cause))?;
+        if row.summary != row.cause {
+            write_wrapped(out, &format!("{}.", row.summary))?;
+        }
+        if row.code.is_some() && !row.evidence.is_empty() {
+            let facts = row
+                .evidence
+                .iter()
+                .map(|(key, value)| format!("{key}: {}", plain(value)));
+            write_wrapped(out, &facts.collect::<Vec<_>>().join("; "))?;
+        }
+        for paragraph in row.findings.values().chain(&row.hint) {
+            write_wrapped(out, paragraph)?;
+        }
+    }
+    Ok(())
+}
+
+fn write_wrapped(out: &mut impl Write, paragraph: &str) -> io::Result<()> {
+    let mut line = String::from(" ");
+    for word in inert(paragraph).split(' ') {
+        if line.len() > 1 && line.len() + 1 + word.len() > WIDTH {
+            writeln!(out, "{line}")?;
+            line.truncate(1);
+        }
+        line.extend([" ", word]);
+    }
+    writeln!(out, "{line}")
+}

@@ -1,0 +1,71 @@
+//! `decode`, from files and from standard input. The decoder's own tests cover each kind of damage.
+
+use std::io::Write;
+
+use kit::{Process, Sandbox, Value, json};
+
+use crate::harness::*;
+
+fn line(report: &Value) -> String {
+    let json = report.to_string();
+    format!(
+        "@ignfetch {:08x} {json}\r\n",
+        crc32fast::hash(json.as_bytes())
+    )
+}
+
+#[test]
+fn several_boots_and_logs_make_one_table_and_torn_reports_are_counted() {
+    let sandbox = Sandbox::new();
+    let refused = changed(
+        fault("waiting", "TCP_REFUSED", "worker"),
+        json!({"for_ms": 120_000}),
+    );
+    let boots = ["a", "b", "c"].map(|boot| {
+        line(&report(
+            "looping",
+            200,
+            changed(refused.clone(), json!({"boot_id": boot})),
+        ))
+    });
+    sandbox.write("one.log", boots.join("\x1bcSeaBIOS\r\n"));
+    let fine = line(&report("fine", 2, done("files")));
+    sandbox.write(
+        "two.log",
+        [&fine, &fine, &fine.replace("files", "filez")]
+            .map(String::as_str)
+            .concat(),
+    );
+
+    let output = run(&sandbox, &["decode", "one.log", "missing.log", "two.log"]);
+    assert_fails(&output, 1, "cannot read missing.log");
+    assert!(output.stderr.ends_with("4 reports, 1 torn\n"), "{output}");
+    assert_eq!(
+        output.stdout.lines().take(3).collect::<Vec<_>>(),
+        [
+            "MACHINE  NAME  POOL    STATE    STAGE  FOR  DETAIL",
+            "looping  -     worker  waiting  fetch  2m   TCP_REFUSED, reboot-loop",
+            "fine     -     -       ok       files  0s   config applied",
+        ]
+    );
+}
+
+#[test]
+fn json_follows_a_console_that_is_still_open() {
+    let sandbox = Sandbox::new();
+    let (mut decode, mut console) =
+        Process::start_interactive(&mut command(&sandbox, &["decode", "--json"]));
+    let report = report("m", 1, json!({"from_the_future": [1]}));
+    console.write_all(line(&report).as_bytes()).unwrap();
+    decode.wait_for_text("from_the_future");
+    drop(console);
+    assert_eq!(decode.finish().success().stdout, format!("{report}\n"));
+}
+
+#[test]
+fn a_file_that_is_no_log_has_no_reports() {
+    let sandbox = Sandbox::new();
+    let output = run(&sandbox, &["decode", "/bin/sh"]).success();
+    assert_eq!(output.stdout, "no machines\n");
+    assert_eq!(output.stderr, "ignfetch-collector: 0 reports, 0 torn\n");
+}

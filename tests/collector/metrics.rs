@@ -1,0 +1,133 @@
+//! Metrics and alert rules, as Prometheus's own promtool sees them.
+
+use std::process::Command;
+use std::{env, iter};
+
+use kit::{Process, Sandbox, Value, json};
+
+use crate::harness::*;
+
+fn promtool(sandbox: &Sandbox, arguments: &[&str], input: &str) {
+    // tests/collector/prepare puts it there if the machine has none.
+    let path = format!(
+        "{}:{}",
+        env::var("PATH").unwrap(),
+        env!("CARGO_TARGET_TMPDIR")
+    );
+    let mut command = Command::new("promtool");
+    command
+        .env("PATH", path)
+        .args(arguments)
+        .current_dir(sandbox.path(""));
+    Process::start_with_input(&mut command, input.into())
+        .finish()
+        .success();
+}
+
+fn samples() -> Vec<String> {
+    get("/metrics")
+        .body
+        .lines()
+        .filter(|line| !line.starts_with('#'))
+        .map(String::from)
+        .collect()
+}
+
+/// Runs the rules over an hour of the collector's real metrics, of which the counters began at zero.
+/// Gives promtool the alerts that should fire at each minute named; no others may.
+fn assert_alerts(sandbox: &Sandbox, is_up: bool, expected: &[(u32, &[&str])]) {
+    sandbox.write("rules.yml", run(sandbox, &["alert-rules"]).success().stdout);
+    let series = samples().into_iter().chain([format!("up {}", u8::from(is_up))]).map(|sample| {
+        let (series, value) = sample.rsplit_once(' ').unwrap();
+        let (name, labels) = series.split_once('{').unwrap_or((series, "}"));
+        let labels = labels.replace(",pool=\"\"", "");
+        json!({"series": format!("{name}{{job=\"ignfetch\",instance=\"c\",{labels}"), "values": format!("0 {value}+0x60")})
+    });
+    let checks = expected.iter().map(|(minute, alerts)| {
+        let firing = alerts
+            .iter()
+            .map(|labels| json!({"labels": format!("{{{labels}}}"), "value": 1}));
+        json!({
+            "expr": "count by (alertname, severity) (ALERTS{alertstate=\"firing\"})",
+            "eval_time": format!("{minute}m"),
+            "exp_samples": Value::from_iter(firing),
+        })
+    });
+    let test = json!({"interval": "1m", "input_series": Value::from_iter(series), "promql_expr_test": Value::from_iter(checks)});
+    sandbox.write(
+        "test.yml",
+        json!({"rule_files": ["rules.yml"], "tests": [test]}).to_string(),
+    );
+    promtool(sandbox, &["test", "rules", "test.yml"], "");
+}
+
+#[test]
+fn a_healthy_fleet_fires_no_alert_and_a_dead_collector_does() {
+    let sandbox = Sandbox::new();
+    let _collector = serve(&sandbox, &[]);
+    send(&report("master", 1, done("files")));
+    send(&report("worker", 1, fault("waiting", "HTTP_5XX", "worker")));
+    assert_alerts(&sandbox, true, &[(5, &[]), (55, &[])]);
+    assert_alerts(
+        &sandbox,
+        false,
+        &[(
+            6,
+            &[r#"alertname="IgnfetchCollectorDown",severity="critical""#],
+        )],
+    );
+    promtool(&sandbox, &["check", "rules", "rules.yml"], "");
+}
+
+#[test]
+fn stuck_and_silent_machines_fire_critical_alerts_and_missing_ones_get_half_an_hour() {
+    let stuck = r#"alertname="IgnfetchMachinesStuck",severity="critical""#;
+    let silent = r#"alertname="IgnfetchMachinesSilent",severity="critical""#;
+    let missing = r#"alertname="IgnfetchMachinesMissing",severity="critical""#;
+    let flagged = r#"alertname="IgnfetchMachinesFlagged",severity="warning""#;
+    let rejected = r#"alertname="IgnfetchReportsRejected",severity="warning""#;
+    let sandbox = Sandbox::new();
+    let _collector = serve(&sandbox, &["--expect", &sandbox.write("expect", "off")]);
+    assert_alerts(&sandbox, true, &[(25, &[]), (35, &[missing])]);
+
+    send(&report("typo", 1, fault("stuck", "HTTP_5XX", "wroker")));
+    send(&report("quiet", 1, json!({"heartbeat_s": 1})));
+    post("{").refuses(400, "JSON");
+    kit::wait_until("one is silent", || machine("quiet")["state"] == "silent");
+    assert_alerts(
+        &sandbox,
+        true,
+        &[
+            (2, &[stuck]),
+            (4, &[stuck, silent, flagged, rejected]),
+            (35, &[stuck, silent, flagged, missing]),
+        ],
+    );
+}
+
+#[test]
+fn no_report_can_add_series_without_bound_or_break_the_format() {
+    let sandbox = Sandbox::new();
+    let _collector = serve(&sandbox, &[]);
+    let pools = iter::once("a\"} 1\n".into()).chain((0..99).map(|n| format!("pool-{n}")));
+    for (n, pool) in pools.enumerate() {
+        send(&report(
+            &n.to_string(),
+            1,
+            fault("stuck", &format!("CODE_{n}"), &pool),
+        ));
+    }
+    promtool(&sandbox, &["check", "metrics"], &get("/metrics").body);
+    let samples = samples();
+    assert!(samples.len() < 260, "{}", samples.len());
+    for sample in [
+        r#"ignfetch_machines{state="stuck",pool="_other"} 68"#,
+        r#"ignfetch_faulty_machines{state="stuck",code="OTHER"} 100"#,
+        "ignfetch_reports_stored_total 100",
+    ] {
+        assert!(
+            samples.contains(&sample.into()),
+            "{sample} is not in {samples:#?}"
+        );
+    }
+}

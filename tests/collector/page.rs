@@ -1,0 +1,249 @@
+//! The page in Chromium.
+
+use kit::{Sandbox, Value, json, wait_until};
+
+use crate::browser::Browser;
+use crate::harness::*;
+
+const MINUTE: u64 = 60_000;
+
+/// Sends one boot's reports, newest first, so that their uptimes date them in the past.
+fn tell(name: &str, number: usize, events: &[(u64, Value)]) {
+    let id = format!("52:54:00:1a:{:02x}:{:02x}", number / 256, number % 256);
+    let address = format!("10.20.{}.{}", number / 200, number % 200 + 10);
+    let machine = json!({"id": id, "hostname": name, "arch": "x86_64", "os": "rhcos 9.6", "ignition": "2.21.0", "addresses": [address]});
+    for (seq, (uptime, event)) in events.iter().enumerate().rev() {
+        send(&report(
+            &id,
+            seq as u64,
+            changed(
+                event.clone(),
+                json!({"machine": machine, "uptime_ms": uptime}),
+            ),
+        ));
+    }
+}
+
+fn lasting(fault: Value, minutes: u64, evidence: Value) -> Value {
+    changed(
+        fault,
+        json!({"for_ms": minutes * MINUTE, "attempt": 1 + minutes * 12, "evidence": evidence}),
+    )
+}
+
+/// An install on a bad day.
+fn send_fleet() {
+    let closed = |state, minutes| {
+        lasting(
+            fault(state, "TLS_CLOSED_EARLY", "worker"),
+            minutes,
+            json!({"peer": "10.20.0.5:22623"}),
+        )
+    };
+    for n in 0..200 {
+        tell(
+            &format!("worker-{n:03}"),
+            n,
+            &[(24 * MINUTE, closed("stuck", 23))],
+        );
+    }
+    let dns = lasting(
+        fault("waiting", "DNS_NXDOMAIN", "storage"),
+        0,
+        json!({"name": "api-int.demo.test", "server": "10.20.0.2"}),
+    );
+    let served = |pool, rendered: &str| {
+        let evidence = json!({"bytes": 570_112, "spec": "3.5.0", "rendered": rendered, "no_proxy_digest": &rendered[rendered.len() - 8..]});
+        changed(done("fetch"), json!({"pool": pool, "evidence": evidence}))
+    };
+    let failed =
+        json!({"event": "done", "state": "failed", "stage": "disks", "code": "STAGE_FAILED"});
+    let failed = changed(
+        failed,
+        json!({"for_ms": 90_000, "evidence": {"error": "failed to wait on disks devs: /dev/sdb: timed out"}}),
+    );
+    let storage = served("storage", "rendered-storage-90be44d1");
+    tell(
+        "storage-2",
+        300,
+        &[
+            (4000, json!({})),
+            (6000, dns),
+            (3 * MINUTE, storage),
+            (3 * MINUTE, json!({"stage": "disks"})),
+            (5 * MINUTE, failed),
+        ],
+    );
+    for (n, rendered) in [
+        "rendered-master-5f1c07aa",
+        "rendered-master-5f1c07aa",
+        "rendered-master-c83d9e02",
+    ]
+    .into_iter()
+    .enumerate()
+    {
+        tell(
+            &format!("master-{n}"),
+            310 + n,
+            &[
+                (MINUTE, served("master", rendered)),
+                (6 * MINUTE, done("files")),
+            ],
+        );
+    }
+    for n in 0..6 {
+        tell(
+            &format!("gpu-{n}"),
+            320 + n,
+            &[(MINUTE, changed(done("files"), json!({"live": true})))],
+        );
+        tell(
+            &format!("infra-{n}"),
+            330 + n,
+            &[(MINUTE, changed(done("firstboot"), json!({"pool": "infra"})))],
+        );
+    }
+}
+
+#[test]
+fn an_operator_goes_from_the_worst_problem_to_one_machines_timeline() {
+    let sandbox = Sandbox::new();
+    let _collector = serve(
+        &sandbox,
+        &[
+            "--expect",
+            &sandbox.write("expect", "52:54:00:1a:09:01 storage-3 pool=storage"),
+        ],
+    );
+    send_fleet();
+    let browser = Browser::start(&sandbox);
+    browser.set_screen(1100, 1010, "light");
+    browser.open(URL);
+    assert_eq!(browser.texts("h1"), ["4 problems on 205 of 217 machines"]);
+    assert_eq!(
+        browser.texts(".card h2"),
+        [
+            "A provisioning stage failed",
+            "The connection closed before TLS began",
+            "Expected, but never reported",
+            "The pool's rendered config is in doubt",
+            "Installing",
+            "First boot done"
+        ]
+    );
+    assert_eq!(
+        browser.texts(".card.stuck .size"),
+        ["200 machines · for 23m"]
+    );
+    browser.screenshot("fleet");
+    browser.set_screen(390, 900, "dark");
+    browser.screenshot("phone");
+    browser.set_screen(1100, 700, "dark");
+
+    browser.follow("and 192 more");
+    assert_eq!(browser.texts("tbody tr").len(), 200);
+    browser.screenshot("cause");
+    browser.follow("Show everything");
+    browser.follow("storage 2");
+    assert_eq!(browser.texts(".card .chip"), ["storage-2", "storage-3"]);
+    browser.follow("1 silent");
+    assert_eq!(browser.texts("tbody td:nth-child(2)"), ["storage-3"]);
+
+    browser.leave_by(
+        "(q => (q.value = 'STORAGE-2', q.form.requestSubmit()))(document.querySelector('input'))",
+    );
+    browser.follow("52:54:00:1a:01:2c");
+    assert_eq!(
+        browser.texts(".timeline .badge"),
+        ["failed", "running", "ok", "waiting", "running"]
+    );
+    assert!(browser.texts(".next")[0].contains("Mend what the error names"));
+    assert!(browser.texts(".timeline dd").contains(&"10.20.0.2".into()));
+    browser.set_screen(1100, 760, "light");
+    browser.screenshot("machine");
+    assert_eq!(browser.complaints(), json!([]));
+}
+
+#[test]
+fn the_page_keeps_itself_current_shows_markup_as_text_and_says_when_it_is_stale() {
+    let sandbox = Sandbox::new();
+    sandbox.write("token", "secret");
+    let mut collector = serve(&sandbox, &["--read-token-file=token"]);
+    let browser = Browser::start(&sandbox);
+    browser.open(&format!("http://operator:secret@{ADDRESS}/"));
+    assert_eq!(browser.texts("h1"), ["No machine has reported yet"]);
+
+    let markup = "\"'></title><img src=x onerror=alert(1)><script>alert(2)</script>&amp;#?/";
+    let everywhere = json!({
+        "machine": {"id": markup, "hostname": format!("{markup}\u{202e}"), "addresses": [markup], markup: markup},
+        "stage": markup, "url": format!("javascript://{markup}"), "hint": markup, "evidence": {markup: [markup]}, markup: markup,
+    });
+    send(&report(
+        markup,
+        1,
+        changed(fault("stuck", markup, markup), everywhere),
+    ));
+    wait_until("the page shows it unasked", || {
+        browser.texts(".card h2") == [markup]
+    });
+    let assert_inert = || {
+        assert_eq!(
+            browser
+                .evaluate("document.querySelectorAll('main img, main script, [onerror]').length"),
+            0
+        );
+        let addresses = "[...document.links].map(a => a.href).concat(performance.getEntriesByType('resource').map(r => r.name))";
+        assert_eq!(
+            browser.evaluate(&format!(
+                "{addresses}.filter(a => new URL(a).host != location.host)"
+            )),
+            json!([])
+        );
+    };
+    assert_inert();
+    browser.follow("\\u{202e}");
+    assert_eq!(browser.texts("h1"), [format!("{markup}\\u{{202e}}")]);
+    assert_inert();
+    assert_eq!(browser.complaints(), json!([]));
+
+    assert!(browser.texts("#stale").is_empty());
+    collector.kill();
+    wait_until("the page says that it is stale", || {
+        browser.texts("#stale").len() == 1
+    });
+    let _collector = serve(&sandbox, &[]);
+    wait_until("the page recovers", || browser.texts("#stale").is_empty());
+}
+
+#[test]
+fn the_page_stays_small_however_many_machines_and_causes_there_are() {
+    let sandbox = Sandbox::new();
+    let names: String = (0..20_000)
+        .map(|n| format!("node-{n:05} pool=pool-{n}\n"))
+        .collect();
+    let _collector = serve(&sandbox, &["--expect", &sandbox.write("expect", names)]);
+    for n in 0..60 {
+        send(&report(
+            &n.to_string(),
+            1,
+            fault("stuck", &format!("CODE_{n}"), "worker"),
+        ));
+    }
+    let front = get("/");
+    assert!(
+        front
+            .head
+            .contains("content-security-policy: default-src 'none'")
+    );
+    assert!(front.body.contains("11 more causes") && front.body.len() < 60_000);
+    let second = get("/?state=silent&from=250").body;
+    assert!(
+        second.contains("node-00250")
+            && second.contains("from=500")
+            && !second.contains("node-00500")
+    );
+    assert_eq!(
+        get(&format!("/?state=silent&from={}", usize::MAX)).status,
+        200
+    );
+}
