@@ -30,7 +30,10 @@ impl Listener {
 
     /// Also makes a blocked `accept` fail.
     pub fn refuse(&self) {
-        let _already_refusing = net::shutdown(&self.socket, Shutdown::Read);
+        // On a socket that is not listening, this would stick, and shut every later connection.
+        if sockopt::socket_acceptconn(&self.socket) == Ok(true) {
+            net::shutdown(&self.socket, Shutdown::Read).expect("it is listening");
+        }
     }
 
     pub fn accept(&self) -> io::Result<TcpStream> {

@@ -123,6 +123,11 @@ fn an_absent_server_refuses_and_comes_back_on_its_port() {
     let server = serve(Mcs::new(Release::LATEST), "absent");
     assert_eq!(get(&server), Err(ErrorKind::ConnectionRefused));
     server.play(Behaviour::Serve);
+    let mut slow = TcpStream::connect(server.address()).unwrap();
+    std::thread::sleep(Duration::from_millis(100));
+    slow.write_all(b"GET /healthz HTTP/1.1\r\nConnection: close\r\n\r\n")
+        .unwrap();
+    assert!(std::io::read_to_string(slow).unwrap().contains(" 200 "));
     assert_eq!(outcome(get(&server)), "2.2.0");
     server.play(Behaviour::Absent);
     assert_eq!(get(&server), Err(ErrorKind::ConnectionRefused));

@@ -12,6 +12,18 @@ pub fn data_url(bytes: impl AsRef<[u8]>) -> String {
     format!("data:;base64,{}", base64(bytes))
 }
 
+pub fn decode_data_url(url: &str) -> Vec<u8> {
+    let (head, payload) = url
+        .strip_prefix("data:")
+        .and_then(|url| url.split_once(','))
+        .expect("a data: URL");
+    if head.ends_with(";base64") {
+        STANDARD.decode(payload).expect("valid base64")
+    } else {
+        percent_encoding::percent_decode_str(payload).collect()
+    }
+}
+
 /// Escapes all but letters and digits.
 pub fn percent(bytes: impl AsRef<[u8]>) -> String {
     let escape = |&byte: &u8| match byte.is_ascii_alphanumeric() {

@@ -41,13 +41,18 @@ impl Sandbox {
 
     /// Starts HAProxy as OpenShift's installs use it: in TCP mode, in front of these backends.
     pub fn haproxy(&self, listen: &str, backends: &[&str]) -> Process {
+        self.haproxy_with(listen, "", backends)
+    }
+
+    /// The same, with options for its `bind` line.
+    pub fn haproxy_with(&self, listen: &str, options: &str, backends: &[&str]) -> Process {
         let port = self.claim(listen).port();
         let server = |(index, backend)| format!("server mcs{index} {backend}\n");
         let servers: String = backends.iter().enumerate().map(server).collect();
         let config = format!(
             "global\nmaxconn 64\nnbthread 1
             defaults\nmode tcp\nretries 0\ntimeout connect 1m\ntimeout client 5m\ntimeout server 5m
-            listen machine-config-server\nbind {listen}\n{servers}"
+            listen machine-config-server\nbind {listen} {options}\n{servers}"
         );
         let config = self.write(&format!("haproxy-{port}.conf"), config);
         Process::start_listening(Command::new("haproxy").args(["-db", "-f", &config]), port)
@@ -58,7 +63,9 @@ impl Sandbox {
     pub fn tinyproxy(&self, listen: &str, directives: &str) -> Process {
         let address = self.claim(listen);
         let (ip, port) = (address.ip(), address.port());
-        let config = format!("Listen {ip}\nBind {ip}\nPort {port}\nMaxClients 64\n{directives}\n");
+        let config = format!(
+            "Listen {ip}\nBind {ip}\nPort {port}\nMaxClients 64\nLogLevel Notice\n{directives}\n"
+        );
         let config = self.write(&format!("tinyproxy-{port}.conf"), config);
         Process::start_listening(Command::new("tinyproxy").args(["-d", "-c", &config]), port)
     }
