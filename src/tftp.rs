@@ -10,6 +10,7 @@ use crate::failure::{Code, Failure};
 use crate::host::Host;
 use crate::net::{self, UdpSocket};
 use crate::time::{Instant, before, yield_now};
+use crate::trace::Trace;
 use crate::url::Url;
 
 const PORT: u16 = 69;
@@ -58,6 +59,7 @@ pub async fn get(
     host: Host<'_>,
     url: &Url<'_>,
     deadline: Instant,
+    trace: Trace<'_>,
     emit: Emit<'_>,
 ) -> Result<(), Failure> {
     let mut request = Outgoing::new();
@@ -71,10 +73,7 @@ pub async fn get(
             .map_err(|_| Failure::limit("503 bytes for a TFTP file name"))?;
     }
     let mut result = Err(Failure::new(Code::TftpTimeout));
-    let Some(addresses) = before(host.clock, deadline, net::resolve(host, url.host)).await else {
-        return result;
-    };
-    for address in addresses? {
+    for address in net::resolve_before(host, url.host, deadline, trace).await? {
         let server = SocketAddr::new(address, url.port.unwrap_or(PORT));
         let mut transfer = Transfer {
             host,

@@ -2,14 +2,34 @@
 
 use crate::failure::Evidence;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+/// From the lowest to the highest.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Layer {
+    Link,
+    Address,
     Dns,
     Tcp,
     Proxy,
     Tls,
     Http,
+    Tftp,
     Config,
+}
+
+impl Layer {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Link => "link",
+            Self::Address => "address",
+            Self::Dns => "dns",
+            Self::Tcp => "tcp",
+            Self::Proxy => "proxy",
+            Self::Tls => "tls",
+            Self::Http => "http",
+            Self::Tftp => "tftp",
+            Self::Config => "config",
+        }
+    }
 }
 
 #[derive(Clone, Copy, Default)]

@@ -131,15 +131,18 @@ impl Evidence {
 }
 
 /// Passes printable ASCII on and spells every other byte as `\xNN`, so that text from a server
-/// cannot move the cursor or forge a line.
+/// cannot move the cursor or forge a line. The `@` of a report's console mark is spelt so too.
 pub struct Printable<W>(pub W);
 
 impl<W: Write> Write for Printable<W> {
     fn write_str(&mut self, text: &str) -> fmt::Result {
-        text.bytes().try_for_each(|byte| match byte {
-            b' '..=b'~' => self.0.write_char(byte.into()),
-            _ => write!(self.0, "\\x{byte:02x}"),
-        })
+        let begins_mark = |at: usize| text.as_bytes()[at..].starts_with(b"@ignfetch");
+        text.bytes()
+            .enumerate()
+            .try_for_each(|(at, byte)| match byte {
+                b' '..=b'~' if !begins_mark(at) => self.0.write_char(byte.into()),
+                _ => write!(self.0, "\\x{byte:02x}"),
+            })
     }
 }
 

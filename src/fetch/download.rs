@@ -66,9 +66,13 @@ impl<'a> Download<'a, '_> {
                 if scheme != Scheme::Tftp {
                     return Err(Failure::new(Code::SchemeUnsupported).text("scheme", url.scheme()));
                 }
-                tftp::get(self.host, &url, self.deadline, &mut |bytes| {
-                    intake.feed(bytes)
-                })
+                tftp::get(
+                    self.host,
+                    &url,
+                    self.deadline,
+                    self.job.trace,
+                    &mut |bytes| intake.feed(bytes),
+                )
                 .await?;
             }
         }

@@ -123,9 +123,11 @@ pub async fn send<'a>(
         }
         failure.text("peer", peer)
     })?;
-    request
-        .trace
-        .passed(Layer::Http, |facts| facts.number("status", head.status));
+    if head.status < 400 {
+        request
+            .trace
+            .passed(Layer::Http, |facts| facts.number("status", head.status));
+    }
     if let Some(proxy) = request.proxy.filter(|_| head.status == 407) {
         return Err(proxy::refusal(&proxy, head.status));
     }
@@ -145,19 +147,7 @@ async fn connect<'a>(
     request: &Request<'_>,
 ) -> Result<TcpStream<'a>, Failure> {
     let (clock, deadline) = (host.clock, request.deadline);
-    let addresses = before(clock, deadline, net::resolve(host, hop.host))
-        .await
-        .unwrap_or_else(|| {
-            let fault = host.net.status().and_then(|status| status.fault());
-            Err(fault.unwrap_or_else(|| Failure::new(Code::DnsTimeout).text("name", hop.host)))
-        })?;
-    request.trace.passed(Layer::Dns, |facts| {
-        facts.text("name", &hop.host);
-        facts.list("addresses", &addresses);
-        if let Some(route) = host.net.route(addresses[0]) {
-            facts.text("route", &route);
-        }
-    });
+    let addresses = net::resolve_before(host, hop.host, deadline, request.trace).await?;
     let tcp = before(
         clock,
         deadline,

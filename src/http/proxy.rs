@@ -117,7 +117,8 @@ pub(super) async fn open<'a>(
 
 pub(super) fn refusal(proxy: &Url<'_>, status: u16) -> Failure {
     let failure = match status {
-        407 => Failure::new(Code::ProxyAuthRequired).flag("credentials_sent", proxy.userinfo.is_some()),
+        // tinyproxy answers a wrong password with 401.
+        401 | 407 => Failure::new(Code::ProxyAuthRequired).flag("credentials_sent", proxy.userinfo.is_some()),
         500.. => Failure::new(Code::ProxyDenied)
             .starting_as(State::Waiting)
             .hint("The proxy could not reach the server. It may not be up yet, or it belongs in noProxy."),

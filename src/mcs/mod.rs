@@ -25,6 +25,13 @@ pub fn pool_of<'a>(url: &Url<'a>) -> Option<&'a str> {
     (url.is_web() && !pool.is_empty() && pool.bytes().all(in_name)).then_some(pool)
 }
 
+/// What to tell someone who cannot connect to an MCS by hand.
+pub fn firewall_note(failure: &Failure, url: &str) -> Option<&'static str> {
+    let has_mcs_port = Url::parse(url).is_ok_and(|url| PORTS.contains(&url.web_port()));
+    (has_mcs_port && matches!(failure.code, Code::TcpRefused | Code::TcpTimeout | Code::TcpUnreachable))
+        .then_some("OpenShift blocks ports 22623 and 22624 from its own nodes and pods. If this is one, check from a machine outside the cluster.")
+}
+
 /// How long this fault is normal, if that is longer than for others: the bootstrap MCS answers
 /// 500 to all but the control plane until the cluster has taken over.
 pub fn patience(failure: &Failure, pool: &str) -> Option<Duration> {

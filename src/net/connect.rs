@@ -12,7 +12,8 @@ use super::dns::{self, Addresses};
 use super::{NetError, Network, TcpStream};
 use crate::failure::{Code, Failure};
 use crate::host::Host;
-use crate::time::{Instant, sleep};
+use crate::time::{Instant, before, sleep};
+use crate::trace::{Layer, Trace};
 
 /// How often a stack that is still starting is asked again. Asking sends nothing.
 const STARTING_POLL: Duration = Duration::from_millis(10);
@@ -36,6 +37,29 @@ pub async fn resolve(host: Host<'_>, name: &str) -> Result<Addresses, Failure> {
         }
         sleep(host.clock, STARTING_POLL).await;
     }
+}
+
+/// [`resolve`] as one layer of a request.
+pub async fn resolve_before(
+    host: Host<'_>,
+    name: &str,
+    deadline: Instant,
+    trace: Trace<'_>,
+) -> Result<Addresses, Failure> {
+    let addresses = before(host.clock, deadline, resolve(host, name))
+        .await
+        .unwrap_or_else(|| {
+            let fault = host.net.status().and_then(|status| status.fault());
+            Err(fault.unwrap_or_else(|| Failure::new(Code::DnsTimeout).text("name", name)))
+        })?;
+    trace.passed(Layer::Dns, |facts| {
+        facts.text("name", &name);
+        facts.list("addresses", &addresses);
+        if let Some(route) = host.net.route(addresses[0]) {
+            facts.text("route", &route);
+        }
+    });
+    Ok(addresses)
 }
 
 /// Tries every address that [`resolve`] gave. The failure names the lowest broken layer.

@@ -13,7 +13,7 @@ use core::net::{IpAddr, SocketAddr};
 use core::task::Poll;
 
 pub use address::{Cidr, Mac, is_link_local};
-pub use connect::{connect, resolve};
+pub use connect::{connect, resolve, resolve_before};
 pub use segment::SegmentLimit;
 pub use socket::{TcpStream, UdpSocket};
 pub use status::{Assigned, Autoconfiguration, Name, Nic, Nics, Route, Status};

@@ -16,7 +16,7 @@ mod tests;
 
 use core::fmt::Display;
 
-pub use console::Span;
+pub use console::{Span, paragraph};
 pub use courier::{Access, deliver};
 pub use format::{Json, LONGEST, Machine, field};
 pub use outbox::{Outbox, Patience, Shelf};

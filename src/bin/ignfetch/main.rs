@@ -38,6 +38,7 @@ fn run() -> Result<u8, Usage> {
         Request::Run(invocation) => invocation,
     };
     match invocation.command {
+        "check" => commands::check::main(&invocation),
         "fetch" => commands::fetch::main(&invocation),
         "verify" => commands::verify::main(&invocation),
         "report" => commands::report::main(&invocation),

@@ -1,5 +1,6 @@
 //! The commands. Each gives the process's exit status.
 
+pub mod check;
 pub mod fetch;
 pub mod report;
 pub mod verify;

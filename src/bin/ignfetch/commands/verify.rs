@@ -38,10 +38,8 @@ async fn verify(session: &Session<'_>, source: Source<'static>) -> Result<Fetche
         .settings
         .job(source)
         .map_err(Setback::at_start)?;
-    // Only the directory is used, for the spool: nothing is published.
-    let files = LocalFiles::publishing_to(std::env::temp_dir().join(".ignfetch-verify"));
     let host = Host {
-        files: &files,
+        files: &LocalFiles::temporary(),
         ..session.host
     };
     fetch::verify(host, &job, session.reporter, &mut workspace()).await

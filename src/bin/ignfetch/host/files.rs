@@ -21,6 +21,11 @@ pub struct LocalFiles {
 }
 
 impl LocalFiles {
+    /// Spools in the temporary directory, for a command that publishes nothing.
+    pub fn temporary() -> Self {
+        Self::publishing_to(std::env::temp_dir().join(".ignfetch"))
+    }
+
     pub fn publishing_to(out: impl Into<PathBuf>) -> Self {
         Self {
             out: out.into(),

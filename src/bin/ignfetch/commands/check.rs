@@ -1,0 +1,154 @@
+//! `ignfetch check [SOURCE]`
+
+use std::cell::Cell;
+use std::fmt::Display;
+use std::io::{self, Write};
+
+use ignfetch::failure::{Code, Evidence, Failure};
+use ignfetch::fetch::{self, Fetched, Job, Setback, Source};
+use ignfetch::host::Host;
+use ignfetch::mcs;
+use ignfetch::report::paragraph;
+use ignfetch::time::Instant;
+use ignfetch::trace::{Layer, Trace};
+
+use super::fetch::workspace;
+use super::status_of;
+use crate::cli::{Invocation, Usage};
+use crate::host::{LocalFiles, source};
+use crate::session::{self, Role, Session};
+
+pub fn main(invocation: &Invocation) -> Result<u8, Usage> {
+    let named = invocation.at_most_one_operand()?.map(source::named);
+    let mut setup = invocation.setup(Role::Command)?;
+    setup.settings.report.clear();
+    Ok(session::run(&setup, async |session| {
+        session.reporter.enter("check");
+        session.warn_of_settings();
+        let table = Table::new(session);
+        let result = check(session, &table, named.map_or_else(source::find, Ok)).await;
+        if let Err(setback) = &result {
+            table.failed(setback);
+        }
+        session.reporter.finished(&result);
+        status_of(&result)
+    }))
+}
+
+#[expect(
+    clippy::await_holding_lock,
+    reason = "one thread, and one fetch at a time"
+)]
+async fn check(
+    session: &Session<'_>,
+    table: &Table<'_>,
+    source: Result<Source<'static>, Failure>,
+) -> Result<Fetched, Setback> {
+    let job = source.and_then(|source| session.setup.settings.job(source));
+    let listener = |layer, facts: &Evidence| table.passed(layer, facts);
+    let job = Job {
+        gives_up_on: &|_| true,
+        trace: Trace::to(&listener),
+        ..job.map_err(Setback::at_start)?
+    };
+    let host = Host {
+        files: &LocalFiles::temporary(),
+        ..session.host
+    };
+    fetch::rehearse(host, &job, session.reporter, &mut workspace()).await
+}
+
+/// A row for each layer, printed as soon as it is known.
+struct Table<'a> {
+    host: Host<'a>,
+    /// With `--json`, standard output is for reports alone.
+    avoids_stdout: bool,
+    previous_row: Cell<Instant>,
+    has_shown_machine: Cell<bool>,
+}
+
+impl<'a> Table<'a> {
+    fn new(session: &Session<'a>) -> Self {
+        Self {
+            host: session.host,
+            avoids_stdout: session.setup.settings.json,
+            previous_row: Cell::new(session.host.clock.now()),
+            has_shown_machine: Cell::new(false),
+        }
+    }
+
+    fn passed(&self, layer: Layer, facts: &Evidence) {
+        if layer != Layer::Config {
+            self.show_machine_below(layer);
+        }
+        self.row(layer, "ok", facts);
+    }
+
+    fn failed(&self, setback: &Setback) {
+        let (failure, layer) = (&setback.failure, layer_of(setback.failure.code));
+        if layer < Layer::Config {
+            self.show_machine_below(layer);
+        }
+        self.row(
+            layer,
+            "FAILED",
+            &format_args!("{} ({})", failure.code, failure.evidence),
+        );
+        if let Some(note) = mcs::firewall_note(failure, &setback.target.url) {
+            self.print(&format_args!("Note: {note}"));
+        }
+    }
+
+    /// The rows for this machine's own links and addresses, once something has needed them.
+    fn show_machine_below(&self, layer: Layer) {
+        let Some(status) = self
+            .host
+            .net
+            .status()
+            .filter(|_| !self.has_shown_machine.replace(true))
+        else {
+            return;
+        };
+        let (mut links, mut addresses) = (Evidence::new(), Evidence::new());
+        links.list("interfaces", &status.nics);
+        addresses.list("addresses", &status.addresses);
+        addresses.list("gateways", &status.gateways);
+        for (own, facts) in [(Layer::Link, links), (Layer::Address, addresses)] {
+            if own < layer {
+                self.print(&format_args!("{:<8}{:<16}{facts}", own.name(), "ok"));
+            }
+        }
+    }
+
+    fn row(&self, layer: Layer, verdict: &str, facts: &dyn Display) {
+        let now = self.host.clock.now();
+        let took = (now - self.previous_row.replace(now)).as_millis();
+        self.print(&format_args!(
+            "{:<8}{verdict:<6}{took:>5} ms  {facts}",
+            layer.name()
+        ));
+    }
+
+    fn print(&self, text: &dyn Display) {
+        let text = paragraph(text).to_string();
+        let _ = match self.avoids_stdout {
+            true => io::stderr().write_all(text.as_bytes()),
+            false => io::stdout().write_all(text.as_bytes()),
+        };
+    }
+}
+
+fn layer_of(code: Code) -> Layer {
+    match (code, code.name().split('_').next()) {
+        (Code::NetNoDevice | Code::NetNoCarrier | Code::NetArgsUnmet, _) => Layer::Link,
+        (Code::BodyTruncated | Code::BodyStalled | Code::SpecAcceptRejected, _) => Layer::Http,
+        (Code::HostNoEntropy, _) | (_, Some("TLS" | "CERT")) => Layer::Tls,
+        (_, Some("NET")) => Layer::Address,
+        (_, Some("DNS")) => Layer::Dns,
+        (_, Some("TCP")) => Layer::Tcp,
+        (_, Some("PROXY")) => Layer::Proxy,
+        (_, Some("HTTP")) => Layer::Http,
+        (_, Some("TFTP")) => Layer::Tftp,
+        _ => Layer::Config,
+    }
+}

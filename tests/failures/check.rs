@@ -1,0 +1,136 @@
+use kit::pki::Authority;
+use kit::{Behaviour, Run, Sandbox, json, pointer};
+
+/// The layer and verdict of each row.
+fn rows(run: &Run) -> Vec<String> {
+    let rows = run
+        .stdout
+        .lines()
+        .filter(|line| line.starts_with(char::is_lowercase));
+    rows.map(|row| row.split_whitespace().take(2).collect::<Vec<_>>().join(" "))
+        .collect()
+}
+
+fn unwrapped(run: &Run) -> String {
+    run.stdout.replace("\n    ", " ")
+}
+
+#[test]
+fn every_layer_is_shown_and_nothing_is_written_or_sent() {
+    let sandbox = Sandbox::new();
+    let (cluster, sink) = (sandbox.cluster(), sandbox.sink());
+    let pointer = sandbox.write("pointer.ign", cluster.pointer("worker"));
+    let run = sandbox
+        .ignfetch(&[
+            "check",
+            &pointer,
+            "--out",
+            &sandbox.out_path(),
+            "--report",
+            &sink.url(),
+        ])
+        .run()
+        .success();
+
+    assert_eq!(
+        rows(&run),
+        [
+            "config ok",
+            "link ok",
+            "address ok",
+            "dns ok",
+            "tcp ok",
+            "tls ok",
+            "http ok",
+            "config ok"
+        ]
+    );
+    for fact in [
+        " ms ",
+        "route: dev lo",
+        "peer: 127.0.0.1:22623",
+        "issuer: CN=root-ca OU=openshift",
+        "not_after: 20",
+        "rendered: rendered-master-",
+    ] {
+        assert!(
+            unwrapped(&run).contains(fact),
+            "no {fact} in\n{}",
+            run.stdout
+        );
+    }
+    assert!(run.stdout.lines().all(|line| line.len() <= 80));
+    assert_eq!(
+        (
+            sandbox.out(),
+            sink.reports(),
+            cluster.server.requests().len()
+        ),
+        (None, vec![], 1)
+    );
+}
+
+#[test]
+fn it_stops_at_the_broken_layer_after_one_attempt() {
+    let sandbox = Sandbox::new();
+    let cluster = sandbox.cluster();
+    let check = |pointer: String| {
+        sandbox
+            .ignfetch(&["check", &sandbox.write("pointer.ign", pointer)])
+            .run()
+    };
+
+    let run = check(pointer(
+        "3.2.0",
+        &cluster.url("worker"),
+        &Authority::new("other"),
+    ))
+    .fails_with("CERT_UNKNOWN_CA", json!({"gave_up": null}));
+    assert_eq!(rows(&run)[4..], ["tcp ok", "tls FAILED"]);
+    let run = check(cluster.pointer("infra")).fails_with("HTTP_5XX", json!({"status": 500}));
+    assert_eq!(rows(&run)[5..], ["tls ok", "http FAILED"]);
+    assert_eq!(cluster.server.connections(), 2);
+
+    cluster.server.play(Behaviour::Absent);
+    let run = check(cluster.pointer("worker")).fails_with("TCP_REFUSED", json!({}));
+    assert!(
+        unwrapped(&run)
+            .contains("OpenShift blocks ports 22623 and 22624 from its own nodes and pods")
+    );
+}
+
+#[test]
+fn a_machine_without_a_nic_fails_at_the_link() {
+    let sandbox = Sandbox::new();
+    let run = sandbox
+        .ignfetch(&["check", "https://192.0.2.5:22623/config/worker"])
+        .run()
+        .fails_with("NET_NO_DEVICE", json!({}));
+    assert_eq!(rows(&run), ["link FAILED"]);
+}
+
+#[test]
+fn the_way_through_a_proxy_is_shown() {
+    let sandbox = Sandbox::new();
+    sandbox.add_address("192.0.2.5");
+    let (_proxy, server) = (
+        sandbox.tinyproxy("127.0.0.1:3128", ""),
+        sandbox.server("192.0.2.5:80", None),
+    );
+    let url = server.file("/worker.ign", crate::PLAIN);
+    let run = sandbox
+        .ignfetch(&[
+            "check",
+            &url,
+            "--proxy",
+            "http://CANARY-user@127.0.0.1:3128",
+        ])
+        .run()
+        .success();
+    assert!(
+        rows(&run).contains(&"proxy ok".to_owned())
+            && run.stdout.contains("proxy: http://127.0.0.1:3128"),
+        "{}",
+        run.stdout
+    );
+}
