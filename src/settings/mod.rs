@@ -89,6 +89,11 @@ impl<'a> Settings<'a> {
     /// A bad value is passed over, as if it had not been given, and told to `complain`.
     pub fn load(sources: Sources<'a>, complain: &mut dyn FnMut(Complaint<'a>)) -> Self {
         let mut settings = Self::default();
+        if let Err(complaint) = sources.file.map_err(Complaint::about_file) {
+            // The file may have set any of them.
+            settings.broken_guards.fill(Some(complaint));
+            complain(complaint);
+        }
         for assignment in sources.assignments() {
             if assignment.name() != Some(Name::Report) {
                 settings.apply(assignment).unwrap_or_else(&mut *complain);

@@ -59,6 +59,7 @@ pub fn is_plain_name(word: &str) -> bool {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Origin {
+    WholeFile,
     File { line: usize },
     KernelArgument,
     Flag,
@@ -88,10 +89,10 @@ impl<'a> Assignment<'a> {
     }
 }
 
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy)]
 pub struct Sources<'a> {
-    /// The settings file, [decoded](file::decoded).
-    pub file: &'a str,
+    /// The settings file, [decoded](file::decoded), or why it could not be read.
+    pub file: Result<&'a str, Rule>,
     pub cmdline: Cmdline<'a>,
     pub flags: &'a [Assignment<'a>],
 }
@@ -106,7 +107,7 @@ impl<'a> Sources<'a> {
                 value: argument.value,
             })
         });
-        file::assignments(self.file)
+        file::assignments(self.file.unwrap_or(""))
             .chain(kernel)
             .chain(self.flags.iter().copied())
     }
@@ -121,12 +122,21 @@ pub struct Complaint<'a> {
 }
 
 impl Complaint<'_> {
+    pub const fn about_file(rule: Rule) -> Self {
+        Self {
+            origin: Origin::WholeFile,
+            setting: None,
+            rule,
+        }
+    }
+
     pub fn failure(&self) -> Failure {
         let mut failure = Failure::new(Code::ArgsInvalid);
         if let Some(setting) = self.setting {
             failure = failure.text("setting", setting);
         }
         failure = match self.origin {
+            Origin::WholeFile => failure.text("source", file::PATH),
             Origin::File { line } => failure.text("source", file::PATH).number("line", line),
             Origin::KernelArgument => failure.text("source", "kernel command line"),
             Origin::Flag => failure.text("source", "flag"),

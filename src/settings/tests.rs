@@ -21,7 +21,7 @@ fn load<'a>(
 ) -> (Settings<'a>, Vec<String>) {
     let mut warnings = Vec::new();
     let sources = Sources {
-        file,
+        file: Ok(file),
         cmdline: Cmdline::new(cmdline),
         flags,
     };

@@ -3,7 +3,7 @@
 use std::io::{self, IsTerminal};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use ignfetch::failure::Failure;
+use ignfetch::failure::{Code, Failure};
 use ignfetch::fetch::{self, Fetched, Setback, Source, Workspace};
 
 use super::status_of;
@@ -45,7 +45,16 @@ pub async fn fetch(
 ) -> Result<Fetched, Setback> {
     let job = source.and_then(|source| session.setup.settings.job(source));
     let job = job.map_err(Setback::at_start)?;
-    fetch::run(session.host, &job, session.reporter, &mut workspace()).await
+    let result = fetch::run(session.host, &job, session.reporter, &mut workspace()).await;
+    result.map_err(|mut setback| {
+        if matches!(setback.failure.code, Code::HostIo | Code::HostNoSpace) {
+            setback
+                .failure
+                .evidence
+                .text("out", &session.setup.settings.out);
+        }
+        setback
+    })
 }
 
 pub fn workspace() -> MutexGuard<'static, Workspace> {

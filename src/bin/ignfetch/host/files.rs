@@ -62,6 +62,7 @@ impl LocalFiles {
             Ok(found) if !found.is_file() || self.directory() == Path::new("/dev") => {
                 Err(FileError::Other("out is not a regular file"))
             }
+            Err(error) if error.kind() == io::ErrorKind::NotADirectory => Err(file_error(error)),
             _ => Ok(()),
         }
     }

@@ -1,13 +1,13 @@
 //! What a session is to be: its settings, and its place in the boot.
 
-use std::io;
 use std::path::Path;
 
 use ignfetch::cmdline::Cmdline;
 use ignfetch::failure::{Code, Failure};
-use ignfetch::settings::{Assignment, Complaint, Origin, Settings, Sources, file};
+use ignfetch::settings::{Assignment, Complaint, Origin, Rule, Settings, Sources, file};
+use rustix::io::Errno;
 
-use crate::host::{self, Audience, file_error};
+use crate::host::{self, Audience, error_words};
 
 /// Leaves room for a bundle of CAs in a `data:` URL.
 const LONGEST_FILE: usize = 64 * 1024;
@@ -31,7 +31,6 @@ pub struct Setup {
     /// The version of the image's Ignition, where it is known.
     pub ignition: &'static str,
     complaints: Vec<Complaint<'static>>,
-    unreadable: Option<Failure>,
 }
 
 impl Setup {
@@ -48,13 +47,16 @@ impl Setup {
         role: Role,
         flags: &'static [Assignment<'static>],
     ) -> Result<Self, Complaint<'static>> {
-        let text = read_settings_file(path);
+        let file = read_settings_file(path);
+        // Root's settings, secrets and all, should not keep other users from running a command.
+        let denied = file.err().filter(|why| *why == error_words(Errno::ACCESS));
         let sources = Sources {
-            file: text.as_ref().map_or("", |text| text),
+            file: if denied.is_some() { Ok("") } else { file },
             cmdline: Cmdline::new(host::kernel_cmdline()),
             flags,
         };
-        let (mut complaints, mut bad_flag) = (Vec::new(), None);
+        let mut complaints = Vec::from_iter(denied.map(Complaint::about_file));
+        let mut bad_flag = None;
         let settings = Settings::load(sources, &mut |complaint| match complaint.origin {
             Origin::Flag => bad_flag = bad_flag.or(Some(complaint)),
             _ if complaints.len() < MOST_COMPLAINTS => complaints.push(complaint),
@@ -65,7 +67,6 @@ impl Setup {
             settings,
             ignition: "",
             complaints,
-            unreadable: text.err(),
         };
         bad_flag.map_or(Ok(setup), Err)
     }
@@ -93,23 +94,20 @@ impl Setup {
                 .hint("Shorten the kernel command line: move settings into /etc/ignfetch.conf.")
         });
         let complaints = self.complaints.iter().map(Complaint::failure);
-        cut.into_iter()
-            .chain(self.unreadable.clone())
-            .chain(complaints)
+        cut.into_iter().chain(complaints)
     }
 }
 
 /// A missing file holds no settings.
-fn read_settings_file(path: &Path) -> Result<&'static str, Failure> {
-    let unread = Failure::new(Code::ArgsInvalid).text("source", path.display());
+fn read_settings_file(path: &Path) -> Result<&'static str, Rule> {
     match host::read_start(path, LONGEST_FILE + 1) {
-        Ok(bytes) if bytes.len() > LONGEST_FILE => {
-            Err(unread.text("rule", "it may hold at most 64 KiB"))
-        }
+        Ok(bytes) if bytes.len() > LONGEST_FILE => Err("the file may hold at most 64 KiB"),
         Ok(bytes) => Ok(Box::leak(
             file::decoded(&bytes).to_string().into_boxed_str(),
         )),
-        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(""),
-        Err(error) => Err(unread.text("error", file_error(error))),
+        Err(error) => match Errno::from_io_error(&error).unwrap_or(Errno::IO) {
+            Errno::NOENT => Ok(""),
+            errno => Err(error_words(errno)),
+        },
     }
 }
