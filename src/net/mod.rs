@@ -4,9 +4,12 @@ mod address;
 pub mod args;
 mod connect;
 pub mod dns;
+mod overlay;
+mod rescue;
 mod segment;
 pub mod sntp;
 mod socket;
+pub mod stack;
 mod status;
 
 use core::net::{IpAddr, SocketAddr};
@@ -14,6 +17,8 @@ use core::task::Poll;
 
 pub use address::{Cidr, Mac, is_link_local};
 pub use connect::{connect, resolve, resolve_before};
+pub use overlay::Overlay;
+pub use rescue::{Need, Rescue};
 pub use segment::SegmentLimit;
 pub use socket::{TcpStream, UdpSocket};
 pub use status::{Assigned, Autoconfiguration, Name, Nic, Nics, Route, Status};
@@ -30,6 +35,11 @@ pub enum Backend {
 /// Names an open socket until it is closed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct SocketId(pub u32);
+
+impl SocketId {
+    /// The top bit is left for [`Overlay`].
+    pub const LARGEST: Self = Self(u32::MAX >> 1);
+}
 
 /// A TCP/IP stack. No call blocks: one that answers `Pending` has arranged for the poll loop to
 /// wake when it can make progress.

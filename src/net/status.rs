@@ -11,7 +11,7 @@ use crate::failure::{Code, Failure};
 /// An interface's name, as long as Linux allows.
 pub type Name = heapless::String<15>;
 
-pub type Nics = Vec<Nic, 16>;
+pub type Nics = Vec<Nic, 32>;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Nic {

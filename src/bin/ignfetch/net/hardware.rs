@@ -8,6 +8,8 @@ use ignfetch::cmdline::Cmdline;
 use ignfetch::failure::Failure;
 use ignfetch::net::{Name, Nic, Status, args};
 
+use crate::host::{entries, read_fact};
+
 /// Where each bus tells a device's kind, the kinds that are NICs, and the files that identify one.
 const BUSES: [(&str, &str, &[&str], &[&str]); 3] = [
     ("pci", "class", &["0x02"], &["vendor", "device"]),
@@ -22,8 +24,17 @@ impl Sysfs<'_> {
         Self(Path::new("/sys"))
     }
 
-    /// Adds the NICs that lack a driver, and any `rd.znet=` that names a missing channel.
+    /// Adds the NICs that lack a driver if there is no other, and any `rd.znet=` that names a missing channel.
     pub fn describe(&self, cmdline: Cmdline<'_>, status: &mut Status) {
+        if status.nics.is_empty() {
+            self.list_unbound(status);
+        }
+        if let Some(failure) = self.missing_channel(cmdline) {
+            status.obstacle = Some(failure);
+        }
+    }
+
+    fn list_unbound(&self, status: &mut Status) {
         for (bus, kind_file, kinds, id_files) in BUSES {
             for device in self.devices(bus) {
                 let kind = read(&device, kind_file).unwrap_or_default();
@@ -32,9 +43,6 @@ impl Sysfs<'_> {
                     let _ = status.unbound.push(identity(&device, id_files));
                 }
             }
-        }
-        if let Some(failure) = self.missing_channel(cmdline) {
-            status.obstacle = Some(failure);
         }
     }
 
@@ -75,7 +83,7 @@ impl Sysfs<'_> {
             read(interface, "phys_port_name"),
             read(interface, "dev_port"),
         ) {
-            (Some(name), _) if !name.is_empty() => format!("n{name}"),
+            (Some(name), _) => format!("n{name}"),
             (_, Some(number)) if number != "0" => format!("d{number}"),
             _ => String::new(),
         };
@@ -90,12 +98,9 @@ impl Sysfs<'_> {
         if let Some(index) = read(device, "acpi_index").or_else(|| read(device, "index")) {
             names.push(format!("eno{index}{port}"));
         }
-        let slots = entries(&self.0.join("bus/pci/slots"));
-        if let Some(slot) = slots
-            .iter()
-            .find(|slot| read(slot, "address").as_deref() == Some(card))
-        {
-            names.push(format!("en{domain}s{}{function}{port}", file_name(slot)));
+        let mut slots = entries(self.0.join("bus/pci/slots"));
+        if let Some(slot) = slots.find(|slot| read(slot, "address").as_deref() == Some(card)) {
+            names.push(format!("en{domain}s{}{function}{port}", file_name(&slot)));
         }
         names
     }
@@ -114,13 +119,13 @@ impl Sysfs<'_> {
             );
             Some(failure.list(
                 "channels",
-                entries(&channels).iter().map(|path| file_name(path)),
+                entries(&channels).map(|path| file_name(&path).to_owned()),
             ))
         })
     }
 
     fn devices(&self, bus: &str) -> impl Iterator<Item = PathBuf> {
-        paths(&self.0.join("bus").join(bus).join("devices"))
+        entries(self.0.join("bus").join(bus).join("devices"))
     }
 }
 
@@ -160,31 +165,13 @@ fn identity(device: &Path, id_files: &[&str]) -> heapless::String<40> {
 }
 
 fn read(directory: &Path, file: &str) -> Option<String> {
-    Some(
-        fs::read_to_string(directory.join(file))
-            .ok()?
-            .trim()
-            .to_owned(),
-    )
+    read_fact(directory.join(file))
 }
 
 fn file_name(path: &Path) -> &str {
     path.file_name()
         .and_then(|name| name.to_str())
         .unwrap_or("")
-}
-
-fn paths(directory: &Path) -> impl Iterator<Item = PathBuf> + use<> {
-    fs::read_dir(directory)
-        .into_iter()
-        .flatten()
-        .flatten()
-        .map(|entry| entry.path())
-}
-
-/// An LPAR can see tens of thousands of channels, which the heap could not hold.
-fn entries(directory: &Path) -> Vec<PathBuf> {
-    paths(directory).take(256).collect()
 }
 
 #[cfg(test)]

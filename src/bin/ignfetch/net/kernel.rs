@@ -9,7 +9,8 @@ use ignfetch::cmdline::Cmdline;
 use ignfetch::net::args::Arguments;
 use ignfetch::net::dns::Resolvers;
 use ignfetch::net::{
-    Assigned, Backend, NetError, Network, Route, SegmentLimit, SocketId, Status, is_link_local,
+    Assigned, Autoconfiguration, Backend, NetError, Network, Route, SegmentLimit, SocketId, Status,
+    is_link_local,
 };
 use rustix::io::{Errno, Result as SystemResult};
 use rustix::net::{self, AddressFamily, RecvFlags, SendFlags, SocketFlags, SocketType, sockopt};
@@ -25,6 +26,7 @@ pub struct Kernel<'a> {
     segment_limit: SegmentLimit,
     /// The address last used, to tell of when it is gone.
     last_source: Cell<Option<IpAddr>>,
+    autoconfiguration: Cell<Option<Autoconfiguration>>,
 }
 
 #[derive(Clone, Copy)]
@@ -41,7 +43,13 @@ impl<'a> Kernel<'a> {
             sockets: RefCell::default(),
             segment_limit: SegmentLimit::default(),
             last_source: Cell::new(None),
+            autoconfiguration: Cell::new(None),
         }
+    }
+
+    /// The network manager's DHCP cannot be seen from here, so the rescue's stands in as evidence.
+    pub fn set_autoconfiguration(&self, seen: Option<Autoconfiguration>) {
+        self.autoconfiguration.set(seen);
     }
 
     fn keep(&self, socket: OwnedFd) -> SocketId {
@@ -172,7 +180,10 @@ impl Network for Kernel<'_> {
 
     fn status(&self) -> Option<Status> {
         let links = netlink::links().ok()?;
-        let mut status = Status::default();
+        let mut status = Status {
+            autoconfiguration: self.autoconfiguration.get(),
+            ..Status::default()
+        };
         for address in usable_addresses(&links).ok()? {
             let _ = status.addresses.push(address);
         }

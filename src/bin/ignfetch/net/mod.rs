@@ -2,17 +2,31 @@
 
 mod hardware;
 mod kernel;
+mod links;
 mod netlink;
+mod packet;
 
+use std::future::poll_fn;
 use std::os::fd::{AsRawFd, OwnedFd};
+use std::path::{Path, PathBuf};
+use std::pin::pin;
+use std::task::Poll;
 
 use ignfetch::cmdline::Cmdline;
 use ignfetch::failure::Failure;
-use ignfetch::net::{Backend, Network};
+use ignfetch::net::args::Arguments;
+use ignfetch::net::stack::{Machine, Memory, Purpose, Stack, Tables, buffer_size};
+use ignfetch::net::{Backend, Need, Network, Overlay, Rescue};
 use rustix::io::Errno;
+use static_cell::{ConstStaticCell, StaticCell};
 
-use crate::host::Poller;
+use crate::host::{Poller, SystemEntropy, entries, kernel_cmdline, read_start};
 use kernel::Kernel;
+use links::PacketLinks;
+
+/// A connection attempt may have two sockets for each of two addresses.
+static FOR_FETCH: Storage<{ buffer_size(4) }> = Storage::new();
+static FOR_RESCUE: Storage<{ buffer_size(0) }> = Storage::new();
 
 /// Who looks after the machine's network.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -26,33 +40,168 @@ pub enum Role {
 }
 
 pub struct Networks {
-    kernel: Kernel<'static>,
+    kernel: &'static Kernel<'static>,
+    /// The fetch's, if that is smoltcp.
+    stack: Option<&'static Stack<'static>>,
+    rescue: Option<Rescue<'static>>,
+    for_fetch: &'static dyn Network,
+    for_reports: &'static dyn Network,
 }
 
 impl Networks {
     /// Call this once in a process.
-    pub fn start(_choice: Backend, _role: Role, _has_sinks: bool, poller: &'static Poller) -> Self {
-        Self {
-            kernel: Kernel::new(poller, Cmdline::default()),
+    pub fn start(choice: Backend, role: Role, has_sinks: bool, poller: &'static Poller) -> Self {
+        let cmdline = Cmdline::new(dracut_cmdline().leak());
+        let kernel = forever(Kernel::new(poller, cmdline));
+        let mut networks = Self {
+            kernel,
+            stack: None,
+            rescue: None,
+            for_fetch: kernel,
+            for_reports: kernel,
+        };
+        if choice == Backend::Smoltcp || (choice, role) == (Backend::Auto, Role::Init) {
+            let stack = FOR_FETCH.build(Purpose::Fetch, poller, cmdline);
+            stack.start();
+            networks.stack = Some(stack);
+            networks.for_fetch = forever(Overlay {
+                base: kernel,
+                stack,
+            });
+            networks.for_reports = networks.for_fetch;
         }
+        if choice == Backend::Auto && role != Role::Command && has_sinks {
+            let (base, stack) = (
+                networks.for_fetch,
+                FOR_RESCUE.build(Purpose::Rescue, poller, cmdline),
+            );
+            let need = if role == Role::Init {
+                Need::UnmetArguments
+            } else {
+                Need::NoAddress
+            };
+            networks.rescue = Some(Rescue::new(base, need, stack, poller));
+            networks.for_reports = forever(Overlay { base, stack });
+        }
+        networks
     }
 
     pub fn for_fetch(&self) -> &dyn Network {
-        &self.kernel
+        self.for_fetch
     }
 
     pub fn for_reports(&self) -> &dyn Network {
-        &self.kernel
+        self.for_reports
     }
 
     /// Runs `future`, and beside it whatever keeps the network up. No socket works outside it.
     pub async fn drive<F: Future>(&self, future: F) -> F::Output {
-        future.await
+        let mut future = pin!(future);
+        poll_fn(|context| {
+            self.poll();
+            future.as_mut().poll(context)
+        })
+        .await
     }
 
     /// The next `NET_RESCUED`.
     pub async fn warning(&self) -> Failure {
-        std::future::pending().await
+        poll_fn(|_| {
+            self.rescue
+                .as_ref()
+                .and_then(Rescue::take_warning)
+                .map_or(Poll::Pending, Poll::Ready)
+        })
+        .await
+    }
+
+    fn poll(&self) {
+        if let Some(stack) = self.stack {
+            stack.poll();
+        }
+        if let Some(rescue) = &self.rescue {
+            rescue.poll();
+            self.kernel
+                .set_autoconfiguration(rescue.autoconfiguration());
+        }
+    }
+}
+
+/// Room for one stack, which takes no memory until it is used.
+struct Storage<const BYTES: usize> {
+    buffer: ConstStaticCell<[u8; BYTES]>,
+    tables: StaticCell<Tables<'static>>,
+    stack: StaticCell<Stack<'static>>,
+}
+
+impl<const BYTES: usize> Storage<BYTES> {
+    const fn new() -> Self {
+        Self {
+            buffer: ConstStaticCell::new([0; BYTES]),
+            tables: StaticCell::new(),
+            stack: StaticCell::new(),
+        }
+    }
+
+    #[inline(never)]
+    fn build(
+        &'static self,
+        purpose: Purpose,
+        poller: &'static Poller,
+        cmdline: Cmdline<'static>,
+    ) -> &'static Stack<'static> {
+        let machine = Machine {
+            links: forever(PacketLinks::new(poller, cmdline)),
+            clock: poller,
+            entropy: forever(SystemEntropy::default()),
+            arguments: Arguments::new(cmdline),
+        };
+        let memory = Memory::new(self.tables.init_with(Tables::default), self.buffer.take());
+        self.stack
+            .init_with(|| Stack::new(machine, purpose, memory))
+    }
+}
+
+fn forever<T>(value: T) -> &'static T {
+    Box::leak(Box::new(value))
+}
+
+/// The kernel's arguments among those that dracut reads from files, in dracut's order.
+fn dracut_cmdline() -> String {
+    let mut text = String::new();
+    let before = conf_files("/etc/cmdline.d")
+        .into_iter()
+        .chain(["/etc/cmdline".into()]);
+    before.for_each(|path| append_arguments(&mut text, &path));
+    text.push_str(kernel_cmdline());
+    text.push('\n');
+    conf_files("/run/initramfs/cmdline.d")
+        .iter()
+        .for_each(|path| append_arguments(&mut text, path));
+    text
+}
+
+fn conf_files(directory: &str) -> Vec<PathBuf> {
+    let mut files = Vec::new();
+    for path in entries(directory) {
+        if path
+            .extension()
+            .is_some_and(|extension| extension == "conf")
+        {
+            files.insert(files.partition_point(|earlier| *earlier < path), path);
+        }
+    }
+    files
+}
+
+fn append_arguments(text: &mut String, path: &Path) {
+    const LONGEST: usize = 16 * 1024;
+    let bytes = read_start(path, LONGEST.saturating_sub(text.len())).unwrap_or_default();
+    for line in String::from_utf8_lossy(&bytes)
+        .lines()
+        .filter(|line| !line.trim_start().starts_with('#'))
+    {
+        text.extend([line, "\n"]);
     }
 }
 
@@ -65,6 +214,10 @@ fn set_option<T>(socket: &OwnedFd, level: i32, name: i32, value: &T) -> Result<(
     // SAFETY: the pointer and length describe `value`, which the kernel only reads.
     match unsafe { libc::setsockopt(socket.as_raw_fd(), level, name, pointer, length) } {
         0 => Ok(()),
-        _ => Err(Errno::from_io_error(&std::io::Error::last_os_error()).unwrap_or(Errno::INVAL)),
+        _ => Err(last_errno()),
     }
+}
+
+fn last_errno() -> Errno {
+    Errno::from_io_error(&std::io::Error::last_os_error()).unwrap_or(Errno::INVAL)
 }

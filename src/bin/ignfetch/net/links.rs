@@ -1,0 +1,146 @@
+//! The machine's NICs, as the smoltcp stack needs them.
+
+use std::cell::{Cell, RefCell};
+use std::time::Duration;
+
+use ignfetch::cmdline::Cmdline;
+use ignfetch::failure::{Code, Failure, State};
+use ignfetch::net::stack::{Links, Received};
+use ignfetch::net::{Nics, Status};
+use ignfetch::time::{Clock, Instant};
+use rustix::io::{Errno, Result};
+
+use super::hardware::Sysfs;
+use super::netlink::{self, LinkWatch};
+use super::packet::PacketSocket;
+use crate::host::{Poller, error_words};
+
+const RETRY_AFTER: Duration = Duration::from_secs(1);
+
+pub struct PacketLinks<'a> {
+    poller: &'a Poller,
+    cmdline: Cmdline<'a>,
+    sockets: RefCell<Option<(PacketSocket, LinkWatch)>>,
+    /// Why the sockets could not be opened or the NICs listed.
+    error: Cell<Option<Errno>>,
+    /// NICs that would not come up, as when their firmware is missing or not yet loaded.
+    unraised: RefCell<Vec<(u32, Errno)>>,
+    retry_at: Cell<Instant>,
+}
+
+impl<'a> PacketLinks<'a> {
+    pub fn new(poller: &'a Poller, cmdline: Cmdline<'a>) -> Self {
+        Self {
+            poller,
+            cmdline,
+            sockets: RefCell::new(None),
+            error: Cell::new(None),
+            unraised: RefCell::default(),
+            retry_at: Cell::default(),
+        }
+    }
+
+    fn has_changed(&self) -> bool {
+        let sockets = self.sockets.borrow();
+        sockets.as_ref().is_some_and(|(_, watch)| {
+            self.poller.wake_on_readable(&watch.0);
+            watch.take_change()
+        })
+    }
+
+    fn list(&self) -> Result<Nics> {
+        if self.sockets.borrow().is_none() {
+            self.sockets
+                .replace(Some((PacketSocket::open()?, LinkWatch::open()?)));
+        }
+        let mut nics = Nics::new();
+        for mut link in netlink::links()? {
+            if link.hardware_type == libc::ARPHRD_ETHER && !link.is_member {
+                link.nic.aliases = Sysfs::system().predictable_names(&link.nic).collect();
+                let _ = nics.push(link.nic);
+            }
+        }
+        Ok(nics)
+    }
+
+    fn try_to_raise(&self, nic: u32) {
+        match netlink::raise(nic) {
+            Ok(()) | Err(Errno::NODEV) => {}
+            Err(errno) => {
+                self.unraised.borrow_mut().push((nic, errno));
+                self.retry_later();
+            }
+        }
+    }
+
+    fn retry_later(&self) {
+        self.retry_at.set(self.poller.now() + RETRY_AFTER);
+    }
+}
+
+impl Links for PacketLinks<'_> {
+    fn poll_nics(&self) -> Option<Nics> {
+        let is_due = self.poller.now() >= self.retry_at.get();
+        if is_due {
+            self.retry_at.set(Instant::NEVER);
+            for (nic, _) in self.unraised.take() {
+                self.try_to_raise(nic);
+            }
+        } else if !self.has_changed() {
+            self.poller.wake_at(self.retry_at.get());
+            return None;
+        }
+        let nics = self.list().inspect_err(|_| self.retry_later());
+        self.error.set(nics.as_ref().err().copied());
+        self.poller.wake_at(self.retry_at.get());
+        nics.ok()
+    }
+
+    fn raise(&self, nic: u32, promiscuous: bool) {
+        if let Some((socket, _)) = &*self.sockets.borrow() {
+            // IPv4 without a VLAN works all the same.
+            let _ = socket.listen_widely(nic, promiscuous);
+        }
+        self.try_to_raise(nic);
+    }
+
+    fn receive(&self, buffer: &mut [u8]) -> Option<Received> {
+        let sockets = self.sockets.borrow();
+        let (socket, _) = sockets.as_ref()?;
+        socket
+            .receive(buffer)
+            .inspect_err(|_| self.poller.wake_on_readable(socket))
+            .ok()
+    }
+
+    fn transmit(&self, nic: u32, frame: &[u8]) {
+        if let Some((socket, _)) = &*self.sockets.borrow() {
+            socket.transmit(nic, frame);
+        }
+    }
+
+    fn release(&self) {
+        self.sockets.take();
+        self.unraised.take();
+        self.retry_at.take();
+    }
+
+    fn describe(&self, status: &mut Status) {
+        Sysfs::system().describe(self.cmdline, status);
+        if let Some(errno) = self.error.get() {
+            let failure = Failure::new(Code::NetNoDevice)
+                .text("error", error_words(errno))
+                .starting_as(State::Stuck)
+                .hint("smoltcp needs root and a kernel with packet sockets. Otherwise use net=kernel.");
+            status.obstacle = Some(failure);
+        } else if let Some((_, errno)) = self.unraised.borrow().first()
+            && status.nics.iter().all(|nic| !nic.carrier)
+        {
+            let failure = Failure::new(Code::NetNoCarrier)
+                .list("interfaces", &status.nics)
+                .text("error", error_words(*errno))
+                .hint("A NIC could not be brought up. The image may lack its firmware.");
+            status.obstacle = Some(failure);
+        }
+    }
+}

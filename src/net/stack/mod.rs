@@ -1,0 +1,263 @@
+//! The smoltcp back end: a whole TCP/IP stack over raw Ethernet.
+//!
+//! The kernel arguments give a `plan` for each interface. While an interface has a carrier it is a
+//! `port`, which gets addresses and routes. A socket is a `leg` on each port that may reach its peer.
+
+pub mod advert;
+mod dhcp;
+pub mod lease;
+mod leg;
+mod legs;
+mod link;
+mod memory;
+mod neighbour;
+pub mod packet;
+mod plan;
+mod port;
+mod slaac;
+mod state;
+
+use core::cell::{Cell, RefCell};
+use core::net::{IpAddr, SocketAddr};
+use core::task::Poll;
+use core::time::Duration;
+
+pub use link::{Links, Received};
+pub use memory::{Memory, Tables, buffer_size};
+pub use plan::{Hop, Purpose};
+
+use super::args::Arguments;
+use super::dns::Resolvers;
+use super::{
+    Assigned, Autoconfiguration, Backend, NetError, Network, Nics, Route, SegmentLimit, SocketId,
+    Status,
+};
+use crate::host::Entropy;
+use crate::time::{Clock, Instant};
+use leg::Protocol;
+use legs::Legs;
+use link::Io;
+use state::State;
+
+/// Time for a link to be negotiated, or for a DHCP server to ping the address that it will offer.
+const STARTING_TIME: Duration = Duration::from_secs(4);
+
+/// What a stack runs on.
+#[derive(Clone, Copy)]
+pub struct Machine<'a> {
+    pub links: &'a dyn Links,
+    pub clock: &'a dyn Clock,
+    pub entropy: &'a dyn Entropy,
+    pub arguments: Arguments<'a>,
+}
+
+pub struct Stack<'a> {
+    machine: Machine<'a>,
+    purpose: Purpose,
+    state: RefCell<State<'a>>,
+    started_at: Cell<Option<Instant>>,
+    last_socket: Cell<u32>,
+    segment_limit: SegmentLimit,
+}
+
+impl<'a> Stack<'a> {
+    /// It touches no NIC until it is started.
+    pub fn new(machine: Machine<'a>, purpose: Purpose, memory: Memory<'a>) -> Self {
+        Self {
+            machine,
+            purpose,
+            state: RefCell::new(State::new(memory)),
+            started_at: Cell::new(None),
+            last_socket: Cell::new(0),
+            segment_limit: SegmentLimit::default(),
+        }
+    }
+
+    pub fn start(&self) {
+        self.started_at.set(Some(self.machine.clock.now()));
+    }
+
+    /// Falls silent and fails its sockets. The leases are not released: the server may have given
+    /// the same one to the kernel.
+    pub fn stop(&self) {
+        self.started_at.set(None);
+        self.set_nics(Nics::new());
+        self.state.borrow_mut().drop_stranded_legs();
+        self.machine.links.release();
+    }
+
+    pub fn is_running(&self) -> bool {
+        self.started_at.get().is_some()
+    }
+
+    /// The poll loop calls this first in every turn. Sockets make no progress without it.
+    pub fn poll(&self) {
+        if !self.is_running() {
+            return;
+        }
+        while let Some(nics) = self.machine.links.poll_nics() {
+            self.set_nics(nics);
+        }
+        let next = self.state.borrow_mut().poll(self.io());
+        self.machine.clock.wake_at(next);
+    }
+
+    pub fn autoconfiguration(&self) -> Option<Autoconfiguration> {
+        Some(self.state.borrow().seen).filter(|seen| *seen != Autoconfiguration::default())
+    }
+
+    fn io(&self) -> Io<'a> {
+        Io {
+            links: self.machine.links,
+            now: self.machine.clock.now(),
+        }
+    }
+
+    fn set_nics(&self, nics: Nics) {
+        let Machine {
+            arguments, entropy, ..
+        } = self.machine;
+        self.state
+            .borrow_mut()
+            .set_nics(nics, arguments, self.purpose, self.io(), entropy);
+    }
+
+    fn open(&self, protocol: Protocol, peer: SocketAddr) -> Result<SocketId, NetError> {
+        let socket = SocketId(self.last_socket.get().wrapping_add(1) & SocketId::LARGEST.0);
+        self.last_socket.set(socket.0);
+        let limit = self
+            .segment_limit
+            .get()
+            .filter(|_| protocol == Protocol::Tcp);
+        self.state.borrow_mut().open(
+            socket,
+            protocol,
+            peer,
+            limit,
+            self.io(),
+            self.machine.entropy,
+        )?;
+        Ok(self.with_legs(|_, _| socket))
+    }
+
+    /// Then sends what the call has made due.
+    fn with_legs<T>(&self, call: impl FnOnce(&mut Legs<'a>, Instant) -> T) -> T {
+        let (legs, io) = (&mut self.state.borrow_mut().legs, self.io());
+        let result = call(legs, io.now);
+        self.machine.clock.wake_at(legs.poll(io));
+        result
+    }
+}
+
+impl Network for Stack<'_> {
+    fn tcp_open(&self, peer: SocketAddr) -> Result<SocketId, NetError> {
+        // Nothing listens here.
+        if self.state.borrow().holds(peer.ip()) {
+            return Err(NetError::Refused);
+        }
+        self.open(Protocol::Tcp, peer)
+    }
+
+    fn poll_connected(&self, socket: SocketId) -> Poll<Result<(), NetError>> {
+        self.with_legs(|legs, now| legs.poll_connected(socket, now))
+    }
+
+    fn poll_read(&self, socket: SocketId, buffer: &mut [u8]) -> Poll<Result<usize, NetError>> {
+        self.with_legs(|legs, _| legs.connection(socket)?.poll_read(buffer))
+    }
+
+    fn poll_write(&self, socket: SocketId, bytes: &[u8]) -> Poll<Result<usize, NetError>> {
+        self.with_legs(|legs, _| legs.connection(socket)?.poll_write(bytes))
+    }
+
+    fn udp_open(&self, peer: SocketAddr) -> Result<SocketId, NetError> {
+        self.open(Protocol::Udp, peer)
+    }
+
+    fn poll_send_to(
+        &self,
+        socket: SocketId,
+        bytes: &[u8],
+        peer: SocketAddr,
+    ) -> Poll<Result<(), NetError>> {
+        self.with_legs(|legs, _| legs.poll_send_to(socket, bytes, peer))
+    }
+
+    fn poll_receive_from(
+        &self,
+        socket: SocketId,
+        buffer: &mut [u8],
+    ) -> Poll<Result<(usize, SocketAddr), NetError>> {
+        let received = self.with_legs(|legs, now| legs.receive_from(socket, buffer, now));
+        received.map_or(Poll::Pending, |received| Poll::Ready(Ok(received)))
+    }
+
+    fn close(&self, socket: SocketId) {
+        self.with_legs(|legs, now| legs.close(socket, now));
+    }
+
+    fn note_stall(&self, _socket: SocketId) {
+        self.segment_limit.shrink();
+    }
+
+    fn route(&self, peer: IpAddr) -> Option<Route> {
+        let state = self.state.borrow();
+        let (port, path) = *state.paths_to(peer).first()?;
+        Some(Route {
+            interface: state.ports[port].plan.name.clone(),
+            source: Some(path.source),
+            gateway: path.hop.gateway,
+            is_own: state.holds(peer),
+        })
+    }
+
+    fn status(&self) -> Option<Status> {
+        let state = self.state.borrow();
+        let mut status = Status {
+            nics: state.nics.clone(),
+            autoconfiguration: self.autoconfiguration(),
+            obstacle: self.machine.arguments.unmet(&state.nics, Backend::Smoltcp),
+            ..Status::default()
+        };
+        for port in &state.ports {
+            for cidr in port.addresses() {
+                let _ = status.addresses.push(Assigned {
+                    interface: port.plan.name.clone(),
+                    cidr,
+                });
+            }
+            port.default_gateways()
+                .for_each(|gateway| _ = status.gateways.push(gateway));
+        }
+        status.lost_address = state.last_address.filter(|_| status.addresses.is_empty());
+        self.machine.links.describe(&mut status);
+        Some(status)
+    }
+
+    fn is_starting(&self) -> bool {
+        let is_young = self
+            .started_at
+            .get()
+            .is_some_and(|at| self.machine.clock.now() < at + STARTING_TIME);
+        is_young && !self.state.borrow().is_settled
+    }
+
+    /// What this network says comes before `resolv.conf`, which may have been baked into the image.
+    fn add_resolvers(&self, resolvers: &mut Resolvers) {
+        let arguments = self.machine.arguments;
+        let from_file = core::mem::take(&mut resolvers.servers);
+        arguments
+            .name_servers()
+            .for_each(|server| resolvers.add_server(server));
+        if arguments.peer_dns() {
+            self.state
+                .borrow()
+                .ports
+                .iter()
+                .for_each(|port| port.add_resolvers(resolvers));
+        }
+        from_file
+            .into_iter()
+            .for_each(|server| resolvers.add_server(server));
+    }
+}
