@@ -13,16 +13,20 @@ need_qemu() {
     command -v "qemu-system-$1" >/dev/null || need_packages "qemu-system-$1"
 }
 
-# describe_machine ARCH kvm|tcg KERNEL KERNEL_ARGUMENTS: sets QEMU to a command with no devices but
-# a serial console on standard input and output.
+# describe_machine ARCH kvm|tcg: sets QEMU to a command with no devices but a serial console
+# on standard input and output.
 describe_machine() {
     local cpu=${EMULATED_CPU[$1]}
     [[ $2 != kvm ]] || cpu=host
     QEMU=(
         "qemu-system-$1" -machine "${QEMU_MACHINE[$1]}" -accel "$2" -cpu "$cpu"
         -nodefaults -no-user-config -display none -no-reboot -serial stdio
-        -kernel "$3" -append "console=${SERIAL_CONSOLE[$1]} panic=-1 $4"
     )
+}
+
+# add_kernel ARCH KERNEL KERNEL_ARGUMENTS: adds them to QEMU.
+add_kernel() {
+    QEMU+=(-kernel "$2" -append "console=${SERIAL_CONSOLE[$1]} panic=-1 $3")
 }
 
 # virtio_device ARCH KIND PROPERTIES: prints a value for -device.
@@ -49,7 +53,8 @@ accelerator() {
 # Nested in another hypervisor, /dev/kvm may open and still run nothing, so this boots a kernel as
 # far as its search for a root file system.
 try_kvm() {
-    describe_machine "$1" kvm "$2" ""
+    describe_machine "$1" kvm
+    add_kernel "$1" "$2" ""
     timeout 10 "${QEMU[@]}" -m 256 </dev/null &>"$3/log" || true
     if grep -q 'Unable to mount root' "$3/log"; then echo kvm; else echo tcg; fi >"$3/accelerator"
 }
