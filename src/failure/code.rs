@@ -245,6 +245,9 @@ codes! {
     StageFailed "STAGE_FAILED" Failed
         "A provisioning stage failed"
         "Mend what the error names and provision again. The machine's journal has the rest."
+    StageStalled "STAGE_STALLED" Waiting
+        "A provisioning stage is not finishing"
+        "If a download is failing, mend its server. Otherwise look for a missing disk or device in the journal."
     BodyRepaired "BODY_REPAIRED" Running
         "The file's encoding was repaired"
         "Save it as plain UTF-8 without a byte-order mark: stock Ignition would refuse it."

@@ -189,7 +189,7 @@ fn follow(
         .filter(|to| to.is_web() && !to.host.is_empty());
     let to = to.ok_or_else(|| refused("it does not lead to an http or https URL"))?;
     match earlier_redirects {
-        MOST_REDIRECTS.. => Err(refused("more than 10 redirects")),
+        MOST_REDIRECTS.. => Err(refused("more than 10 redirects").number("limit", MOST_REDIRECTS)),
         _ if from.is_https() && !to.is_https() => {
             Err(refused("from https to http").text("location", to.redacted()))
         }

@@ -10,6 +10,7 @@ mod host;
 mod init;
 mod net;
 mod session;
+mod stage;
 mod supervisor;
 
 use std::io::{self, Write};
@@ -42,6 +43,7 @@ fn run() -> Result<u8, Usage> {
         "fetch" => commands::fetch::main(&invocation),
         "verify" => commands::verify::main(&invocation),
         "report" => commands::report::main(&invocation),
+        "stage" => stage::main(&invocation),
         other => Err(cli::unknown("command", "", other)),
     }
 }

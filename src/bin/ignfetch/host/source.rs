@@ -17,7 +17,8 @@ const DIRECTORIES: [(&str, &str); 3] = [
     ("IGNITION_SYSTEM_LOCAL_CONFIG_DIR", "/etc/ignition"),
     ("IGNITION_SYSTEM_CONFIG_DIR", "/usr/lib/ignition"),
 ];
-const EMBEDDED: &str = "/config.ign";
+pub const USER_CONFIG: &str = "user.ign";
+pub const EMBEDDED: &str = "/config.ign";
 const FW_CFG: &str = "/sys/firmware/qemu_fw_cfg/by_name/opt/com.coreos/config/raw";
 
 /// A SOURCE operand. What has a scheme is a URL, unless a file has that very name.
@@ -59,11 +60,16 @@ pub fn from_qemu() -> Option<Source<'static>> {
     })
 }
 
-fn user_configs() -> [String; 3] {
-    DIRECTORIES.map(|(name, usual)| variable(name).unwrap_or_else(|| usual.into()) + "/user.ign")
+/// Ignition's config directories by rank, each after the variable that moves it.
+pub fn directories() -> [(&'static str, String); 3] {
+    DIRECTORIES.map(|(name, usual)| (name, variable(name).unwrap_or_else(|| usual.into())))
 }
 
-fn first_present(paths: impl IntoIterator<Item = String>) -> Option<Source<'static>> {
+pub fn user_configs() -> [String; 3] {
+    directories().map(|(_, directory)| format!("{directory}/{USER_CONFIG}"))
+}
+
+pub fn first_present(paths: impl IntoIterator<Item = String>) -> Option<Source<'static>> {
     let path = paths.into_iter().find(|path| Path::new(path).exists())?;
     Some(Source::Path(path.leak()))
 }

@@ -66,7 +66,11 @@ impl Death {
 
     /// A child that is stopped while it delivers its result has not failed for that.
     fn had_finished(&self) -> bool {
-        self.was_stopped && self.last("event") == Some("done")
+        self.was_stopped && self.has_reported_result()
+    }
+
+    pub fn has_reported_result(&self) -> bool {
+        self.last("event") == Some("done")
     }
 
     fn last(&self, name: &str) -> Option<&str> {

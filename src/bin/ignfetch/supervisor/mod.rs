@@ -2,7 +2,7 @@
 
 mod death;
 mod notes;
-mod signals;
+pub mod signals;
 #[cfg(debug_assertions)]
 mod test_crash;
 
@@ -29,23 +29,41 @@ pub fn watch(work: impl FnOnce() -> u8) -> Result<u8, Death> {
     let Some(notes) = Notes::new() else {
         return Ok(work());
     };
-    let parent = process::getpid();
     let held = HeldSignals::new();
+    match fork() {
+        Forked::Parent { child } => wait(child.as_raw_pid(), &held, &notes),
+        Forked::Child => {
+            drop(held);
+            notes.hand_to_this_process();
+            std::process::exit(work().into())
+        }
+        Forked::Failed => {
+            drop(held);
+            Ok(work())
+        }
+    }
+}
+
+pub enum Forked {
+    Parent { child: Pid },
+    Child,
+    Failed,
+}
+
+/// The child is killed if its parent is.
+pub fn fork() -> Forked {
+    let parent = process::getpid();
     // SAFETY: the process has one thread, so the child starts from a consistent state.
     let child = unsafe { libc::fork() };
-    if child > 0 {
-        return wait(child, &held, &notes);
-    }
-    drop(held);
-    if child < 0 {
-        return Ok(work());
+    if child != 0 {
+        return Pid::from_raw(child.max(0))
+            .map_or(Forked::Failed, |child| Forked::Parent { child });
     }
     let _ = process::set_parent_process_death_signal(Some(Signal::KILL));
     if process::getppid() != Some(parent) {
         std::process::exit(FAILED.into());
     }
-    notes.hand_to_this_process();
-    std::process::exit(work().into())
+    Forked::Child
 }
 
 fn wait(child: libc::pid_t, held: &HeldSignals, notes: &Notes) -> Result<u8, Death> {

@@ -1,0 +1,57 @@
+//! Which fetches are left to stock Ignition.
+
+use ignfetch::cmdline::Cmdline;
+use ignfetch::failure::{Code, Failure, State};
+use ignfetch::settings::{Delegate, Settings};
+
+use super::follow::is_confidential;
+use super::release::Release;
+use crate::host::{kernel_cmdline, read_fact};
+
+/// The reason, if ignfetch must not even try.
+pub fn from_the_outset(settings: &Settings<'_>) -> Option<&'static str> {
+    let is_fips = || {
+        Cmdline::new(kernel_cmdline()).value("fips") == Some("1")
+            || read_fact("/proc/sys/crypto/fips_enabled").as_deref() == Some("1")
+    };
+    if settings.delegate == Delegate::Always {
+        Some("delegate=always")
+    } else if is_fips() {
+        Some("fips=1")
+    } else {
+        is_confidential().then_some("IBM Secure Execution")
+    }
+}
+
+/// Whether Ignition may well succeed where ignfetch met this fault.
+pub fn may_mend(failure: &Failure, release: &Release) -> bool {
+    match failure.code {
+        Code::SchemeUnsupported | Code::ConfigLimit | Code::TlsAlert | Code::CertInvalid => true,
+        Code::Internal | Code::HostIo | Code::HostNoSpace => true,
+        Code::HttpRedirectRefused => failure.evidence.get("limit").is_some(),
+        // The spec 2 line passes over a cloud-config, which is meant for another program.
+        Code::BodyYaml => release.is_of_spec_2(),
+        _ => false,
+    }
+}
+
+pub fn warning(reason: &str) -> Failure {
+    Failure::new(Code::Delegated).text("reason", reason)
+}
+
+/// The same for a fault, whose evidence it carries on.
+pub fn warning_after(fault: &Failure) -> Failure {
+    let warning = Failure {
+        evidence: fault.evidence.clone(),
+        ..Failure::new(Code::Delegated)
+    };
+    warning
+        .text("fault", fault.code)
+        .text("reason", fault.code.meaning())
+}
+
+/// For when `hash` or `ca` forbids what `failure` calls for.
+pub fn refused(failure: Failure) -> Failure {
+    (failure.flag("delegation_refused", true).starting_as(State::Failed))
+        .hint("Only stock Ignition could do this fetch, and it would not enforce hash or ca. Remove that setting, or the cause.")
+}

@@ -1,0 +1,10 @@
+//! `ignfetch stage` around Debian's real Ignition, in a sandbox rather than a virtual machine.
+//! Scripts stand in for other releases, for cloud platforms and for stages that misbehave.
+
+mod bad_pointers;
+mod delegation;
+mod generator;
+mod handover;
+mod initramfs;
+mod later_stages;
+mod releases;
