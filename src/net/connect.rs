@@ -9,7 +9,7 @@ use core::time::Duration;
 use heapless::Vec;
 
 use super::dns::{self, Addresses};
-use super::{NetError, Network, TcpStream};
+use super::{NetError, Network, Nic, TcpStream};
 use crate::failure::{Code, Failure};
 use crate::host::Host;
 use crate::time::{Instant, before, sleep};
@@ -84,11 +84,12 @@ pub(super) fn no_route(net: &dyn Network, target: IpAddr) -> Failure {
 /// The fault of this machine's own links that explains `peer`'s silence, if there is one. The
 /// kernel keeps its routes over a link that has lost its carrier.
 pub(super) fn local_fault(net: &dyn Network, peer: IpAddr) -> Option<Failure> {
-    match net.route(peer) {
-        None => Some(no_route(net, peer)),
-        Some(route) if route.is_own || route.source.is_some_and(super::is_link_local) => None,
-        Some(_) => net.status()?.fault(),
-    }
+    let Some(route) = net.route(peer) else {
+        return Some(no_route(net, peer));
+    };
+    let status = net.status()?;
+    let is_cut = |nic: &Nic| nic.name == route.interface && !nic.carrier;
+    status.nics.iter().any(is_cut).then(|| status.fault())?
 }
 
 fn is_local(code: Code) -> bool {

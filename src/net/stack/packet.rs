@@ -8,6 +8,7 @@ use smoltcp::wire::{
     UdpPacket,
 };
 
+use crate::net::address::is_unicast;
 use crate::net::{Mac, NetError};
 
 /// Neighbour discovery sets this hop limit, which shows that no router passed the packet on.
@@ -78,8 +79,9 @@ pub fn classify(frame: &[u8], own_mac: Mac, is_vouched_for: bool) -> Option<Pack
             let udp = UdpPacket::new_checked(ip.payload).ok()?;
             (is_vouched_for || udp.verify_checksum(&source, &destination)).then_some(())?;
             match (udp.src_port(), udp.dst_port()) {
+                // smoltcp renews at the sender's address, and panics if that is 0.0.0.0.
                 (DHCP_SERVER_PORT, DHCP_CLIENT_PORT) if ip.source.is_ipv4() => {
-                    Some(Packet::Dhcp(udp.payload()))
+                    is_unicast(ip.source).then(|| Packet::Dhcp(udp.payload()))
                 }
                 (_, port) => transport(port),
             }
@@ -266,6 +268,15 @@ mod tests {
         for length in 0..DATAGRAM.len() {
             assert_eq!(classify(&DATAGRAM[..length], OWN, true), None);
         }
+    }
+
+    #[test]
+    fn dhcp_from_no_address_is_dropped() {
+        let mut reply = DATAGRAM;
+        reply[34..38].copy_from_slice(&[0, 67, 0, 68]);
+        assert_eq!(classify(&reply, OWN, true), Some(Packet::Dhcp(b"hi")));
+        reply[26..30].fill(0);
+        assert_eq!(classify(&reply, OWN, true), None);
     }
 
     #[test]

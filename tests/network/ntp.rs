@@ -1,0 +1,59 @@
+//! A clock that is a year slow.
+
+use std::time::{SystemTime, UNIX_EPOCH};
+
+use kit::json;
+use kit::pki::{Authority, Template};
+
+use crate::lab::{Backend, Lab, SERVER, in_router};
+
+const YEAR: i64 = 365 * 24 * 3600;
+const SECONDS_FROM_1900_TO_1970: i64 = 2_208_988_800;
+
+on_both_back_ends!(a_time_server_gets_a_slow_clock_through);
+
+/// An SNTP server, as RFC 4330 section 6 has it, for which it is now `unix_time`.
+fn serve_time(lab: &Lab, address: &str, stratum: u8, unix_time: i64) {
+    let now = (((unix_time + SECONDS_FROM_1900_TO_1970) as u64) << 32).to_be_bytes();
+    lab.udp_server(address, move |request| {
+        assert_eq!((request.len(), request[0] & 7), (48, 3));
+        let header = [request[0] & 0x38 | 4, stratum, request[2], 0xec];
+        [
+            &header[..],
+            &[0; 8],
+            b"LOCL",
+            &now,
+            &request[40..],
+            &now,
+            &now,
+        ]
+        .concat()
+    });
+}
+
+fn a_time_server_gets_a_slow_clock_through(backend: Backend) {
+    let lab = Lab::online(backend);
+    let true_time = SystemTime::now()
+        .duration_since(UNIX_EPOCH)
+        .unwrap()
+        .as_secs() as i64
+        + YEAR;
+    let authority = Authority::new("lab");
+    let identity = authority.issue(Template::server(&[SERVER]).valid(YEAR - 3600, YEAR + 3600));
+    let server = in_router(|| lab.server(&format!("{SERVER}:443"), Some(&identity)));
+    let url = server.file("/config.ign", r#"{"ignition":{"version":"3.2.0"}}"#);
+    let fetch = |ntp| {
+        lab.get(&url)
+            .args(&["--ca", &authority.data_url(), "--ntp", ntp])
+            .once()
+    };
+
+    serve_time(&lab, "198.51.100.16:123", 16, true_time);
+    fetch("198.51.100.16")
+        .run()
+        .fails_with("CERT_NOT_YET_VALID", json!({}));
+
+    serve_time(&lab, "198.51.100.2:123", 2, true_time);
+    lab.add_host("time.demo.test", "198.51.100.2");
+    fetch("time.demo.test").run().success();
+}

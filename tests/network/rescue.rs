@@ -1,0 +1,99 @@
+//! Reports from an initramfs whose network manager has failed.
+
+use kit::{HttpSink, Running, json, wait_until};
+
+use crate::lab::Backend::Kernel;
+use crate::lab::{DHCP, Lab, SERVER};
+
+fn initramfs(arguments: &str) -> Lab {
+    let lab = Lab::new(Kernel);
+    lab.install("/etc/initrd-release", "");
+    lab.set_cmdline(arguments);
+    lab
+}
+
+fn start(lab: &Lab, sink: &str) -> Running {
+    let options = ["--report", sink, "--json", "--heartbeat", "1"];
+    lab.fetch(&format!("http://{SERVER}/config.ign"))
+        .args(&options)
+        .start()
+}
+
+fn packet_sockets() -> usize {
+    std::fs::read_to_string("/proc/thread-self/net/packet")
+        .unwrap()
+        .lines()
+        .count()
+        - 1
+}
+
+fn wait_for_fault(sink: &HttpSink, code: &str) {
+    sink.wait_for_code(code).expect(code, "waiting", json!({}));
+}
+
+#[test]
+fn only_reports_go_through_smoltcp_and_only_until_the_kernel_has_an_address() {
+    let lab = initramfs("ip=ens192:dhcp");
+    lab.raise("eth0");
+    let (sink, web, dnsmasq) = (lab.remote_sink(), lab.web_server(), lab.dnsmasq(&[DHCP]));
+    let kernel_state = || lab.ip("-4 address") + &lab.ip("-4 route show table all");
+    let before = kernel_state();
+
+    let boot = start(&lab, &sink.url_at(kit::API_NAME, "/v1/reports"));
+    let evidence = json!({"cause": "NET_ARGS_UNMET", "addresses": ["eth0 192.0.2.50/24"], "gateways": ["192.0.2.1"], "dhcp_acks": "*"});
+    sink.wait_for_code("NET_RESCUED")
+        .expect("NET_RESCUED", "waiting", evidence);
+    wait_for_fault(&sink, "NET_ARGS_UNMET");
+    assert_eq!(
+        (web.connections(), kernel_state(), packet_sockets()),
+        (0, before, 1)
+    );
+
+    // The network manager gets the very same address, and the fetch stays up for us to watch.
+    drop(web);
+    lab.install("/etc/resolv.conf", "nameserver 192.0.2.1\n");
+    lab.configure_kernel();
+    wait_until("the rescue stands down", || packet_sockets() == 0);
+    wait_for_fault(&sink, "TCP_REFUSED");
+    let _web = lab.web_server();
+    boot.finish().success();
+    assert!(!dnsmasq.output().stderr.contains("DHCPRELEASE"));
+}
+
+#[test]
+fn a_static_address_for_a_misnamed_nic_carries_the_reports() {
+    let lab = initramfs("ip=192.0.2.50::192.0.2.1:24::ens192:none");
+    let sink = lab.remote_sink();
+    let _boot = start(&lab, &sink.url());
+    sink.wait_for_code("NET_RESCUED").expect(
+        "NET_RESCUED",
+        "waiting",
+        json!({"addresses": ["eth0 192.0.2.50/24"], "dhcp_offers": 0}),
+    );
+    wait_for_fault(&sink, "NET_ARGS_UNMET");
+}
+
+#[test]
+fn a_rescue_that_gets_no_lease_adds_that_to_the_evidence() {
+    let lab = initramfs("ip=dhcp");
+    lab.raise("eth0");
+    let sink = lab.remote_sink();
+    let boot = start(&lab, &sink.url());
+    boot.wait_for_report(|report| report["evidence"]["dhcp_sent"].as_u64() > Some(0))
+        .expect("NET_NO_ADDRESS", "waiting", json!({"dhcp_offers": 0}));
+    assert!(
+        boot.reports()
+            .iter()
+            .all(|report| report.code() != "NET_RESCUED")
+    );
+}
+
+#[test]
+fn a_running_system_is_left_alone() {
+    let lab = Lab::new(Kernel);
+    let (sink, _dnsmasq) = (lab.remote_sink(), lab.dnsmasq(&[DHCP]));
+    let boot = start(&lab, &sink.url());
+    boot.wait_for_report(|report| report["for_ms"].as_u64() > Some(13_000));
+    assert!(lab.ip("link show eth0").contains("state DOWN"));
+    assert_eq!(packet_sockets(), 0);
+}

@@ -1,0 +1,108 @@
+//! Connections that fail, and names with several addresses.
+
+use kit::{API_NAME, json};
+
+use crate::lab::{Backend, Lab, SERVER};
+
+on_both_back_ends!(
+    a_closed_port_is_refused_until_the_server_is_back,
+    a_firewall_that_rejects_is_a_refusal,
+    a_firewall_that_drops_is_a_timeout,
+    an_address_that_nobody_holds_is_unreachable,
+    a_router_without_a_route_makes_it_unreachable,
+    our_own_address_is_pointed_out,
+    every_address_is_tried,
+    every_address_tried_is_listed,
+);
+
+fn a_closed_port_is_refused_until_the_server_is_back(backend: Backend) {
+    let lab = Lab::online(backend);
+    let boot = lab.get_by_name(SERVER).start();
+    let evidence = json!({"peer": "198.51.100.5:80", "tried": ["198.51.100.5:80 refused"], "own_address": false});
+    boot.wait_for_code("TCP_REFUSED")
+        .expect("TCP_REFUSED", "waiting", evidence);
+    let _web = lab.web_server();
+    boot.finish().success();
+}
+
+fn a_firewall_that_rejects_is_a_refusal(backend: Backend) {
+    let lab = Lab::online(backend);
+    lab.firewall("input", "tcp dport 22623 reject");
+    lab.boot_from(SERVER)
+        .once()
+        .run()
+        .fails_with("TCP_REFUSED", json!({"peer": "198.51.100.5:22623"}));
+}
+
+fn a_firewall_that_drops_is_a_timeout(backend: Backend) {
+    let lab = Lab::online(backend);
+    lab.firewall("input", "tcp dport 22623 drop");
+    let boot = lab.boot_from(SERVER).start();
+    boot.wait_for_code("TCP_TIMEOUT").expect(
+        "TCP_TIMEOUT",
+        "waiting",
+        json!({"tried": ["198.51.100.5:22623 timed out"]}),
+    );
+    lab.nft("flush ruleset");
+    lab.expect_config(boot.finish());
+}
+
+fn an_address_that_nobody_holds_is_unreachable(backend: Backend) {
+    let lab = Lab::online(backend);
+    let boot = lab.boot_from("192.0.2.5").start();
+    boot.wait_for_code("TCP_UNREACHABLE").expect(
+        "TCP_UNREACHABLE",
+        "waiting",
+        json!({"tried": ["192.0.2.5:22623 unreachable"]}),
+    );
+    lab.router_ip("address add 192.0.2.5/24 dev lan0");
+    lab.expect_config(boot.finish());
+}
+
+fn a_router_without_a_route_makes_it_unreachable(backend: Backend) {
+    let lab = Lab::online(backend);
+    lab.boot_from("203.0.113.5")
+        .once()
+        .run()
+        .fails_with("TCP_UNREACHABLE", json!({"peer": "203.0.113.5:22623"}));
+}
+
+fn our_own_address_is_pointed_out(backend: Backend) {
+    let lab = Lab::online(backend);
+    lab.boot_from("192.0.2.50")
+        .once()
+        .run()
+        .fails_with("TCP_REFUSED", json!({"own_address": true}));
+}
+
+/// Dropped, refused, absent and without a route.
+fn with_bad_addresses(backend: Backend) -> Lab {
+    let lab = Lab::online(backend);
+    lab.firewall(
+        "input",
+        "ip daddr 198.51.100.1 drop; ip daddr 198.51.100.2 reject with tcp reset",
+    );
+    for address in ["198.51.100.1", "198.51.100.2", "192.0.2.5", "2001:db8:5::5"] {
+        lab.add_host(API_NAME, address);
+    }
+    lab
+}
+
+fn every_address_is_tried(backend: Backend) {
+    let lab = with_bad_addresses(backend);
+    lab.add_host(API_NAME, SERVER);
+    lab.expect_config(lab.boot().once().run());
+}
+
+fn every_address_tried_is_listed(backend: Backend) {
+    let lab = with_bad_addresses(backend);
+    let tried = [
+        "198.51.100.1:22623 timed out",
+        "198.51.100.2:22623 refused",
+        "192.0.2.5:22623 *",
+    ];
+    lab.boot().once().run().fails_with(
+        "TCP_REFUSED",
+        json!({"peer": "198.51.100.2:22623", "tried": tried}),
+    );
+}
