@@ -14,7 +14,7 @@ pub type UrlText = heapless::String<LONGEST>;
 pub struct Url<'a> {
     scheme: &'a str,
     pub userinfo: Option<&'a str>,
-    /// Host and port as written.
+    /// Host and port as written, but for the colon of an empty port.
     pub authority: &'a str,
     /// Without the brackets of an IPv6 literal.
     pub host: &'a str,
@@ -63,7 +63,7 @@ impl<'a> Url<'a> {
         Ok(Self {
             scheme,
             userinfo,
-            authority,
+            authority: authority.strip_suffix(':').unwrap_or(authority),
             host,
             port,
             path,
@@ -122,8 +122,8 @@ impl<'a> Url<'a> {
         })
     }
 
-    /// Resolves a redirect's `reference` against this URL (RFC 3986 section 5.2). Credentials are
-    /// not inherited. Fails if the result is too long.
+    /// Resolves a redirect's `reference` against this URL (RFC 3986 section 5.2). As in Go, only a
+    /// reference that names no server keeps the credentials. Fails if the result is too long.
     pub fn join(&self, reference: &str, joined: &mut UrlText) -> fmt::Result {
         joined.clear();
         let reference = reference.split('#').next().unwrap_or("");
@@ -133,7 +133,11 @@ impl<'a> Url<'a> {
         if reference.starts_with("//") {
             return write!(joined, "{}:{reference}", self.scheme);
         }
-        write!(joined, "{}://{}", self.scheme, self.authority)?;
+        write!(joined, "{}://", self.scheme)?;
+        if let Some(userinfo) = self.userinfo {
+            write!(joined, "{userinfo}@")?;
+        }
+        joined.write_str(self.authority)?;
         let (path, mut query) = split_query(reference);
         if path.is_empty() {
             joined.write_str(self.path)?;
@@ -261,14 +265,14 @@ mod tests {
     fn references_resolve_as_in_rfc_3986() {
         let base = Url::parse("http://me:pw@a/b/c/d;p?q").unwrap();
         for (reference, expected) in [
-            ("g", "http://a/b/c/g"),
-            ("./g/", "http://a/b/c/g/"),
-            ("/g", "http://a/g"),
+            ("g", "http://me:pw@a/b/c/g"),
+            ("./g/", "http://me:pw@a/b/c/g/"),
+            ("/g", "http://me:pw@a/g"),
             ("//g", "http://g"),
-            ("?y", "http://a/b/c/d;p?y"),
-            ("g?y#s", "http://a/b/c/g?y"),
-            ("..", "http://a/b/"),
-            ("../../../g", "http://a/g"),
+            ("?y", "http://me:pw@a/b/c/d;p?y"),
+            ("g?y#s", "http://me:pw@a/b/c/g?y"),
+            ("..", "http://me:pw@a/b/"),
+            ("../../../g", "http://me:pw@a/g"),
             ("https://h/x", "https://h/x"),
         ] {
             let mut joined = UrlText::new();

@@ -75,6 +75,8 @@ fn invalid(rule: &'static str) -> Failure {
     Failure::new(Code::ConfigInvalid).text("rule", rule)
 }
 
+const BAD_HEADER: &str = "a data: URL's media type or parameters are malformed";
+
 /// What stands before the comma. A quoted parameter value is kept as one plain character.
 #[derive(Default)]
 struct Header {
@@ -87,6 +89,9 @@ impl Header {
     /// Gives the payload's decoder once the header is whole.
     fn push(&mut self, byte: u8) -> Result<Option<Part>, Failure> {
         match byte {
+            _ if self.escaped && !br#"abfnrtvxuU0123\""#.contains(&byte) => {
+                return Err(invalid(BAD_HEADER));
+            }
             _ if self.escaped => self.escaped = false,
             b'\\' if self.quoted => self.escaped = true,
             b'"' if self.quoted => self.quoted = false,
@@ -108,9 +113,7 @@ impl Header {
         let without_base64 = header.strip_suffix(";base64");
         let mut fields = without_base64.unwrap_or(header).split(';');
         if !(fields.next().is_some_and(is_media_type) && fields.all(is_parameter)) {
-            return Err(invalid(
-                "a data: URL's media type or parameters are malformed",
-            ));
+            return Err(invalid(BAD_HEADER));
         }
         Ok(match without_base64 {
             Some(_) => Part::Base64(base64::Decoder::new(|| {

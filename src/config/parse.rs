@@ -267,6 +267,9 @@ impl Parser<'_> {
                 });
             }
             (Place::Array(array), Token::Null) => self.set_length(array, 0),
+            // Before spec 3.1 a CA's source is a plain string.
+            (Place::Optional(Optional::Source(id)), Token::Null)
+                if id.list == List::Authorities && !self.spec.is_at_least(3, 1) => {}
             (Place::Optional(field), Token::Null) => *self.optional(field) = None,
             (Place::Optional(field), Token::String(_)) => {
                 *self.optional(field) = Some(event.span.unquoted())

@@ -54,9 +54,7 @@ impl Rules<'_> {
             Some(source) => {
                 self.source(self.document.extent(source), &format_args!("{path}.source"))?
             }
-            None if self.spec.is_at_least(3, 1)
-                && (id.list != List::Replace || entry.hash.is_some()) =>
-            {
+            None if self.needs_source(id.list, entry) => {
                 return broken("source", "is required");
             }
             None => false,
@@ -87,6 +85,14 @@ impl Rules<'_> {
         )
     }
 
+    fn needs_source(&self, list: List, entry: &Entry) -> bool {
+        match list {
+            List::Authorities => self.spec.is_at_least(3, 0),
+            List::Children => self.spec.is_at_least(3, 1),
+            List::Replace => self.spec.is_at_least(3, 1) && entry.hash.is_some(),
+        }
+    }
+
     /// Says whether the source is on a web server.
     fn source(&self, source: Extent<'_>, path: &dyn Display) -> Result<bool, Failure> {
         let mut text = UrlText::new();
@@ -113,6 +119,11 @@ impl Rules<'_> {
                 path,
                 "the URL's scheme is not one that this spec allows",
             ));
+        }
+        let mut parameters = url.query.unwrap_or_default().split('&');
+        let version = parameters.find(|parameter| parameter.split('=').next() == Some("versionId"));
+        if url.has_scheme("s3") && matches!(version, Some("versionId" | "versionId=")) {
+            return Err(invalid(path, "an s3 versionId may not be empty"));
         }
         Ok(url.is_web())
     }

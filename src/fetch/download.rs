@@ -42,11 +42,10 @@ impl<'a> Download<'a, '_> {
             Origin::Job(_) => self.job.hash,
             Origin::Document(_) => resource.expected_hash()?,
         };
-        let mut intake = Intake::new(
-            self.spool.create()?,
-            expected,
-            resource.is_gzip.then_some(window),
-        );
+        let mut intake = Intake::new(self.spool.create()?, expected, window);
+        if resource.is_gzip {
+            intake.expect_gzip();
+        }
         match (resource.scheme, resource.origin) {
             (Scheme::Blank, _) => {}
             (_, Origin::Job(Source::Path(path) | Source::Padded(path))) => {

@@ -9,6 +9,7 @@ use crate::spool::SpoolFile;
 
 pub struct Intake<'a, 'w> {
     gzip: Option<gzip::Decoder<'w>>,
+    unused_window: Option<&'w mut gzip::Window>,
     expected: Option<Digest>,
     hasher: Hasher,
     file: SpoolFile<'a>,
@@ -25,18 +26,25 @@ pub struct Received<'a> {
 }
 
 impl<'a, 'w> Intake<'a, 'w> {
-    /// `window` is given for a resource that is declared to be gzip.
     pub fn new(
         file: SpoolFile<'a>,
         expected: Option<Digest>,
-        window: Option<&'w mut gzip::Window>,
+        window: &'w mut gzip::Window,
     ) -> Self {
         Self {
-            gzip: window.map(gzip::Decoder::new),
+            gzip: None,
+            unused_window: Some(window),
             expected,
             hasher: Hasher::to_check(expected.as_ref()),
             file,
             scan: Scan::default(),
+        }
+    }
+
+    /// Declares, before the first byte, that they are gzip.
+    pub fn expect_gzip(&mut self) {
+        if let Some(window) = self.unused_window.take() {
+            self.gzip = Some(gzip::Decoder::new(window));
         }
     }
 

@@ -137,6 +137,10 @@ async fn request(
     ) {
         (200 | 204, ..) => {
             response.idle_wait = retry.idle_wait();
+            // Go decodes this only after a redirect, and the hash then covers what it decoded.
+            if response.is_gzip && progress.redirects > 0 {
+                intake.expect_gzip();
+            }
             download
                 .spool
                 .check_room(response.content_length().unwrap_or(0))?;

@@ -19,6 +19,8 @@ pub struct Head {
     /// Where the value of `Location` lies in the parsed bytes.
     pub location: Option<Range<usize>>,
     pub retry_after: Option<Duration>,
+    /// By its `Content-Encoding`.
+    pub is_gzip: bool,
 }
 
 impl Head {
@@ -66,6 +68,9 @@ impl Head {
             framing: headers.framing(status)?,
             location,
             retry_after: headers.retry_after(),
+            is_gzip: headers
+                .all("Content-Encoding")
+                .any(|coding| coding.eq_ignore_ascii_case(b"gzip")),
         }))
     }
 

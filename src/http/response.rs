@@ -15,6 +15,7 @@ use crate::tls::StreamError;
 pub struct Response<'a> {
     pub status: u16,
     pub retry_after: Option<Duration>,
+    pub is_gzip: bool,
     /// How long the body may fall silent.
     pub idle_wait: Duration,
     /// Only the connection's end marks the body's, so a cut cannot be told from it.
@@ -43,6 +44,7 @@ impl<'a> Response<'a> {
         let Head {
             status,
             retry_after,
+            is_gzip,
             location,
             framing,
             ..
@@ -50,6 +52,7 @@ impl<'a> Response<'a> {
         Self {
             status,
             retry_after,
+            is_gzip,
             idle_wait: Self::IDLE_WAIT,
             ends_with_close: framing == Framing::UNTIL_CLOSE,
             clock,

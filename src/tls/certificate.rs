@@ -5,6 +5,7 @@ use core::net::IpAddr;
 
 use der::asn1::{AnyRef, GeneralizedTime, UtcTime};
 use der::{Decode, SliceReader, Tag, Tagged};
+use rustls::pki_types::alg_id::RSA_ENCRYPTION;
 use sha2::{Digest, Sha256};
 
 use crate::config::Hex;
@@ -18,6 +19,9 @@ const NAME_PARTS: [(&[u8], &str); 3] = [
     (&[85, 4, 10], "O"),
 ];
 
+/// The encoded length of a 2048-bit key with the smallest exponent.
+const SHORTEST_RSA_KEY: usize = 269;
+
 #[derive(Clone, Copy)]
 pub struct Certificate<'a> {
     pub der: &'a [u8],
@@ -25,6 +29,8 @@ pub struct Certificate<'a> {
     pub subject: Name<'a>,
     pub not_before: Utc,
     pub not_after: Utc,
+    /// The content of `subjectPublicKeyInfo`.
+    key: &'a [u8],
     /// `None` in a version 1 certificate.
     extensions: Option<&'a [u8]>,
 }
@@ -39,6 +45,7 @@ impl<'a> Certificate<'a> {
         let issuer = Name(fields.nth(2)?.value());
         let mut validity = elements(fields.next()?.value());
         let subject = Name(fields.next()?.value());
+        let key = fields.next()?.value();
         let extensions = fields.find(|field| context_number(field) == Some(3));
         let extensions = extensions
             .and_then(|field| elements(field.value()).next())
@@ -49,6 +56,7 @@ impl<'a> Certificate<'a> {
             subject,
             not_before: Utc::of(validity.next()?),
             not_after: Utc::of(validity.next()?),
+            key,
             extensions: has_version.then(|| extensions.unwrap_or_default()),
         })
     }
@@ -61,6 +69,31 @@ impl<'a> Certificate<'a> {
                 .extension(BASIC_CONSTRAINTS)
                 .next()
                 .is_some_and(is_true)
+    }
+
+    /// Whether signatures by this certificate's key can be checked here at all.
+    pub fn has_supported_key(&self) -> bool {
+        let mut fields = elements(self.key).map(AnyRef::value);
+        let (algorithm, key) = (
+            fields.next().unwrap_or_default(),
+            fields.next().unwrap_or_default(),
+        );
+        let mut known = super::session::signature_algorithms().all.iter();
+        known.any(|known| *known.public_key_alg_id() == *algorithm)
+            && (algorithm != &*RSA_ENCRYPTION || key.len() >= SHORTEST_RSA_KEY)
+    }
+
+    /// Whether a wildcard covers `host`. webpki wants two labels after the star, but Go does not.
+    pub fn has_wildcard_for(&self, host: &str) -> bool {
+        let Some((_, domain)) = host.split_once('.') else {
+            return false;
+        };
+        let names = self
+            .extension(SUBJECT_ALT_NAME)
+            .filter(|name| context_number(name) == Some(2));
+        names
+            .filter_map(|name| name.value().strip_prefix(b"*."))
+            .any(|name| name.eq_ignore_ascii_case(domain.as_bytes()))
     }
 
     /// The DNS and IP subject alternative names.

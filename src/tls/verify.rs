@@ -30,7 +30,12 @@ impl Inquiry<'_> {
         self.find_root(&leaf)?;
         ServerName::try_from(self.name)
             .ok()
-            .and_then(|name| leaf.verify_is_valid_for_subject_name(&name).ok())
+            .filter(|name| {
+                leaf.verify_is_valid_for_subject_name(name).is_ok()
+                    || (matches!(name, ServerName::DnsName(_))
+                        && self.leaf.has_wildcard_for(self.name))
+            })
+            .map(drop)
             .ok_or_else(|| {
                 Failure::new(Code::CertNameMismatch)
                     .text("name", self.name)
@@ -99,6 +104,15 @@ impl Inquiry<'_> {
             Ok(_) if root.may_issue() => self.check_dates(root),
             Ok(_) => Err(self.invalid("its issuer is not a CA")),
             Err(Error::UnknownIssuer) => return None,
+            // Such a key fails just as a wrong one does.
+            Err(_)
+                if !self
+                    .chain()
+                    .chain([*root])
+                    .all(|link| link.has_supported_key()) =>
+            {
+                Err(self.invalid("a key in its chain is of a kind or size that is not supported"))
+            }
             Err(
                 Error::InvalidSignatureForPublicKey
                 | Error::UnsupportedSignatureAlgorithmForPublicKeyContext(_),

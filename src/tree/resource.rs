@@ -1,9 +1,12 @@
 //! Something that can be fetched: the job's source, or a reference in a document.
 
 use core::fmt::Write;
+use core::ops::Range;
 
 use crate::codec::data_url::is_data_url;
-use crate::config::{Digest, Entry, EntryId, Fingerprint, LONGEST_LIST, Section, Spec, invalid};
+use crate::config::{
+    Digest, Entry, EntryId, Fingerprint, LONGEST_LIST, List, Section, Spec, invalid,
+};
 use crate::failure::{Code, Failure};
 use crate::fetch::{Source, Target};
 use crate::http::{is_header_name, is_header_value};
@@ -102,7 +105,7 @@ impl<'a> Resource<'a> {
             // On a CA, a header without a value removes one that the parent gave for that CA.
             let value = match header.value {
                 Some(value) => value,
-                None if id.list == crate::config::List::Authorities => continue,
+                None if id.list == List::Authorities => continue,
                 None => return Err(broken("httpHeaders", "a header needs a value")),
             };
             add_header(
@@ -220,6 +223,20 @@ fn add_header(
         .any(|reserved| reserved.eq_ignore_ascii_case(name))
     {
         lines.truncate(name_start);
+    } else if let Some(earlier) = line_of(name, &lines[..name_start]) {
+        // Names that differ only in case pass validation, and then the last one wins.
+        lines.drain(earlier);
     }
     Ok(())
+}
+
+fn line_of(name: &str, lines: &str) -> Option<Range<usize>> {
+    let mut end = 0;
+    lines.split_inclusive('\n').find_map(|line| {
+        end += line.len();
+        line.split_once(':')?
+            .0
+            .eq_ignore_ascii_case(name)
+            .then(|| end - line.len()..end)
+    })
 }
