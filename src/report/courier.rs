@@ -1,15 +1,12 @@
 //! Carries reports to their sinks: by HTTP POST, or as syslog datagrams.
 
 use core::fmt::{self, Write};
-use core::future::pending;
 use core::net::SocketAddr;
 use core::time::Duration;
 
-use embassy_futures::select::select_array;
-
 use super::format::field;
-use super::outbox::{Courier, Next, Undelivered};
-use super::{LONGEST, MOST_SINKS, Reporter};
+use super::outbox::{Courier, Next, Outbox, Undelivered};
+use super::{LONGEST, Reporter};
 use crate::failure::{Code, Failure};
 use crate::host::Host;
 use crate::http::{self, Request};
@@ -34,37 +31,27 @@ pub struct Access<'a> {
     pub ntp: Option<&'a str>,
 }
 
-/// Serves each of the reporter's sinks, none waiting for another. Must be polled beside the work.
+/// Serves one of the reporter's sinks. Poll one of these for each, beside the work.
 pub async fn deliver(
     host: Host<'_>,
     reporter: &Reporter<'_>,
+    outbox: &Outbox<'_>,
     access: Access<'_>,
-    buffers: &mut [http::Buffers; MOST_SINKS],
+    buffers: &mut http::Buffers,
 ) -> ! {
-    let trust = Trust {
-        roots: &CaSetting(access.ca),
-        clock: &CertificateClock::new(access.ntp),
+    let mut courier = NetworkCourier {
+        host,
+        url: outbox.sink.url,
+        access,
+        trust: Trust {
+            roots: &CaSetting(access.ca),
+            clock: &CertificateClock::new(access.ntp),
+        },
+        buffers,
+        socket: None,
     };
-    let mut outboxes = reporter.outboxes.iter();
-    let tasks = buffers.each_mut().map(|buffers| {
-        let outbox = outboxes.next();
-        async move {
-            let Some(outbox) = outbox else {
-                return pending().await;
-            };
-            let mut courier = NetworkCourier {
-                host,
-                url: outbox.sink.url,
-                access,
-                trust,
-                buffers,
-                socket: None,
-            };
-            let failed = |failure: &Failure| reporter.mention_once(outbox, failure);
-            outbox.deliver(&mut courier, host.entropy, &failed).await
-        }
-    });
-    select_array(tasks).await.0
+    let failed = |failure: &Failure| reporter.mention_once(outbox, failure);
+    outbox.deliver(&mut courier, host.entropy, &failed).await
 }
 
 struct NetworkCourier<'a> {

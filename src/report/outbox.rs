@@ -2,11 +2,11 @@
 
 use core::cell::{Cell, RefCell};
 use core::fmt::Display;
-use core::future::poll_fn;
+use core::future::{pending, poll_fn};
 use core::task::Poll;
 use core::time::Duration;
 
-use embassy_futures::select::select;
+use embassy_futures::select::{Either, select};
 
 use super::queue::{Fate, Queue};
 use super::sink::Sink;
@@ -19,6 +19,7 @@ const FIRST_PAUSE: Duration = Duration::from_millis(500);
 const LONGEST_PAUSE_UNREACHED: Duration = Duration::from_secs(3);
 const LONGEST_PAUSE_REACHED: Duration = Duration::from_secs(30);
 const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(300);
+const HANGING_AFTER: Duration = Duration::from_secs(2);
 const CLOSING_PAUSE: Duration = Duration::from_millis(200);
 /// About ten seconds' worth, in which a healthy boot gets its address.
 const TRIES_WHILE_NETWORK_STARTS: u32 = 5;
@@ -137,8 +138,12 @@ impl<'a> Outbox<'a> {
             .await;
             self.hurried.set(false);
             let began = self.clock.now();
-            let outcome = courier.send(&json).await;
+            let outcome = select(courier.send(&json), self.closes_on_hang(began)).await;
             last_took = self.clock.now() - began;
+            let Either::First(outcome) = outcome else {
+                self.settle(Fate::Kept);
+                continue;
+            };
             let Err(Undelivered { failure, next }) = outcome else {
                 self.settle(Fate::Delivered);
                 self.last_code.set(None);
@@ -156,6 +161,15 @@ impl<'a> Outbox<'a> {
             self.settle(Fate::Kept);
             failures += 1;
             self.pause(pause_after(failures, next, entropy)).await;
+        }
+    }
+
+    /// Ends if closing finds that an attempt has long been under way. It may date from before the
+    /// network worked, so the time left is better spent on a fresh one.
+    async fn closes_on_hang(&self, began: Instant) {
+        until(|| self.hurried.get().then_some(())).await;
+        if self.clock.now() - began < HANGING_AFTER {
+            pending::<()>().await;
         }
     }
 
@@ -206,10 +220,13 @@ fn is_network_down(code: Code) -> bool {
 
 fn pause_after(failures: u32, next: Next, entropy: &dyn Entropy) -> Duration {
     let doubled = FIRST_PAUSE * (1 << (failures - 1).min(8));
+    let backed_off = jittered(doubled.min(LONGEST_PAUSE_REACHED), entropy);
     match next {
         Next::RetrySoon => jittered(doubled.min(LONGEST_PAUSE_UNREACHED), entropy),
-        Next::RetryAfter(asked) => asked.min(LONGEST_RETRY_AFTER) + jittered(FIRST_PAUSE, entropy),
-        Next::BackOff | Next::Skip => jittered(doubled.min(LONGEST_PAUSE_REACHED), entropy),
+        Next::RetryAfter(asked) => {
+            backed_off.max(asked.min(LONGEST_RETRY_AFTER) + jittered(FIRST_PAUSE, entropy))
+        }
+        Next::BackOff | Next::Skip => backed_off,
     }
 }
 

@@ -21,7 +21,7 @@ pub struct Reporter<'a> {
     clock: &'a dyn Clock,
     entropy: &'a dyn Entropy,
     outlet: &'a dyn Outlet,
-    pub(super) outboxes: &'a [Outbox<'a>],
+    outboxes: &'a [Outbox<'a>],
     heartbeat: Duration,
     next_heartbeat: Cell<Instant>,
     /// When an explanation was last shown, and the heartbeats since.
@@ -30,6 +30,7 @@ pub struct Reporter<'a> {
     /// Checksums of the latest warnings, which every attempt would repeat.
     warned: RefCell<heapless::HistoryBuf<u32, 32>>,
     mentions_sinks: Cell<bool>,
+    shows_json: Cell<bool>,
 }
 
 #[derive(Default)]
@@ -62,6 +63,7 @@ impl<'a> Reporter<'a> {
             progress: RefCell::default(),
             warned: RefCell::default(),
             mentions_sinks: Cell::new(true),
+            shows_json: Cell::new(true),
         }
     }
 
@@ -144,6 +146,11 @@ impl<'a> Reporter<'a> {
     /// For a stage that runs before the network is due, where failing sinks are no news.
     pub fn expect_no_network(&self) {
         self.mentions_sinks.set(false);
+    }
+
+    /// For a console whose log nobody will decode.
+    pub fn show_words_only(&self) {
+        self.shows_json.set(false);
     }
 
     /// Must be polled beside the stage's work.
@@ -243,9 +250,10 @@ impl<'a> Reporter<'a> {
             && heartbeats >= HEARTBEATS_PER_REMINDER
             && now - explained_at >= REMINDER_GAP;
         let explanation = console::explanation(news);
-        if news.event != Event::Heartbeat {
+        let is_news = news.event != Event::Heartbeat;
+        if is_news && self.shows_json.get() {
             (self.outlet).show(&format_args!("{}{explanation}", line::framed(json)));
-        } else if needs_reminder {
+        } else if is_news || needs_reminder {
             self.outlet.show(&explanation);
         } else {
             self.outlet.show(&console::headline(news));

@@ -120,6 +120,26 @@ fn the_console_setting_names_devices_and_files() {
 }
 
 #[test]
+fn on_a_terminal_a_command_is_a_persons_even_in_an_initramfs() {
+    let sandbox = Sandbox::new();
+    let mut terminal = Terminal::new();
+    activate(&sandbox, &[]);
+    let source = sandbox.write("source", config("a"));
+    for (command, reports) in [("verify", 0), ("fetch", 2)] {
+        let status = Command::new(kit::binary("ignfetch"))
+            .args([command, &source, "--out", &sandbox.out_path()])
+            .stderr(terminal.device.try_clone().unwrap())
+            .status();
+        assert!(status.unwrap().success());
+        assert_eq!(
+            terminal.wait_for(&format!("{command} done: ok")).len(),
+            reports
+        );
+    }
+    assert!(!fs::exists("/run/ignfetch").unwrap());
+}
+
+#[test]
 fn when_no_console_can_be_opened_standard_error_stands_in() {
     let sandbox = Sandbox::new();
     let launch = sandbox

@@ -6,6 +6,7 @@ use std::os::unix::process::ExitStatusExt;
 
 use kit::{Behaviour, Sandbox, json, wait_until};
 use rustix::fs::{CWD, Mode, mkfifoat};
+use rustix::process::{Pid, Resource, Rlimit, prlimit};
 
 use crate::sources::mount_empty;
 use crate::{config, seccomp};
@@ -123,6 +124,23 @@ fn a_full_file_system_is_named_and_the_earlier_result_stays() {
     let run = sandbox.fetch_pointer(large_config()).run();
     run.fails_with("HOST_NO_SPACE", json!({"out": sandbox.out_path()}));
     assert_eq!(sandbox.out().unwrap(), EARLIER);
+}
+
+#[test]
+fn a_file_size_limit_is_a_lack_of_space_and_not_a_crash() {
+    let sandbox = Sandbox::new();
+    let server = sandbox.http();
+    server.play(Behaviour::Absent);
+    let running = sandbox
+        .fetch(&server.file("/config", large_config()))
+        .start();
+    let limit = Rlimit {
+        current: Some(4096),
+        maximum: Some(4096),
+    };
+    prlimit(Pid::from_raw(running.id() as i32), Resource::Fsize, limit).unwrap();
+    server.play(Behaviour::Serve);
+    running.finish().fails_with("HOST_NO_SPACE", json!({}));
 }
 
 #[test]

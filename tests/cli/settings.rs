@@ -61,6 +61,15 @@ fn a_bad_line_or_kernel_argument_is_a_warning_and_the_default_applies() {
 }
 
 #[test]
+fn a_report_ca_that_is_missing_is_a_warning() {
+    let sandbox = Sandbox::new();
+    sandbox.set_cmdline("ignfetch.report-ca=/etc/missing.pem");
+    let run = sandbox.fetch_pointer(config("a")).run().success();
+    run.report("ARGS_INVALID")
+        .expect("ARGS_INVALID", "running", json!({"setting": "report-ca"}));
+}
+
+#[test]
 fn a_bad_hash_ca_or_proxy_fails_the_fetch_before_any_request() {
     let sandbox = Sandbox::new();
     let server = sandbox.http();

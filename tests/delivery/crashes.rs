@@ -1,8 +1,11 @@
 //! In early boot, even ignfetch's own death ends in a report.
 
 use std::fs;
+use std::process::Command;
 
-use kit::{Behaviour, HttpSink, Launch, Run, Running, Sandbox, Server, Signal, json, wait_until};
+use kit::{
+    Behaviour, HttpSink, Launch, Process, Run, Running, Sandbox, Server, Signal, json, wait_until,
+};
 use rustix::process::{Pid, kill_process, kill_process_group};
 
 use crate::{enter_initramfs, fetch_from, seqs};
@@ -49,7 +52,7 @@ fn pid(id: u32) -> Pid {
     Pid::from_raw(id as i32).unwrap()
 }
 
-fn child_of(running: &Running) -> u32 {
+fn child_of(running: &Process) -> u32 {
     let is_child = |id: &u32| stat(*id).get(1) == Some(&running.id().to_string());
     let entries = fs::read_dir("/proc").unwrap().flatten();
     let mut ids = entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok());
@@ -115,4 +118,36 @@ fn the_child_does_not_outlive_a_killed_parent() {
     wait_until("the child is dead", || {
         stat(child).first().is_none_or(|state| state == "Z")
     });
+}
+
+/// The kernel drops signals for PID 1 unless it asks for them.
+#[test]
+fn sigterm_is_reported_by_the_first_process_of_a_container_too() {
+    let (scene, _) = scene();
+    let mut command = Command::new("unshare");
+    command
+        .args(["--pid", "--kill-child"])
+        .arg(kit::binary("ignfetch"));
+    command.args([
+        "fetch",
+        &scene.server.url("/config"),
+        "--report",
+        &scene.sink.url(),
+    ]);
+    let container = Process::start(&mut command);
+    scene.sink.wait_for_code("HTTP_5XX");
+    kill_process(pid(child_of(&container)), Signal::TERM).unwrap();
+    let report = scene.sink.wait_for_code("INTERNAL");
+    report.expect("INTERNAL", "failed", json!({"cause": "stopped by SIGTERM"}));
+}
+
+#[test]
+fn sigterm_after_success_is_no_failure() {
+    let (scene, launch) = scene();
+    scene.sink.play(Behaviour::Stall);
+    scene.server.play(Behaviour::Serve);
+    let running = launch.start();
+    running.wait_for_report(|report| report.state() == "ok");
+    running.signal(Signal::TERM);
+    assert_eq!(running.finish().success().last().state(), "ok");
 }

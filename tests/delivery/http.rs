@@ -87,6 +87,26 @@ fn an_https_sink_has_its_own_trust_and_token() {
 }
 
 #[test]
+fn the_systems_roots_are_found_where_go_finds_them() {
+    let sandbox = Sandbox::new();
+    let authority = Authority::new("sinks");
+    let file = sandbox.write("roots/ca.pem", authority.pem());
+    let hears = |variable: &str, value: &str| {
+        let sink = sandbox.sink_at("127.0.0.1:0", Some(&authority.server(&["127.0.0.1"])));
+        let (_server, launch) = fetch_from(&sandbox, Behaviour::Stall, &[&sink.url()]);
+        let _running = launch.env(variable, value).start();
+        sink.wait_for_report(|report| report.event() == "start");
+    };
+    hears("SSL_CERT_FILE", &file);
+    hears(
+        "SSL_CERT_DIR",
+        &format!("/missing:{}", sandbox.path("roots")),
+    );
+    sandbox.install("/etc/pki/tls/certs/ours.pem", authority.pem());
+    hears("SSL_CERT_DIR", "");
+}
+
+#[test]
 fn the_report_proxy_carries_reports_and_nothing_else() {
     let sandbox = Sandbox::new();
     let _proxy = sandbox.tinyproxy("192.0.2.8:3128", "BasicAuth me CANARY-password");

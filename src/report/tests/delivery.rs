@@ -104,7 +104,12 @@ fn a_network_that_is_still_starting_is_not_worth_a_mention() {
 #[test]
 fn a_struggling_sink_is_given_the_room_that_it_asks_for() {
     let asked = Next::RetryAfter(Duration::from_secs(120));
-    for (next, gaps) in [(Next::BackOff, 24_000..=30_000), (asked, 120_000..=121_000)] {
+    let at_once = Next::RetryAfter(Duration::ZERO);
+    for (next, gaps) in [
+        (Next::BackOff, 24_000..=30_000),
+        (at_once, 24_000..=30_000),
+        (asked, 120_000..=121_000),
+    ] {
         let (world, peer) = (World::default(), Peer::default());
         peer.fault.set(Some((Code::Http5xx, next)));
         process(&world, &peer, None, async |reporter| {
@@ -175,6 +180,22 @@ fn the_result_overtakes_a_backlog_that_would_outlast_the_process() {
             .await;
     });
     assert_eq!(story(&peer.received.borrow()), ["start running", "done ok"]);
+}
+
+#[test]
+fn the_result_does_not_wait_behind_an_attempt_that_has_long_hung() {
+    let (world, peer) = (World::default(), Peer::default());
+    peer.takes.set(Duration::from_secs(20));
+    process(&world, &peer, None, async |reporter| {
+        reporter.start("fetch");
+        world.pass(5).await;
+        peer.takes.set(Duration::ZERO);
+        reporter.succeeded(&Evidence::new());
+        reporter
+            .flush(Duration::from_secs(1), Patience::OneTry)
+            .await;
+    });
+    assert_eq!(story(&peer.received.borrow()), ["done ok", "start running"]);
 }
 
 impl Shelf for RefCell<String> {

@@ -1,5 +1,7 @@
 //! `ignfetch verify FILE`
 
+use std::io::{self, IsTerminal};
+
 use ignfetch::fetch::{self, Fetched, Setback, Source};
 use ignfetch::host::Host;
 use ignfetch::net::Backend;
@@ -18,8 +20,12 @@ pub fn main(invocation: &Invocation) -> Result<u8, Usage> {
     };
     let mut setup = invocation.setup(Role::Command)?;
     setup.settings.report.clear();
+    setup.settings.report_ca = None;
     setup.settings.net = Backend::Kernel;
     Ok(session::run(&setup, async |session| {
+        if io::stderr().is_terminal() {
+            session.reporter.show_words_only();
+        }
         session.reporter.enter("verify");
         session.warn_of_settings();
         let result = verify(session, source).await;

@@ -121,6 +121,8 @@ impl Files for LocalFiles {
 
     fn create(&self) -> Result<FileId, FileError> {
         self.check_out()?;
+        // SAFETY: no handler is installed. A file size limit then fails the write, not the process.
+        unsafe { libc::signal(libc::SIGXFSZ, libc::SIG_IGN) };
         self.hold(self.create_nameless())
     }
 

@@ -9,7 +9,7 @@ use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
 use embassy_futures::join::join3;
-use embassy_futures::select::{select, select5};
+use embassy_futures::select::{select, select_slice, select5};
 use ignfetch::host::Host;
 use ignfetch::http;
 use ignfetch::report::{self, Access, MOST_SINKS, Outbox, Patience, Queue, Reporter, Shelf};
@@ -35,6 +35,7 @@ pub struct Session<'a> {
     pub host: Host<'a>,
     pub poller: &'a Poller,
     pub reporter: &'a Reporter<'a>,
+    outboxes: &'a [Outbox<'a>],
     outlet: &'a ProcessOutlet<'a>,
     networks: &'a Networks,
 }
@@ -79,6 +80,7 @@ fn open(setup: &Setup, body: &mut dyn FnMut(&Session<'_>)) {
         host,
         poller,
         reporter: &reporter,
+        outboxes: &outboxes,
         outlet: &outlet,
         networks: &networks,
     });
@@ -93,7 +95,7 @@ impl Session<'_> {
 
     /// Once in a boot is enough, though each of its processes reads the same settings.
     pub fn warn_of_settings(&self) {
-        for warning in self.setup.warnings() {
+        for warning in self.setup.warnings(self.host.files) {
             let boot = self.outlet.boot.as_ref();
             if boot.is_none_or(|boot| boot.is_first_to_tell(&warning.to_string())) {
                 self.reporter.warn(&warning);
@@ -107,13 +109,13 @@ impl Session<'_> {
             self.show_arena_if_asked();
             self.linger().await;
         };
-        let all = select5(
+        let all = pin!(select5(
             work,
             self.deliver(),
             self.warn_of_network(),
             self.outlet.consoles.keep_writing(),
             self.outlet.standard_output.keep_writing(),
-        );
+        ));
         self.poller.block_on(self.networks.drive(all));
     }
 
@@ -134,7 +136,19 @@ impl Session<'_> {
             ntp: settings.ntp,
         };
         let mut buffers = BUFFERS.lock().unwrap_or_else(PoisonError::into_inner);
-        report::deliver(host, self.reporter, access, &mut buffers).await
+        // Boxed, so that memory is spent only on the sinks that there are.
+        let mut deliveries: Vec<_> = (self.outboxes.iter().zip(buffers.iter_mut()))
+            .map(|(outbox, buffers)| {
+                Box::pin(report::deliver(
+                    host,
+                    self.reporter,
+                    outbox,
+                    access,
+                    buffers,
+                ))
+            })
+            .collect();
+        select_slice(Pin::new(&mut deliveries[..])).await.0
     }
 
     async fn warn_of_network(&self) -> ! {

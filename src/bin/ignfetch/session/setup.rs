@@ -4,7 +4,9 @@ use std::path::Path;
 
 use ignfetch::cmdline::Cmdline;
 use ignfetch::failure::{Code, Failure};
+use ignfetch::host::Files;
 use ignfetch::settings::{Assignment, Complaint, Origin, Rule, Settings, Sources, file};
+use ignfetch::tls::CaSetting;
 use rustix::io::Errno;
 
 use crate::host::{self, Audience, error_words};
@@ -83,7 +85,7 @@ impl Setup {
         }
     }
 
-    pub(super) fn warnings(&self) -> impl Iterator<Item = Failure> {
+    pub(super) fn warnings(&self, files: &dyn Files) -> impl Iterator<Item = Failure> {
         let cut = (self.is_early_boot() && host::is_cmdline_cut()).then(|| {
             Failure::new(Code::ArgsInvalid)
                 .text("source", "kernel command line")
@@ -93,8 +95,14 @@ impl Setup {
                 )
                 .hint("Shorten the kernel command line: move settings into /etc/ignfetch.conf.")
         });
+        let unusable_ca = CaSetting(self.settings.report_ca).check(files).err();
+        let unusable_ca = unusable_ca.map(|_| {
+            Failure::new(Code::ArgsInvalid)
+                .text("setting", "report-ca")
+                .text("rule", "it must be readable and hold PEM certificates")
+        });
         let complaints = self.complaints.iter().map(Complaint::failure);
-        cut.into_iter().chain(complaints)
+        cut.into_iter().chain(complaints).chain(unusable_ca)
     }
 }
 

@@ -4,7 +4,7 @@ use ignfetch::failure::{Code, Failure};
 use ignfetch::fetch::{Observer, Target};
 use ignfetch::report::field;
 
-use super::notes::Notes;
+use super::notes::{Notes, has_result};
 use super::signals::{STOP_SIGNALS, signal_name};
 use crate::commands::{DONE, FAILED};
 use crate::session::Session;
@@ -70,7 +70,7 @@ impl Death {
     }
 
     pub fn has_reported_result(&self) -> bool {
-        self.last("event") == Some("done")
+        has_result(&self.last_report)
     }
 
     fn last(&self, name: &str) -> Option<&str> {

@@ -11,7 +11,7 @@ use rustix::process::{self, Pid, Signal, WaitOptions, WaitStatus};
 use crate::commands::FAILED;
 use crate::session::{self, Setup};
 pub use death::Death;
-use notes::Notes;
+use notes::{Notes, has_result};
 pub use notes::{install_panic_hook, leave_last_words, note_report};
 use signals::{HeldSignals, STOP_SIGNALS};
 
@@ -73,8 +73,8 @@ fn wait(child: libc::pid_t, held: &HeldSignals, notes: &Notes) -> Result<u8, Dea
             break status;
         }
         let signal = held.next();
-        // PID 1 stays, whoever signals it. The child has nothing to clean up.
-        if STOP_SIGNALS.contains(&signal) && !process::getpid().is_init() {
+        if is_heeded(signal, notes) {
+            // The child has nothing to clean up.
             stopped_by = Some(signal);
             Pid::from_raw(child).map(|child| process::kill_process(child, Signal::KILL));
         }
@@ -83,6 +83,15 @@ fn wait(child: libc::pid_t, held: &HeldSignals, notes: &Notes) -> Result<u8, Dea
         return Ok(status.exit_status().map_or(FAILED, |code| code as u8));
     };
     Err(Death::new(notes, stopped_by.unwrap_or(signal)))
+}
+
+/// PID 1 never exits, so it has something to stop only until the result is in.
+fn is_heeded(signal: libc::c_int, notes: &Notes) -> bool {
+    if process::getpid().is_init() {
+        signal == libc::SIGTERM && !has_result(&notes.last_report())
+    } else {
+        STOP_SIGNALS.contains(&signal)
+    }
 }
 
 /// PID 1 also inherits orphans, and must reap them.

@@ -57,6 +57,10 @@ impl Notes {
     }
 }
 
+pub fn has_result(report: &str) -> bool {
+    matches!(field(report, "state"), Some("ok" | "failed"))
+}
+
 /// A panic names its place but not its message, which may quote the config.
 pub fn install_panic_hook() {
     panic::set_hook(Box::new(|info| {
