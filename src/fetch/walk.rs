@@ -285,8 +285,10 @@ impl<'a, 'w> Walk<'a, 'w> {
         }
         self.warn_of(&repairs, target);
         self.job.trace.passed(Layer::Config, |facts| {
-            *facts = evidence.clone();
             facts.text("source", &target.url);
+            for (key, value) in evidence.iter() {
+                facts.text(key, &value);
+            }
         });
         let is_remote = self.tree.nodes[index].resource.is_remote();
         if is_remote || !self.has_fetched_remote {

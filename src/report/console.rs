@@ -79,10 +79,12 @@ struct Lines<'a> {
 }
 
 impl Lines<'_> {
-    /// Breaks at the last blank, unless that would leave the line mostly empty.
+    /// Breaks between facts or else at the last blank, unless that would leave the line mostly empty.
     fn break_line(&mut self) -> fmt::Result {
         let full = core::mem::take(&mut self.line);
-        let blank = full.rfind(' ').filter(|at| *at > WIDTH / 4);
+        let is_late = |at: &usize| *at > WIDTH / 4;
+        let between_facts = full.rfind("; ").map(|at| at + 1).filter(is_late);
+        let blank = between_facts.or(full.rfind(' ').filter(is_late));
         let (line, rest) = full.split_at(blank.unwrap_or(WIDTH));
         writeln!(self.out, "{line}")?;
         write!(self.line, "{INDENT}{}", rest.trim_start())

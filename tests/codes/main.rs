@@ -21,11 +21,25 @@ fn every_code_was_produced_by_a_scenario() {
 fn every_code_has_its_entry_in_the_manual() {
     let manual = std::fs::read_to_string(kit::repository().join("docs/failures.md")).unwrap();
     for code in Code::ALL {
-        let row = manual.lines().find_map(|line| line.strip_prefix(&format!("| `{code}` | ")));
-        let cells: Vec<_> = row.unwrap_or_else(|| panic!("{code} has no entry")).split(" | ").collect();
-        let [state, _meaning, _causes, _what_to_do] = cells[..] else { panic!("{code} lacks a column") };
-        assert!(cells.iter().all(|cell| cell.len() > 2), "{code} has an empty column");
-        let expected = if code.is_warning() { "warning" } else { code.first_state().name() };
+        let row = manual
+            .lines()
+            .find_map(|line| line.strip_prefix(&format!("| `{code}` | ")));
+        let cells: Vec<_> = row
+            .unwrap_or_else(|| panic!("{code} has no entry"))
+            .split(" | ")
+            .collect();
+        let [state, _meaning, _causes, _what_to_do] = cells[..] else {
+            panic!("{code} lacks a column")
+        };
+        assert!(
+            cells.iter().all(|cell| cell.len() > 2),
+            "{code} has an empty column"
+        );
+        let expected = if code.is_warning() {
+            "warning"
+        } else {
+            code.first_state().name()
+        };
         assert!(state.starts_with(expected), "{code} starts as {expected}");
     }
 }

@@ -7,7 +7,8 @@ fn rows(run: &Run) -> Vec<String> {
         .stdout
         .lines()
         .filter(|line| line.starts_with(char::is_lowercase));
-    rows.map(|row| row.split_whitespace().take(2).collect::<Vec<_>>().join(" "))
+    let verdict = |row: &str| row[17..].split(':').next().unwrap().to_owned();
+    rows.map(|row| format!("{} {}", row[..7].trim_end(), verdict(row)))
         .collect()
 }
 

@@ -229,14 +229,24 @@ fn files_that_cannot_be_read_cost_only_their_evidence() {
 fn the_manuals_recipe_gives_the_reported_no_proxy_digest() {
     let reply: Value = serde_json::from_slice(&mcs_reply("small-3.3.0-stale-noproxy.ign")).unwrap();
     let files = reply["storage"]["files"].as_array().unwrap();
-    let proxy_env = files.iter().find(|file| file["path"] == "/etc/mco/proxy.env").unwrap();
+    let proxy_env = files
+        .iter()
+        .find(|file| file["path"] == "/etc/mco/proxy.env")
+        .unwrap();
     let mut text = Vec::new();
     let collect = &mut |bytes: &[u8]| {
         text.extend(bytes);
         Ok(())
     };
-    ignfetch::codec::data_url::decode(proxy_env["contents"]["source"].as_str().unwrap(), collect).unwrap();
-    let recipe = r"sed -n 's/^NO_PROXY=//p' | tr , '\n' | LC_ALL=C sort -u | sha256sum | cut -c1-16";
-    let printed = kit::Process::start_with_input(std::process::Command::new("sh").args(["-c", recipe]), text).finish();
-    assert_eq!(evidence_of(json!([proxy_env]))["no_proxy_digest"], printed.stdout.trim());
+    ignfetch::codec::data_url::decode(proxy_env["contents"]["source"].as_str().unwrap(), collect)
+        .unwrap();
+    let recipe =
+        r"sed -n 's/^NO_PROXY=//p' | tr , '\n' | LC_ALL=C sort -u | sha256sum | cut -c1-16";
+    let printed =
+        kit::Process::start_with_input(std::process::Command::new("sh").args(["-c", recipe]), text)
+            .finish();
+    assert_eq!(
+        evidence_of(json!([proxy_env]))["no_proxy_digest"],
+        printed.stdout.trim()
+    );
 }

@@ -9,7 +9,7 @@ use ignfetch::fetch::{self, Fetched, Job, Setback, Source};
 use ignfetch::host::Host;
 use ignfetch::mcs;
 use ignfetch::report::paragraph;
-use ignfetch::time::Instant;
+use ignfetch::time::{Instant, millis};
 use ignfetch::trace::{Layer, Trace};
 
 use super::fetch::workspace;
@@ -81,7 +81,7 @@ impl<'a> Table<'a> {
         if layer != Layer::Config {
             self.show_machine_below(layer);
         }
-        self.row(layer, "ok", facts);
+        self.row(layer, &"ok", facts);
     }
 
     fn failed(&self, setback: &Setback) {
@@ -91,8 +91,8 @@ impl<'a> Table<'a> {
         }
         self.row(
             layer,
-            "FAILED",
-            &format_args!("{} ({})", failure.code, failure.evidence),
+            &format_args!("FAILED: {}", failure.code),
+            &failure.evidence,
         );
         if let Some(note) = mcs::firewall_note(failure, &setback.target.url) {
             self.print(&format_args!("Note: {note}"));
@@ -115,18 +115,23 @@ impl<'a> Table<'a> {
         addresses.list("gateways", &status.gateways);
         for (own, facts) in [(Layer::Link, links), (Layer::Address, addresses)] {
             if own < layer {
-                self.print(&format_args!("{:<8}{:<16}{facts}", own.name(), "ok"));
+                self.print(&format_args!("{:<17}ok", own.name()));
+                self.print_facts(&facts);
             }
         }
     }
 
-    fn row(&self, layer: Layer, verdict: &str, facts: &dyn Display) {
+    fn row(&self, layer: Layer, verdict: &dyn Display, facts: &Evidence) {
         let now = self.host.clock.now();
-        let took = (now - self.previous_row.replace(now)).as_millis();
-        self.print(&format_args!(
-            "{:<8}{verdict:<6}{took:>5} ms  {facts}",
-            layer.name()
-        ));
+        let took = millis(now - self.previous_row.replace(now));
+        self.print(&format_args!("{:<7}{took:>5} ms  {verdict}", layer.name()));
+        self.print_facts(facts);
+    }
+
+    fn print_facts(&self, facts: &Evidence) {
+        for (key, value) in facts.iter() {
+            self.print(&format_args!("  {key}: {value}"));
+        }
     }
 
     fn print(&self, text: &dyn Display) {
