@@ -13,6 +13,7 @@ use crate::failure::{Failure, State};
 use crate::fetch::{Job, Source};
 use crate::net::Backend;
 use crate::report::{MOST_SINKS, Sink};
+use crate::url::Url;
 
 pub use sources::{Assignment, Complaint, Name, Origin, Sources, is_plain_name};
 pub use values::boolean;
@@ -94,9 +95,13 @@ impl<'a> Settings<'a> {
             settings.broken_guards.fill(Some(complaint));
             complain(complaint);
         }
-        for assignment in sources.assignments() {
-            if assignment.name() != Some(Name::Report) {
-                settings.apply(assignment).unwrap_or_else(&mut *complain);
+        // `delegate` goes first, since it decides which sinks and proxies are allowed.
+        for is_its_turn in [true, false] {
+            for assignment in sources.assignments() {
+                let name = assignment.name();
+                if name != Some(Name::Report) && (name == Some(Name::Delegate)) == is_its_turn {
+                    settings.apply(assignment).unwrap_or_else(&mut *complain);
+                }
             }
         }
         settings.load_sinks(sources, complain);
@@ -129,8 +134,8 @@ impl<'a> Settings<'a> {
         })
     }
 
-    /// Comes last, since `delegate` decides which sinks are allowed. A source replaces the list of
-    /// a lower one only once it gives a good value, so that someone still hears of the mistake.
+    /// A source replaces the list of a lower one only once it gives a good value, so that someone
+    /// still hears of the mistake.
     fn load_sinks(&mut self, sources: Sources<'a>, complain: &mut dyn FnMut(Complaint<'a>)) {
         let mut list_from = None;
         for assignment in sources.assignments() {
@@ -176,7 +181,9 @@ impl<'a> Settings<'a> {
             Name::Report => self.add_sink(value)?,
             Name::ReportCa => self.report_ca = optional(value, values::trust)?,
             Name::ReportToken => self.report_token = optional(value, values::token)?,
-            Name::ReportProxy => self.report_proxy = optional(value, values::proxy)?,
+            Name::ReportProxy => {
+                self.report_proxy = optional(self.without_own_tls(value)?, values::proxy)?
+            }
             Name::Hash => self.hash = Some(Digest::parse(value)?),
             Name::Ca => self.ca = optional(value, values::trust)?,
             Name::Proxy => self.proxy = optional(value, values::proxy)?,
@@ -197,11 +204,16 @@ impl<'a> Settings<'a> {
         Ok(())
     }
 
-    fn add_sink(&mut self, text: &'a str) -> Result<(), Rule> {
-        let sink = Sink::parse(text)?;
-        if sink.url.is_https() && self.delegate == Delegate::Always {
-            return Err("delegate=always leaves all TLS to Ignition, so use http:// or syslog://");
+    fn without_own_tls(&self, url: &'a str) -> Result<&'a str, Rule> {
+        let needs_tls = Url::parse(url).is_ok_and(|url| url.is_https());
+        if needs_tls && self.delegate == Delegate::Always {
+            return Err("delegate=always leaves all TLS to Ignition, so it cannot be https://");
         }
+        Ok(url)
+    }
+
+    fn add_sink(&mut self, text: &'a str) -> Result<(), Rule> {
+        let sink = Sink::parse(self.without_own_tls(text)?)?;
         if self.report.iter().any(|known| known.text == text) {
             return Ok(());
         }

@@ -75,10 +75,11 @@ fn a_fifth_sink_is_refused() {
 
 #[test]
 fn delegate_always_refuses_https_sinks_wherever_it_is_set() {
-    let file = "report=https://a\nreport=http://b";
+    let file = "report=https://a\nreport=http://b\nreport-proxy=https://p";
     let (settings, warnings) = load(file, "ignfetch.delegate=always", &[]);
     assert_eq!(sinks(&settings), ["http://b"]);
-    assert!(warnings[0].contains("delegate=always"));
+    assert_eq!(settings.report_proxy, None);
+    assert_eq!(warnings.concat().matches("delegate=always").count(), 2);
 }
 
 #[test]

@@ -2,7 +2,7 @@
 
 use std::fs::{self, File};
 use std::io::{Read, Write};
-use std::os::fd::OwnedFd;
+use std::os::fd::{AsRawFd, OwnedFd};
 use std::os::unix::fs::OpenOptionsExt;
 use std::os::unix::net::UnixStream;
 use std::process::Command;
@@ -97,6 +97,23 @@ fn a_console_that_was_stopped_for_long_gets_whole_lines_and_the_latest_report() 
         !terminal.shown.contains("fetch started"),
         "the oldest lines made way"
     );
+}
+
+#[test]
+fn a_console_that_a_getty_has_hung_up_misses_no_report() {
+    let sandbox = Sandbox::new();
+    let mut terminal = Terminal::new();
+    activate(&sandbox, &[&terminal.name]);
+    let server = sandbox.http();
+    server.play(Behaviour::Absent);
+    let launch = sandbox.fetch(&server.file("/config", config("a")));
+    let _running = launch.args(&["--heartbeat", "1h"]).start();
+    terminal.wait_for("What to do");
+    // SAFETY: this request takes no argument.
+    let status = unsafe { libc::ioctl(terminal.device.as_raw_fd(), libc::TIOCVHANGUP) };
+    assert_eq!(status, 0);
+    server.play(Behaviour::Serve);
+    assert_eq!(terminal.wait_for("fetch done: ok").len(), 3);
 }
 
 #[test]

@@ -51,12 +51,12 @@ impl<'a> Consoles<'a> {
     }
 
     pub fn write(&self, lines: &str) {
-        self.open_missing();
         let lines = Rc::<str>::from(lines);
-        for (_, stream) in self.open.borrow_mut().iter_mut() {
-            stream.push(Rc::clone(&lines));
-        }
-        self.pump();
+        self.hand_out(&lines, 0);
+        // A console that was hung up fails once, and works when it is opened again.
+        let served = self.open.borrow().len();
+        self.open_missing();
+        self.hand_out(&lines, served);
     }
 
     /// Must be polled for slow consoles to get the rest of their lines.
@@ -91,6 +91,13 @@ impl<'a> Consoles<'a> {
         }
     }
 
+    fn hand_out(&self, lines: &Rc<str>, from: usize) {
+        for (_, stream) in &mut self.open.borrow_mut()[from..] {
+            stream.push(Rc::clone(lines));
+        }
+        self.pump();
+    }
+
     fn abandon_held_up(&self) {
         for (_, stream) in self.open.borrow_mut().iter_mut() {
             stream.abandon_if_held_up();
@@ -101,7 +108,7 @@ impl<'a> Consoles<'a> {
         (self.open.borrow_mut()).retain_mut(|(_, stream)| stream.pump(self.poller).is_ok());
     }
 
-    /// Runs for each message: a console's driver may load late, and a getty may hang one up.
+    /// Runs for each message, since a console's driver may load late.
     fn open_missing(&self) {
         match self.audience {
             Audience::StandardOutput => self.add(Place::StandardOutput),

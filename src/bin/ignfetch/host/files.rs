@@ -2,7 +2,7 @@
 
 use std::cell::RefCell;
 use std::fs::{self, File, Permissions};
-use std::io::{self, Read, Seek};
+use std::io::{self, Read, Seek, Write};
 use std::os::fd::{AsFd, AsRawFd};
 use std::os::unix::fs::{FileExt, OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
@@ -172,6 +172,12 @@ fn link(file: &File, name: &Path) -> io::Result<()> {
 fn copy(mut file: &File, name: &Path) -> io::Result<()> {
     let mut copy = private_file().create_new(true).open(name)?;
     file.rewind()?;
-    io::copy(&mut file, &mut copy)?;
-    make_lasting(&copy)
+    // `io::copy` would bring three ways of copying within the kernel into the binary.
+    let mut buffer = [0; 8192];
+    loop {
+        match file.read(&mut buffer)? {
+            0 => return make_lasting(&copy),
+            length => copy.write_all(&buffer[..length])?,
+        }
+    }
 }
