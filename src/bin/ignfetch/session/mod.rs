@@ -46,7 +46,9 @@ pub fn run<T>(setup: &Setup, task: impl AsyncFnOnce(&Session<'_>) -> T) -> T {
     let (mut task, mut output) = (Some(task), None);
     open(setup, &mut |session| {
         if let Some(task) = task.take() {
-            session.drive(pin!(async { output = Some(task(session).await) }));
+            // Pinned where it is made: each move of a future this large costs as much stack again.
+            let task = pin!(task(session));
+            session.drive(pin!(async { output = Some(task.await) }));
         }
     });
     output.expect("a session runs its task to the end")
