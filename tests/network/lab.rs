@@ -18,6 +18,7 @@ pub const SERVER: &str = "198.51.100.5";
 /// Gives the NIC `eth0` 192.0.2.50.
 pub const DHCP: &str = "--dhcp-range=192.0.2.50,192.0.2.50";
 pub const STATIC: &str = "ip=192.0.2.50::192.0.2.1:24::eth0:none";
+pub const SMALLEST_CONFIG: &str = r#"{"ignition":{"version":"3.2.0"}}"#;
 const POOL: &str = "master";
 const REPLY: &str = "master-3.3.0.ign";
 
@@ -199,7 +200,7 @@ impl Lab {
 
     pub fn web_server(&self) -> kit::Server {
         let server = in_router(|| self.server("[::]:80", None));
-        server.file("/config.ign", r#"{"ignition":{"version":"3.2.0"}}"#);
+        server.file("/config.ign", SMALLEST_CONFIG);
         server
     }
 }
@@ -214,9 +215,13 @@ impl Deref for Lab {
 
 /// The sockets, threads and processes that `work` makes belong to the router.
 pub fn in_router<T>(work: impl FnOnce() -> T) -> T {
+    in_namespace("router", work)
+}
+
+pub fn in_namespace<T>(name: &str, work: impl FnOnce() -> T) -> T {
     let enter = |namespace: &File| move_into_link_name_space(namespace.as_fd(), None).unwrap();
     let machine = File::open("/proc/thread-self/ns/net").unwrap();
-    enter(&File::open("/run/netns/router").unwrap());
+    enter(&File::open(format!("/run/netns/{name}")).unwrap());
     let result = work();
     enter(&machine);
     result

@@ -3,7 +3,9 @@
 use kit::json;
 
 use crate::lab::Backend::{self, Kernel, Smoltcp};
-use crate::lab::{DHCP, Lab, MAC, SERVER, STATIC, in_router, set_sysctl};
+use crate::lab::{
+    DHCP, Lab, MAC, SERVER, SMALLEST_CONFIG, STATIC, in_namespace, in_router, set_sysctl,
+};
 
 on_both_back_ends!(
     each_missing_layer_is_reported_in_turn,
@@ -73,7 +75,7 @@ fn loopback_needs_no_nic(backend: Backend) {
     let lab = Lab::unplugged(backend);
     lab.install("/etc/hosts", "");
     let server = lab.http();
-    server.file("/config.ign", r#"{"ignition":{"version":"3.2.0"}}"#);
+    server.file("/config.ign", SMALLEST_CONFIG);
     let url = server.url_at("localhost", "/config.ign");
     lab.get(&url).once().run().success();
     drop(server);
@@ -118,6 +120,23 @@ fn an_mtu_black_hole_is_passed_with_smaller_segments(backend: Backend) {
         "{}",
         run.output
     );
+}
+
+#[test]
+fn a_router_that_says_too_big_is_obeyed() {
+    let lab = Lab::online(Smoltcp);
+    lab.ip("netns add far");
+    lab.router_ip("link add wan mtu 1280 up type veth peer name uplink mtu 1500 netns far");
+    lab.router_ip("address add 203.0.113.1/24 dev wan");
+    let server = in_namespace("far", || {
+        lab.ip("link set uplink up");
+        lab.ip("address add 203.0.113.5/24 dev uplink");
+        lab.ip("route add default via 203.0.113.1");
+        lab.server("203.0.113.5:80", None)
+    });
+    let long_url = server.file(&format!("/{}", "x".repeat(6000)), SMALLEST_CONFIG);
+    lab.get(&long_url).run().success();
+    assert_eq!(server.connections(), 1);
 }
 
 #[test]

@@ -27,3 +27,4 @@ mod ntp;
 mod rescue;
 mod tcp;
 mod trunk;
+mod udp;

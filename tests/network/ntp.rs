@@ -5,7 +5,7 @@ use std::time::{SystemTime, UNIX_EPOCH};
 use kit::json;
 use kit::pki::{Authority, Template};
 
-use crate::lab::{Backend, Lab, SERVER, in_router};
+use crate::lab::{Backend, Lab, SERVER, SMALLEST_CONFIG, in_router};
 
 const YEAR: i64 = 365 * 24 * 3600;
 const SECONDS_FROM_1900_TO_1970: i64 = 2_208_988_800;
@@ -41,7 +41,7 @@ fn a_time_server_gets_a_slow_clock_through(backend: Backend) {
     let authority = Authority::new("lab");
     let identity = authority.issue(Template::server(&[SERVER]).valid(YEAR - 3600, YEAR + 3600));
     let server = in_router(|| lab.server(&format!("{SERVER}:443"), Some(&identity)));
-    let url = server.file("/config.ign", r#"{"ignition":{"version":"3.2.0"}}"#);
+    let url = server.file("/config.ign", SMALLEST_CONFIG);
     let fetch = |ntp| {
         lab.get(&url)
             .args(&["--ca", &authority.data_url(), "--ntp", ntp])
