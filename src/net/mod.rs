@@ -32,14 +32,9 @@ pub enum Backend {
     Smoltcp,
 }
 
-/// Names an open socket until it is closed.
+/// Names an open socket until it is closed. An [`Overlay`] needs the top bits to be zero.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct SocketId(pub u32);
-
-impl SocketId {
-    /// The top bit is left for [`Overlay`].
-    pub const LARGEST: Self = Self(u32::MAX >> 1);
-}
 
 /// A TCP/IP stack. No call blocks: one that answers `Pending` has arranged for the poll loop to
 /// wake when it can make progress.

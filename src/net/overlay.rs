@@ -7,9 +7,8 @@ use super::dns::Resolvers;
 use super::stack::Stack;
 use super::{NetError, Network, Route, SocketId, Status};
 
-const ON_STACK: u32 = !SocketId::LARGEST.0;
-
-/// While `stack` runs it takes all but loopback. A socket stays where it was opened.
+/// While `stack` runs it takes all but loopback. A socket stays where it was opened. The lowest
+/// bit of its id tells where, and the others are its id there, so `base` may be an overlay too.
 pub struct Overlay<'a> {
     pub base: &'a dyn Network,
     pub stack: &'a Stack<'a>,
@@ -24,31 +23,26 @@ impl Overlay<'_> {
         }
     }
 
-    /// With the mark for its sockets.
+    /// With the bit that marks its sockets.
     fn toward(&self, peer: IpAddr) -> (&dyn Network, u32) {
         if self.stack.is_running() && !peer.is_loopback() {
-            (self.stack, ON_STACK)
+            (self.stack, 1)
         } else {
             (self.base, 0)
         }
     }
 
     fn owner(&self, SocketId(id): SocketId) -> (&dyn Network, SocketId) {
-        (
-            if id & ON_STACK == 0 {
-                self.base
-            } else {
-                self.stack
-            },
-            SocketId(id & !ON_STACK),
-        )
+        let net = if id & 1 == 1 { self.stack } else { self.base };
+        (net, SocketId(id >> 1))
     }
 }
 
 impl Network for Overlay<'_> {
     fn tcp_open(&self, peer: SocketAddr) -> Result<SocketId, NetError> {
         let (net, mark) = self.toward(peer.ip());
-        net.tcp_open(peer).map(|socket| SocketId(socket.0 | mark))
+        net.tcp_open(peer)
+            .map(|socket| SocketId(socket.0 << 1 | mark))
     }
 
     fn poll_connected(&self, socket: SocketId) -> Poll<Result<(), NetError>> {
@@ -68,7 +62,8 @@ impl Network for Overlay<'_> {
 
     fn udp_open(&self, peer: SocketAddr) -> Result<SocketId, NetError> {
         let (net, mark) = self.toward(peer.ip());
-        net.udp_open(peer).map(|socket| SocketId(socket.0 | mark))
+        net.udp_open(peer)
+            .map(|socket| SocketId(socket.0 << 1 | mark))
     }
 
     fn poll_send_to(
@@ -114,5 +109,94 @@ impl Network for Overlay<'_> {
 
     fn add_resolvers(&self, resolvers: &mut Resolvers) {
         self.top().add_resolvers(resolvers);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::cmdline::Cmdline;
+    use crate::host::Entropy;
+    use crate::net::args::Arguments;
+    use crate::net::stack::{Links, Machine, Memory, Purpose, Received, buffer_size};
+    use crate::net::{Nic, Nics};
+    use crate::time::{Clock, Instant};
+    use core::cell::Cell;
+    use std::prelude::v1::*;
+
+    /// One NIC on a dead wire, at one moment.
+    struct Silence(Cell<Option<Nics>>);
+
+    impl Links for Silence {
+        fn poll_nics(&self) -> Option<Nics> {
+            self.0.take()
+        }
+        fn raise(&self, _: u32, _: bool) {}
+        fn receive(&self, _: &mut [u8]) -> Option<Received> {
+            None
+        }
+        fn transmit(&self, _: u32, _: &[u8]) {}
+        fn release(&self) {}
+    }
+
+    impl Clock for Silence {
+        fn now(&self) -> Instant {
+            Instant::default()
+        }
+        fn unix_time(&self) -> i64 {
+            0
+        }
+        fn has_rtc(&self) -> bool {
+            false
+        }
+        fn wake_at(&self, _: Instant) {}
+    }
+
+    impl Entropy for Silence {
+        fn is_seeded(&self) -> bool {
+            true
+        }
+        fn random(&self) -> u64 {
+            7
+        }
+    }
+
+    fn stack() -> &'static Stack<'static> {
+        let nic = Nic {
+            carrier: true,
+            ..Nic::default()
+        };
+        let silence = Box::leak(Box::new(Silence(Cell::new(Some(Nics::from_array([nic]))))));
+        let arguments = Arguments::new(Cmdline::new("ip=192.0.2.9:::24"));
+        let machine = Machine {
+            links: silence,
+            clock: silence,
+            entropy: silence,
+            arguments,
+        };
+        let memory = Memory::new(Box::leak(Box::default()), vec![0; buffer_size(0)].leak());
+        Box::leak(Box::new(Stack::new(machine, Purpose::Fetch, memory)))
+    }
+
+    #[test]
+    fn a_socket_stays_with_its_stack_through_two_overlays() {
+        let (lower, upper) = (stack(), stack());
+        let base = Box::leak(Box::new(Overlay {
+            base: stack(),
+            stack: lower,
+        }));
+        let net = Overlay { base, stack: upper };
+        let open_on = |stack: &Stack<'_>| {
+            stack.start();
+            stack.poll();
+            net.tcp_open(([192, 0, 2, 1], 80).into()).unwrap()
+        };
+        let (on_lower, on_upper) = (open_on(lower), open_on(upper));
+        upper.stop();
+        assert_eq!(net.poll_connected(on_lower), Poll::Pending);
+        assert_eq!(
+            net.poll_connected(on_upper),
+            Poll::Ready(Err(NetError::NoRoute))
+        );
     }
 }

@@ -55,7 +55,10 @@ pub struct Stack<'a> {
     machine: Machine<'a>,
     purpose: Purpose,
     state: RefCell<State<'a>>,
-    started_at: Cell<Option<Instant>>,
+    is_running: Cell<bool>,
+    starting_until: Cell<Instant>,
+    /// The most NICs and carriers, counted together, that there have been.
+    progress: Cell<usize>,
     last_socket: Cell<u32>,
     segment_limit: SegmentLimit,
 }
@@ -67,27 +70,30 @@ impl<'a> Stack<'a> {
             machine,
             purpose,
             state: RefCell::new(State::new(memory)),
-            started_at: Cell::new(None),
+            is_running: Cell::new(false),
+            starting_until: Cell::default(),
+            progress: Cell::new(0),
             last_socket: Cell::new(0),
             segment_limit: SegmentLimit::default(),
         }
     }
 
     pub fn start(&self) {
-        self.started_at.set(Some(self.machine.clock.now()));
+        self.is_running.set(true);
+        self.allow_time_to_start();
     }
 
     /// Falls silent and fails its sockets. The leases are not released: the server may have given
     /// the same one to the kernel.
     pub fn stop(&self) {
-        self.started_at.set(None);
+        self.is_running.set(false);
         self.set_nics(Nics::new());
         self.state.borrow_mut().drop_stranded_legs();
         self.machine.links.release();
     }
 
     pub fn is_running(&self) -> bool {
-        self.started_at.get().is_some()
+        self.is_running.get()
     }
 
     /// The poll loop calls this first in every turn. Sockets make no progress without it.
@@ -113,7 +119,18 @@ impl<'a> Stack<'a> {
         }
     }
 
+    fn allow_time_to_start(&self) {
+        self.starting_until
+            .set(self.machine.clock.now() + STARTING_TIME);
+    }
+
     fn set_nics(&self, nics: Nics) {
+        // Only news earns more time, or a flapping link would never be reported.
+        let progress = nics.len() + nics.iter().filter(|nic| nic.carrier).count();
+        if progress > self.progress.get() {
+            self.progress.set(progress);
+            self.allow_time_to_start();
+        }
         let Machine {
             arguments, entropy, ..
         } = self.machine;
@@ -123,7 +140,7 @@ impl<'a> Stack<'a> {
     }
 
     fn open(&self, protocol: Protocol, peer: SocketAddr) -> Result<SocketId, NetError> {
-        let socket = SocketId(self.last_socket.get().wrapping_add(1) & SocketId::LARGEST.0);
+        let socket = SocketId((self.last_socket.get() + 1) % (1 << 28));
         self.last_socket.set(socket.0);
         let limit = self
             .segment_limit
@@ -235,11 +252,7 @@ impl Network for Stack<'_> {
     }
 
     fn is_starting(&self) -> bool {
-        let is_young = self
-            .started_at
-            .get()
-            .is_some_and(|at| self.machine.clock.now() < at + STARTING_TIME);
-        is_young && !self.state.borrow().is_settled
+        self.machine.clock.now() < self.starting_until.get() && !self.state.borrow().is_settled
     }
 
     /// What this network says comes before `resolv.conf`, which may have been baked into the image.
