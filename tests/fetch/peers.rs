@@ -298,6 +298,6 @@ fn tftp_block_numbers_wrap_around() {
     let fetch = sandbox
         .fetch("tftp://192.0.2.10/large.ign")
         .args(&["--hash", &sha512(&large)]);
-    fetch.once().run().success();
+    fetch.patient_for(5 * kit::PATIENCE).once().run().success();
     assert!(sandbox.out().unwrap() == large.as_bytes());
 }

@@ -90,9 +90,11 @@ impl Speller<'_> {
         if !self.odd() {
             return Value::from(text).to_string();
         }
+        // Certificates differ from run to run, and must not steer what a seed does next.
+        let mut rng = self.rng.fork();
         let escape = |unit: u16| match char::from_u32(unit.into()) {
             Some('/') => r"\/".to_owned(),
-            Some(letter) if letter.is_ascii_alphanumeric() && self.rng.u8(..4) > 0 => letter.into(),
+            Some(letter) if letter.is_ascii_alphanumeric() && rng.u8(..4) > 0 => letter.into(),
             _ => format!("\\u{unit:04x}"),
         };
         format!(

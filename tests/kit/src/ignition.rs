@@ -64,6 +64,8 @@ fn render(config: &[u8], stage: &str) -> Rendering {
     command
         .env_clear()
         .env("IGNITION_SYSTEM_CONFIG_DIR", directory.path());
+    // Each run is so short that starting threads and collecting garbage would be much of it.
+    command.env("GOMAXPROCS", "1").env("GOGC", "off");
     command.args(["-platform", "metal", "-stage", stage, "-log-to-stdout"]);
     command
         .arg("-config-cache")

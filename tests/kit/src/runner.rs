@@ -4,9 +4,10 @@ use std::ffi::OsStr;
 use std::ops::Deref;
 use std::path::PathBuf;
 use std::process::Command;
+use std::time::Duration;
 use std::{env, fs, thread};
 
-use crate::{Output, Process, Report, Sandbox, assert_clean};
+use crate::{Output, PATIENCE, Process, Report, Sandbox, assert_clean};
 
 /// A program of the ignfetch package, as built for the running test.
 pub fn binary(name: &str) -> PathBuf {
@@ -29,6 +30,7 @@ impl Sandbox {
         Launch {
             command,
             input: Vec::new(),
+            limit: PATIENCE,
         }
     }
 
@@ -55,6 +57,7 @@ impl Sandbox {
 pub struct Launch {
     command: Command,
     input: Vec<u8>,
+    limit: Duration,
 }
 
 impl Launch {
@@ -78,6 +81,12 @@ impl Launch {
         self
     }
 
+    /// See [`Process::patient_for`].
+    pub fn patient_for(mut self, limit: Duration) -> Self {
+        self.limit = limit;
+        self
+    }
+
     /// For what the methods above cannot arrange, such as resource limits.
     pub fn with(mut self, change: impl FnOnce(&mut Command)) -> Self {
         change(&mut self.command);
@@ -86,7 +95,7 @@ impl Launch {
 
     #[track_caller]
     pub fn start(mut self) -> Running {
-        Running(Process::start_with_input(&mut self.command, self.input))
+        Running(Process::start_with_input(&mut self.command, self.input).patient_for(self.limit))
     }
 
     #[track_caller]
