@@ -69,3 +69,41 @@ fn a_file_that_is_no_log_has_no_reports() {
     assert_eq!(output.stdout, "no machines\n");
     assert_eq!(output.stderr, "ignfetch-collector: 0 reports, 0 torn\n");
 }
+
+/// Excerpts from two boots of the standalone image under QEMU. In the first, kernel tracing is on, so
+/// that messages break into the lines.
+#[test]
+fn real_serial_logs_are_read_as_recorded_and_after_a_console_server_has_been_at_them() {
+    let sandbox = Sandbox::new();
+    let stuck = sandbox.write("stuck.log", include_bytes!("data/qemu-stuck.log"));
+    sandbox.write("ok.log", include_bytes!("data/qemu-ok.log"));
+    let table = run(&sandbox, &["decode", &stuck]).success().stdout;
+    assert!(
+        table.contains("52:54:00:12:34:56  -     worker  stuck  fetch  2s   NET_NO_CARRIER"),
+        "{table}"
+    );
+
+    let recorded = run(&sandbox, &["decode", "--json", "stuck.log", "ok.log"]).success();
+    assert_eq!(recorded.stderr, "ignfetch-collector: 5 reports, 0 torn\n");
+    let stamp = "sed 's/^/2026-03-01 10:00:00 /'";
+    for filter in [
+        "fold -w 80",
+        "fold -w 132 | sed 's/ $//'",
+        stamp,
+        &format!("fold -w 80 | {stamp}"),
+    ] {
+        let mut shell = std::process::Command::new("sh");
+        shell.args(["-c", &format!("cat stuck.log ok.log | {filter} >both.log")]);
+        Process::start(shell.current_dir(sandbox.path("")))
+            .finish()
+            .success();
+        let decoded = run(&sandbox, &["decode", "--json", "both.log"]).success();
+        assert_eq!(
+            (&decoded.stdout, &decoded.stderr),
+            (&recorded.stdout, &recorded.stderr),
+            "{filter}"
+        );
+    }
+    let table = run(&sandbox, &["decode", "both.log"]).success().stdout;
+    assert!(table.ends_with("1 machine: 1 ok\n"), "{table}");
+}

@@ -115,9 +115,14 @@ fn what_is_not_a_report_is_refused_with_the_reason() {
     }
     post(b"\xff").refuses(400, "utf-8");
     post(with(json!({"hint": "x".repeat(3_000_000)}))).refuses(413, "at most 8192 bytes");
-    request(ADDRESS, "POST /", "", b"")
+    request(ADDRESS, "POST /metrics", "", b"")
         .unwrap()
         .refuses(405, "POST /v1/reports");
+    let long_head = format!("X: {}\r\n", "x".repeat(33_000));
+    assert_eq!(
+        request(ADDRESS, "POST /", &long_head, b"").unwrap().status,
+        431
+    );
     get("/v2").refuses(404, "POST /v1/reports");
     assert!(ids("").is_empty());
     send(&report("m", 1, json!({})));

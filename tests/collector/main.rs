@@ -3,6 +3,7 @@
 mod access;
 mod browser;
 mod decode;
+mod fetcher;
 mod harness;
 mod http;
 mod intake;

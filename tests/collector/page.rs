@@ -117,7 +117,7 @@ fn an_operator_goes_from_the_worst_problem_to_one_machines_timeline() {
     );
     send_fleet();
     let browser = Browser::start(&sandbox);
-    browser.set_screen(1100, 1010, "light");
+    browser.set_screen(1100, 1056, "light");
     browser.open(URL);
     assert_eq!(browser.texts("h1"), ["4 problems on 205 of 217 machines"]);
     assert_eq!(

@@ -47,6 +47,9 @@ pub struct Report {
     #[serde(default)]
     pub evidence: Map<String, Value>,
     pub hint: Option<String>,
+    /// Looked up once, because every view of the fleet asks.
+    #[serde(skip)]
+    pub known_code: Option<Code>,
     #[serde(flatten)]
     pub other: Map<String, Value>,
 }
@@ -67,7 +70,7 @@ pub struct Identity {
 
 impl Report {
     pub fn parse(json: &str) -> anyhow::Result<Self> {
-        let report: Self = match serde_json::from_str(json) {
+        let mut report: Self = match serde_json::from_str(json) {
             Ok(report) => report,
             Err(error) => bail!("{}", name_the_field(json, &error)),
         };
@@ -82,6 +85,7 @@ impl Report {
             let fits = (1..=LONGEST_NAME).contains(&name.len());
             ensure!(fits, "{field} must be 1 to {LONGEST_NAME} bytes long");
         }
+        report.known_code = report.code.as_deref().and_then(Code::from_name);
         Ok(report)
     }
 
@@ -114,23 +118,19 @@ impl Report {
     /// The code, unless it is only a warning's.
     pub fn fault(&self) -> Option<&str> {
         let code = self.code.as_deref()?;
-        let warns = self.is_warning() || Code::from_name(code).is_some_and(Code::is_warning);
+        let warns = self.is_warning() || self.known_code.is_some_and(Code::is_warning);
         (!warns && !self.is_ok()).then_some(code)
     }
 
     /// What the code means, if this release knows it.
     pub fn meaning(&self) -> Option<&'static str> {
-        self.known_code().map(Code::meaning)
+        self.known_code.map(Code::meaning)
     }
 
     /// The fetcher's own guess or, where that was trimmed, the code's usual one.
     pub fn advice(&self) -> Option<&str> {
         let sent = self.hint.as_deref().filter(|hint| !hint.is_empty());
-        sent.or_else(|| self.known_code().map(Code::hint))
-    }
-
-    fn known_code(&self) -> Option<Code> {
-        Code::from_name(self.code.as_deref()?)
+        sent.or_else(|| self.known_code.map(Code::hint))
     }
 
     pub fn fact(&self, key: &str) -> Option<&str> {
@@ -139,7 +139,8 @@ impl Report {
 
     /// The host and port of `url`, which tell one cluster from another.
     pub fn server(&self) -> Option<&str> {
-        self.url.as_deref()?.split_once("://")?.1.split('/').next()
+        let (_, rest) = self.url.as_deref()?.split_once(':')?;
+        rest.strip_prefix("//")?.split('/').next()
     }
 }
 

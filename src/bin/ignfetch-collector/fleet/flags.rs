@@ -131,15 +131,14 @@ impl Assessment<'_> {
     }
 
     fn has_code(&self, code: Code) -> bool {
-        self.code() == Some(code.name())
+        self.latest()
+            .is_some_and(|report| report.known_code == Some(code) && !report.is_ok())
     }
 
     /// An MCS answers 500, and the bootstrap server sometimes 404, for a pool it does not have.
     fn is_refused_its_pool(&self) -> bool {
-        let status = self
-            .latest()
-            .and_then(|report| report.evidence.get("status"));
-        let is_500 = self.has_code(Code::Http5xx) && status.is_none_or(|status| status == 500);
+        let status = || self.latest()?.evidence.get("status");
+        let is_500 = self.has_code(Code::Http5xx) && status().is_none_or(|status| status == 500);
         (is_500 || self.has_code(Code::HttpNotFound)) && self.state != State::Silent
     }
 }
@@ -289,8 +288,8 @@ impl<'a> Served<'a> {
     }
 
     fn pool_never_served(&self, one: &Assessment<'a>, now: Millis) -> Option<String> {
-        let pool @ (server, name) = pool_of(one.latest()?)?;
-        if !one.is_refused_its_pool() || self.pools.contains(&pool) {
+        let pool @ (server, name) = pool_of(one.latest().filter(|_| one.is_refused_its_pool())?)?;
+        if self.pools.contains(&pool) {
             return None;
         }
         match self.past_bootstrap.get(&server) {

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::report::{Identity, Report, stage_rank};
+use crate::report::{Identity, Report, STAGES, stage_rank};
 use crate::time::{HOUR, Millis, SECOND};
 
 const BOOTS_KEPT: usize = 16;
@@ -78,11 +78,18 @@ impl Boot {
         if let Some(rank) = stage_rank(&report.stage) {
             self.progress = self.progress.max(2 * rank + usize::from(report.is_ok()));
         }
-        if report.stage == "fetch" && report.is_ok() {
-            // A fetch that found nothing to do must not hide the one that got the config.
-            if self.delivery.is_none() || report.pool.is_some() {
-                self.delivery = Some(report.clone());
-            }
+        // Once a pool's config has been fetched, no other fetch of this boot stands for it.
+        let has_pool = self
+            .delivery
+            .as_ref()
+            .is_some_and(|delivery| delivery.pool.is_some());
+        if report.stage == "fetch" && report.is_ok() && !has_pool {
+            self.delivery = Some(report.clone());
+        }
+        // Some other unit's news does not undo a failure.
+        let is_aside = stage_rank(&report.stage).is_none() && report.stage != self.latest.stage;
+        if is_aside && self.latest.state == "failed" {
+            return;
         }
         if report.seq < self.latest.seq && !self.latest.is_warning() {
             return;
@@ -113,10 +120,17 @@ impl Boot {
         self.started + self.since
     }
 
+    /// The furthest of the usual stages that this boot has got past.
+    pub fn passed(&self) -> Option<&'static str> {
+        Some(STAGES[self.progress.checked_sub(1)? / 2])
+    }
+
     /// Whether provisioning may end here. A standalone image ends with `fetch`, a drop-in with
     /// `files` or `firstboot`; a live boot has only started the installer.
     pub fn is_finished(&self) -> bool {
-        let more_must_follow = matches!(self.latest.stage.as_str(), "kargs" | "disks" | "mount");
+        let is_within_a_stage = self.progress > 0 && self.progress.is_multiple_of(2);
+        let more_must_follow =
+            is_within_a_stage || matches!(self.passed(), Some("kargs" | "disks" | "mount"));
         self.latest.is_ok() && !self.live && !more_must_follow
     }
 }

@@ -22,6 +22,7 @@ pub struct Row {
     pub hostname: Option<String>,
     pub addresses: Vec<String>,
     pub progress: String,
+    pub passed: Option<String>,
     /// The same for all machines with the same problem.
     pub cause: String,
     pub summary: String,
@@ -64,6 +65,7 @@ impl Row {
                 .map(|report| report.machine.addresses.clone())
                 .unwrap_or_default(),
             progress: one.progress().into(),
+            passed: boot.and_then(|boot| boot.passed()).map(Into::into),
             cause: cause.key(),
             summary: cause.title(),
             hint: one.next_step().map(Into::into),

@@ -173,7 +173,7 @@ impl Connection {
             http1::Builder::new()
                 .timer(TokioTimer::new())
                 .header_read_timeout(PATIENCE)
-                .max_buf_size(LARGEST_HEAD)
+                .max_header_size(LARGEST_HEAD)
                 .keep_alive(self.keep_alive)
                 .half_close(true)
                 .serve_connection(TokioIo::new(stream), TowerToHyperService::new(self.router))

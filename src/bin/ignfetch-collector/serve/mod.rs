@@ -71,8 +71,9 @@ fn parse_retention(text: &str) -> anyhow::Result<Duration> {
 
 /// What every request shares.
 struct App {
-    writer: Writer,
+    /// Dropped first, because only the last connection to close can fold the log into the database.
     history: Mutex<History>,
+    writer: Writer,
     lists: watch::Receiver<Arc<Lists>>,
     rules: Rules,
     tokens: Tokens,

@@ -44,6 +44,8 @@ pub fn router(app: Arc<App>) -> Router {
         .route_layer(from_fn_with_state(app.clone(), for_readers))
         .route("/v1/machines/{id}", delete(forget))
         .route("/v1/reports", post(receive))
+        // A boot image that was given the bare address cannot easily be corrected.
+        .route("/", post(receive))
         .route("/healthz", get("ok\n"));
     for (path, kind, content) in page::ASSETS {
         router = router.route(path, get(([(CONTENT_TYPE, kind)], content)));

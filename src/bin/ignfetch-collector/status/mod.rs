@@ -188,6 +188,6 @@ impl Options {
 
     fn is_far_enough(&self, row: &Row) -> bool {
         let rank = |stage: &Option<String>| stage_rank(stage.as_deref()?);
-        row.state == State::Ok && rank(&row.stage) >= rank(&self.through)
+        row.state == State::Ok && rank(&row.passed) >= rank(&self.through)
     }
 }

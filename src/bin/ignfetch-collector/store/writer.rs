@@ -17,7 +17,7 @@ use crate::time;
 
 const QUEUE_LENGTH: usize = 4096;
 const HEARTBEAT_RETENTION: Duration = Duration::from_secs(600);
-const PRUNE_INTERVAL: Duration = Duration::from_secs(10);
+const PRUNE_INTERVAL: Duration = Duration::from_secs(60);
 
 pub struct Limits {
     pub machines: usize,

@@ -11,7 +11,7 @@ use super::scan::{self, Scan, Step};
 /// misreading a damaged report under one in a million.
 const MOST_READINGS: usize = 4096;
 /// Bounds the time that one hopeless report takes, in bytes looked at.
-const MOST_WORK: usize = 2_000_000;
+const MOST_WORK: usize = 1_000_000;
 const HIGHEST_COST: usize = 4;
 /// No console is narrower, so a shorter line was not wrapped.
 const NARROWEST: usize = 40;
@@ -99,15 +99,10 @@ impl Search<'_> {
         let step = self.extend(&mut whole, rest)?;
         let fitting = whole.length - before.length;
         if step == Step::Closed && cost == 0 {
-            self.readings_left = self.readings_left.checked_sub(1)?;
+            self.readings_left -= 1;
             if let Some(json) = scan::verified(&self.text) {
-                return Some((
-                    json.into(),
-                    Position {
-                        column: at.column + fitting,
-                        ..at
-                    },
-                ));
+                let column = at.column + fitting;
+                return Some((json.into(), Position { column, ..at }));
             }
         }
         let message = (0..rest.len().min(fitting + 1)).find(|&cut| starts_message(&rest[cut..]));
@@ -118,11 +113,9 @@ impl Search<'_> {
             return found;
         }
         // Or another program's message began in this line and ran to its end.
-        let last_cut = if step == Step::Impossible {
-            fitting + 1
-        } else {
-            fitting
-        };
+        self.lines.get(at.line + 1)?;
+        let mut kept = before;
+        let last_cut = fitting + usize::from(step == Step::Impossible);
         for (cut, &byte) in rest.iter().enumerate().take(last_cut) {
             let price = match byte {
                 _ if message == Some(cut) => 0,
@@ -133,8 +126,8 @@ impl Search<'_> {
             let Some(cost) = cost.checked_sub(price) else {
                 continue;
             };
-            let mut kept = before;
-            self.extend(&mut kept, &rest[..cut])?;
+            let taken = kept.length - before.length;
+            self.extend(&mut kept, &rest[taken..cut])?;
             if let found @ Some(_) = self.after_message(at.line, kept, cost) {
                 return found;
             }
@@ -190,7 +183,7 @@ impl Search<'_> {
     /// search has run out of work.
     fn extend(&mut self, scan: &mut Scan, bytes: &[u8]) -> Option<Step> {
         self.work_left = self.work_left.saturating_sub(bytes.len() + 1);
-        if self.work_left == 0 {
+        if self.work_left == 0 || self.readings_left == 0 {
             return None;
         }
         self.text.truncate(scan.length);

@@ -109,3 +109,27 @@ fn machines_behind_one_balancer_share_a_cause_until_http_tells_their_pools_apart
         ]
     );
 }
+
+#[test]
+fn another_unit_hides_neither_a_failure_nor_how_far_the_machine_came() {
+    let mut story = Story::default();
+    let failed = json!({"code": "STAGE_FAILED"});
+    story
+        .boot("broken", 0)
+        .say("disks", "done", "failed", failed.clone())
+        .pass(&["inventory"]);
+    story
+        .boot("mended", 0)
+        .say("disks", "done", "failed", failed)
+        .pass(&["disks", "files", "inventory"]);
+    story
+        .boot("midway", 0)
+        .pass(&["fetch", "disks", "inventory"]);
+    assert_eq!(story.row("midway", MINUTE).state, State::Running);
+    assert_eq!(story.row("broken", MINUTE).state, State::Failed);
+    let mended = story.row("mended", MINUTE);
+    assert_eq!(
+        (mended.state, mended.passed.as_deref()),
+        (State::Ok, Some("files"))
+    );
+}
