@@ -48,7 +48,6 @@ pub async fn deliver(
             clock: &CertificateClock::new(access.ntp),
         },
         buffers,
-        socket: None,
     };
     let failed = |failure: &Failure| reporter.mention_once(outbox, failure);
     outbox.deliver(&mut courier, host.entropy, &failed).await
@@ -60,8 +59,6 @@ struct NetworkCourier<'a> {
     access: Access<'a>,
     trust: Trust<'a>,
     buffers: &'a mut http::Buffers,
-    /// Stays open after sending, since the stack may still be looking for the next hop.
-    socket: Option<(UdpSocket<'a>, SocketAddr)>,
 }
 
 impl Courier for NetworkCourier<'_> {
@@ -114,23 +111,18 @@ impl NetworkCourier<'_> {
         Err(Undelivered { failure, next })
     }
 
-    async fn log(&mut self, json: &str) -> Result<(), Failure> {
+    async fn log(&self, json: &str) -> Result<(), Failure> {
         let addresses = net::resolve(self.host, self.url.host).await?;
         // Nothing tells whether a datagram arrived, so take the family that is likelier to work.
         let address = addresses.iter().find(|address| address.is_ipv4());
         let port = self.url.port.unwrap_or(SYSLOG_PORT);
         let peer = SocketAddr::new(*address.unwrap_or(&addresses[0]), port);
-        let socket = match self.socket.take() {
-            Some((socket, known)) if known == peer => socket,
-            _ => UdpSocket::open(self.host.net, peer).map_err(unsent)?,
-        };
+        let socket = UdpSocket::open(self.host.net, peer).map_err(unsent)?;
         let message = syslog_message(json);
         socket
             .send_to(message.as_bytes(), peer)
             .await
-            .map_err(unsent)?;
-        self.socket = Some((socket, peer));
-        Ok(())
+            .map_err(unsent)
     }
 }
 

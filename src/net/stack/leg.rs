@@ -115,18 +115,23 @@ impl<'a> Leg<'a> {
         leg
     }
 
-    /// Lets a connection with nothing unread end in order. Anything else is ready for `finish`.
+    /// Lets waiting datagrams leave, and a connection with nothing unread end in order.
     pub fn close(&mut self, now: Instant) {
-        let is_orderly = self.error.is_none() && self.tcp().may_send() && !self.tcp().can_recv();
-        self.ends_at = Some(if is_orderly { now + LINGER } else { now });
-        if is_orderly {
+        if self.tcp().may_send() && !self.tcp().can_recv() {
             self.tcp().close();
+            self.ends_at = Some(now + LINGER);
+        } else {
+            self.ends_at = Some(if self.has_datagrams() {
+                now + LINGER
+            } else {
+                now
+            });
         }
     }
 
     pub fn is_over(&mut self, now: Instant) -> bool {
-        self.ends_at
-            .is_some_and(|at| now >= at || !self.tcp().is_open())
+        let is_busy = self.error.is_none() && (self.tcp().is_open() || self.has_datagrams());
+        self.ends_at.is_some_and(|at| now >= at || !is_busy)
     }
 
     /// Resets a connection that the peer still believes in, and gives the sockets back.
@@ -229,6 +234,10 @@ impl<'a> Leg<'a> {
             length,
             SocketAddr::new(sender.endpoint.addr.into(), sender.endpoint.port),
         ))
+    }
+
+    fn has_datagrams(&mut self) -> bool {
+        self.udp().send_queue() > 0
     }
 
     fn pending<T>(&self) -> Poll<Result<T, NetError>> {
