@@ -101,6 +101,28 @@ fn a_refused_renewal_leads_to_a_new_address() {
 }
 
 #[test]
+fn messages_are_long_enough_for_a_strict_relay() {
+    let lab = Lab::new(Smoltcp);
+    lab.firewall("input", "udp dport 67 udp length < 308 drop");
+    let _dnsmasq = lab.dnsmasq(&[DHCP]);
+    lab.expect_config(lab.boot().run());
+}
+
+#[test]
+fn a_link_local_lease_from_a_bmc_does_not_count_as_an_address() {
+    let lab = Lab::new(Smoltcp);
+    lab.plug(1, "169.254.95.118/24");
+    let _bmc = lab.plain_dnsmasq(&[
+        "--port=0",
+        "--dhcp-range=169.254.95.120,169.254.95.120",
+        "--dhcp-option=3",
+    ]);
+    let boot = lab.boot().args(&["--json", "--heartbeat", "1"]).start();
+    boot.wait_for_report(|report| report["evidence"]["dhcp_acks"] == 1)
+        .expect("NET_NO_ADDRESS", "waiting", json!({"lost_address": null}));
+}
+
+#[test]
 fn a_classless_route_beats_a_dead_default_gateway() {
     let lab = Lab::new(Smoltcp);
     let route = "--dhcp-option=option:classless-static-route,198.51.100.0/25,192.0.2.1";

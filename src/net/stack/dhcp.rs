@@ -5,7 +5,7 @@ use core::time::Duration;
 use smoltcp::iface::{Interface, PollResult, SocketHandle, SocketSet, SocketStorage};
 use smoltcp::socket::dhcpv4::{self, Event};
 use smoltcp::time::Duration as Interval;
-use smoltcp::wire::DhcpMessageType;
+use smoltcp::wire::{DhcpMessageType, DhcpOption};
 
 use super::lease::{self, Options};
 use super::link::Device;
@@ -16,6 +16,8 @@ use crate::time::Instant;
 const FIRST_WAITS: [u64; 3] = [250, 500, 1000];
 /// Each DISCOVER voids the one before, so the long wait is for servers that are slow to answer.
 const LATER_WAITS: [u64; 4] = [2000, 4000, 2000, 2000];
+/// Some relays drop a message under BOOTP's 300 bytes. Each of these is written as two pad bytes.
+const PADDING: &[DhcpOption<'_>] = &[DhcpOption { kind: 0, data: &[] }; 20];
 const REQUEST_WAIT: Interval = Interval::from_millis(500);
 const LEAST_RENEWAL_WAIT: Interval = Interval::from_secs(2);
 /// Keeps a server that offers and then refuses from starting a storm.
@@ -38,6 +40,7 @@ impl<'a> Dhcp<'a> {
     pub fn new(storage: &'a mut SocketStorage<'a>) -> Self {
         let mut socket = dhcpv4::Socket::new();
         socket.set_parameter_request_list(lease::WANTED);
+        socket.set_outgoing_options(PADDING);
         // Having a buffer, even this one, makes the socket tell of every ACK that it accepts.
         socket.set_receive_packet_buffer(&mut []);
         let mut sockets = SocketSet::new(core::slice::from_mut(storage));

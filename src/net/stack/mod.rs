@@ -237,7 +237,7 @@ impl Network for Stack<'_> {
             ..Status::default()
         };
         for port in &state.ports {
-            for cidr in port.addresses() {
+            for cidr in port.usable_addresses() {
                 let _ = status.addresses.push(Assigned {
                     interface: port.plan.name.clone(),
                     cidr,

@@ -49,8 +49,13 @@ impl<'a> Port<'a> {
         }
     }
 
+    /// A BMC's USB NIC leases a link-local address, which must not hide the lack of a real one.
+    pub fn usable_addresses(&self) -> impl Iterator<Item = Cidr> {
+        self.addresses().filter(|own| !is_link_local(own.address()))
+    }
+
     /// Those that were given, leased or advertised.
-    pub fn addresses(&self) -> impl Iterator<Item = Cidr> {
+    fn addresses(&self) -> impl Iterator<Item = Cidr> {
         let leased = self.dhcp.lease.as_ref().map(|lease| lease.address);
         let given = self.plan.addresses.iter().copied();
         given
@@ -76,10 +81,14 @@ impl<'a> Port<'a> {
             network,
             gateway: None,
         });
-        let matching = subnets
-            .chain(self.routes())
-            .filter(|hop| hop.network.contains(peer));
-        let hop = matching.min_by_key(|hop| core::cmp::Reverse(hop.network.length()))?;
+        let mut best: Option<Hop> = None;
+        for hop in subnets.chain(self.routes()) {
+            let is_closer = best.is_none_or(|best| hop.network.length() > best.network.length());
+            if is_closer && hop.network.contains(peer) {
+                best = Some(hop);
+            }
+        }
+        let hop = best?;
         let next_hop = hop.gateway.unwrap_or(peer);
         let in_scope = |own: &&Cidr| {
             own.address().is_ipv4() == peer.is_ipv4()

@@ -112,7 +112,11 @@ impl<'a> State<'a> {
         for port in &mut self.ports {
             next = next.min(port.poll(io, &mut self.seen));
         }
-        if let Some(own) = self.ports.iter().find_map(|port| port.addresses().next()) {
+        if let Some(own) = self
+            .ports
+            .iter()
+            .find_map(|port| port.usable_addresses().next())
+        {
             self.last_address = Some(own.address());
         }
         self.drop_stranded_legs();
