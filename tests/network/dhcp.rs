@@ -185,3 +185,21 @@ fn ping(address: &str) {
     )
     .unwrap();
 }
+
+#[test]
+fn check_shows_the_lease_and_the_route() {
+    let lab = Lab::new(Smoltcp);
+    let (_dnsmasq, _web) = (lab.dnsmasq(&[DHCP]), lab.web_server());
+    let url = format!("http://{}/config.ign", kit::API_NAME);
+    let run = lab
+        .ignfetch(&["check", &url, "--net", "smoltcp"])
+        .run()
+        .success();
+    let text = run.stdout.split_whitespace().collect::<Vec<_>>().join(" ");
+    for fact in [
+        "eth0 192.0.2.50/24",
+        "via 192.0.2.1 dev eth0 src 192.0.2.50",
+    ] {
+        assert!(text.contains(fact), "{}", run.output);
+    }
+}

@@ -4,7 +4,7 @@ pub mod grammar;
 
 use core::net::IpAddr;
 
-use super::{Backend, Mac, Nic};
+use super::{Backend, Mac, Name, Nic};
 use crate::cmdline::{Argument, Cmdline};
 use crate::failure::{Code, Failure};
 use grammar::{Ip, StaticRoute, Vlan};
@@ -75,14 +75,20 @@ impl<'a> Arguments<'a> {
 
     /// Whether the arguments mean `nic` when they say `name`.
     pub fn means(self, name: &str, nic: &Nic) -> bool {
-        let renamed = self
-            .0
-            .values("ifname")
-            .find_map(|value| value.strip_prefix(name)?.strip_prefix(':'));
-        match Mac::parse(renamed.unwrap_or(name)) {
-            Some(mac) => mac == nic.mac,
-            None => nic.name == name || nic.aliases.iter().any(|alias| alias == name),
+        let given = |kind| {
+            self.0
+                .values(kind)
+                .find_map(|value| value.strip_prefix(name)?.strip_prefix(':'))
+        };
+        if let Some(mac) = Mac::parse(given("ifname").unwrap_or(name)) {
+            return mac == nic.mac;
         }
+        let read_channel = given("rd.znet_ifname").and_then(|channels| channels.split(',').next());
+        let is_alias = |alias: &Name| match (read_channel, alias.strip_prefix("enc")) {
+            (Some(channel), Some(short)) => short_channel(channel).eq_ignore_ascii_case(short),
+            _ => alias == name,
+        };
+        nic.name == name || nic.aliases.iter().any(is_alias)
     }
 
     /// Whether `name` is one of `nics`, or a VLAN on one.
@@ -192,6 +198,14 @@ impl<'a> Arguments<'a> {
     }
 }
 
+/// A channel's bus ID as it stands in udev's name for its NIC: `0.0.0600` gives `enc600`.
+pub fn short_channel(id: &str) -> &str {
+    match id.trim_start_matches(['0', '.']) {
+        "" => "0",
+        short => short,
+    }
+}
+
 /// `NET_ARGS_UNMET`, to which the caller adds what does exist.
 pub fn unmet(argument: &str, reason: &str) -> Failure {
     let failure = Failure::new(Code::NetArgsUnmet)
@@ -210,7 +224,7 @@ mod tests {
     use std::prelude::v1::*;
 
     fn nics() -> [Nic; 2] {
-        [("eth0", "ens3", 1), ("eth1", "ens4", 2)].map(|(name, alias, last)| Nic {
+        [("eth0", "ens3", 1), ("eth1", "enc600", 2)].map(|(name, alias, last)| Nic {
             name: name.try_into().unwrap(),
             aliases: heapless::Vec::from_array([alias.try_into().unwrap()]),
             mac: Mac([0x52, 0x54, 0, 0, 0, last]),
@@ -228,7 +242,8 @@ mod tests {
     fn arguments_that_name_what_is_there_are_met() {
         for line in [
             "quiet",
-            "ip=ens4:dhcp ip=52-54-00-00-00-01:auto6",
+            "ip=ens3:dhcp ip=52-54-00-00-00-02:auto6",
+            "rd.znet_ifname=osa:0.0.0600,0.0.0601,0.0.0602 ip=osa:dhcp",
             "ifname=lan:52:54:00:00:00:02 ifname=other:52:54:00:00:00:09 ip=lan:dhcp",
             "vlan=eth1.7:eth1 ip=eth1.7:dhcp rd.route=10.0.0.0/8::eth1.7",
             "ip=192.0.2.9 netmask=255.255.255.0 ksdevice=eth0",

@@ -58,8 +58,7 @@ impl Sysfs<'_> {
         if let Some(address) = PciAddress::parse(id) {
             names.extend(self.pci_names(&interface, &device, address));
         } else if id.split('.').count() == 3 {
-            let short = id.trim_start_matches(['0', '.']);
-            names.push(format!("enc{}", if short.is_empty() { "0" } else { short }));
+            names.push(format!("enc{}", args::short_channel(id)));
         }
         names
             .into_iter()
