@@ -1,6 +1,7 @@
 //! The machine's NICs, as the smoltcp stack needs them.
 
 use std::cell::{Cell, RefCell};
+use std::path::Path;
 use std::time::Duration;
 
 use ignfetch::cmdline::Cmdline;
@@ -14,6 +15,7 @@ use super::hardware::Sysfs;
 use super::netlink::{self, LinkWatch};
 use super::packet::PacketSocket;
 use crate::host::{Poller, error_words};
+use crate::init::znet::Znet;
 
 const RETRY_AFTER: Duration = Duration::from_secs(1);
 
@@ -127,6 +129,9 @@ impl Links for PacketLinks<'_> {
 
     fn describe(&self, status: &mut Status) {
         Sysfs::system().describe(self.cmdline, status);
+        if status.obstacle.is_none() {
+            status.obstacle = Znet::new(Path::new("/"), self.cmdline).unmet();
+        }
         if let Some(errno) = self.error.get() {
             let failure = Failure::new(Code::NetNoDevice)
                 .text("error", error_words(errno))
