@@ -67,10 +67,7 @@ pub struct Session<'a> {
 
 impl<'a> Session<'a> {
     pub fn new(name: &str, buffers: &'a mut Buffers) -> Result<Self, StreamError> {
-        let provider = CryptoProvider {
-            key_provider: &Client,
-            ..ring_provider()
-        };
+        let provider = ring_provider();
         let mut config = ClientConfig::builder_with_details(Arc::new(provider), Arc::new(Client))
             .with_safe_default_protocol_versions()?
             .dangerous()
@@ -200,8 +197,13 @@ impl From<Error> for StreamError {
     deprecated,
     reason = "ring lacks post-quantum key exchange, but is the provider that fits the size budget"
 )]
+// With this as its one caller, ring's provider is inlined, and its 50 KB of signing code dropped.
+#[inline(never)]
 fn ring_provider() -> CryptoProvider {
-    crypto::ring::default_provider()
+    CryptoProvider {
+        key_provider: &Client,
+        ..crypto::ring::default_provider()
+    }
 }
 
 pub fn signature_algorithms() -> WebPkiSupportedAlgorithms {

@@ -1,6 +1,5 @@
 //! The text files that depmod writes, read a line at a time.
 
-use std::ffi::CString;
 use std::fs::File;
 use std::io::{BufRead, BufReader};
 use std::path::PathBuf;
@@ -33,7 +32,9 @@ impl Index {
         let mut names = Vec::new();
         self.for_each_line("modules.alias", &mut |line| {
             let entry = line.strip_prefix("alias ").and_then(|l| l.rsplit_once(' '));
-            if let Some((_, name)) = entry.filter(|(pattern, _)| matches(pattern, alias)) {
+            if let Some((_, name)) =
+                entry.filter(|(pattern, _)| matches(pattern.as_bytes(), alias.as_bytes()))
+            {
                 names.push(canonical_name(name));
             }
         });
@@ -96,17 +97,29 @@ fn words(text: &str) -> impl DoubleEndedIterator<Item = &str> {
     text.split_ascii_whitespace()
 }
 
-fn matches(pattern: &str, alias: &str) -> bool {
-    // Nearly every pattern differs before its first wildcard.
-    let literal = pattern.split(['*', '?', '[']).next().unwrap_or_default();
-    if !alias.starts_with(literal) {
-        return false;
+/// Shell patterns, as far as depmod writes them: `*`, `?` and `[0-9A]`. The C library's matcher
+/// would add 15 KB of Unicode tables.
+fn matches(pattern: &[u8], alias: &[u8]) -> bool {
+    match (pattern, alias) {
+        ([b'*', rest @ ..], _) => (0..=alias.len()).any(|skip| matches(rest, &alias[skip..])),
+        ([b'[', rest @ ..], [byte, alias @ ..]) => {
+            let mut parts = rest.splitn(2, |&end| end == b']');
+            let (set, rest) = (parts.next().unwrap_or_default(), parts.next());
+            is_in_set(set, *byte) && rest.is_some_and(|rest| matches(rest, alias))
+        }
+        ([wanted, rest @ ..], [byte, alias @ ..]) => {
+            (wanted == byte || *wanted == b'?') && matches(rest, alias)
+        }
+        _ => pattern.is_empty() && alias.is_empty(),
     }
-    let (Ok(pattern), Ok(alias)) = (CString::new(pattern), CString::new(alias)) else {
-        return false;
-    };
-    // SAFETY: both are NUL-terminated and outlive the call.
-    unsafe { libc::fnmatch(pattern.as_ptr(), alias.as_ptr(), 0) == 0 }
+}
+
+fn is_in_set(set: &[u8], byte: u8) -> bool {
+    match set {
+        [low, b'-', high, rest @ ..] => (*low..=*high).contains(&byte) || is_in_set(rest, byte),
+        [member, rest @ ..] => *member == byte || is_in_set(rest, byte),
+        [] => false,
+    }
 }
 
 #[cfg(test)]

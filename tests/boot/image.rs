@@ -1,0 +1,84 @@
+//! Images, and the scripts that make them.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::OnceLock;
+use std::time::Duration;
+
+use kit::{Output, Process, repository};
+
+const COLD_BUILD: Duration = Duration::from_secs(3600);
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Arch {
+    X86_64,
+    Aarch64,
+    S390x,
+}
+
+impl Arch {
+    pub fn name(self) -> &'static str {
+        ["x86_64", "aarch64", "s390x"][self as usize]
+    }
+
+    /// The directory of the image with no options. The first call may need the network.
+    pub fn plain_image(self) -> &'static Path {
+        static BUILT: [OnceLock<PathBuf>; 3] = [const { OnceLock::new() }; 3];
+        BUILT[self as usize].get_or_init(|| {
+            let mut prepare = script("tests/boot/prepare");
+            let mut building = Process::start(prepare.arg(self.name())).patient_for(COLD_BUILD);
+            building.finish().success();
+            repository().join("target/test-images").join(self.name())
+        })
+    }
+
+    pub fn binary(self) -> PathBuf {
+        self.plain_image().join("ignfetch")
+    }
+
+    /// `initramfs/build` with the binary that is already built.
+    pub fn builder(self, out: impl AsRef<Path>) -> Command {
+        self.builder_in(&repository(), out.as_ref())
+    }
+
+    pub fn builder_in(self, checkout: &Path, out: &Path) -> Command {
+        let mut builder = Command::new(checkout.join("initramfs/build"));
+        builder.args([self.name(), "--allow-large", "--binary"]);
+        builder.arg(self.binary()).arg("--out").arg(out);
+        builder
+    }
+
+    /// Where Debian's kernel package is unpacked.
+    pub fn debian_kernel(self) -> PathBuf {
+        cached_directory(&["kernel_directory", self.name()])
+    }
+
+    pub fn busybox(self) -> PathBuf {
+        let package = cached_directory(&["unpacked_package", self.name(), "busybox-static"]);
+        let places = ["bin/busybox", "usr/bin/busybox"].map(|path| package.join(path));
+        places.into_iter().find(|path| path.exists()).unwrap()
+    }
+}
+
+pub fn script(path: &str) -> Command {
+    Command::new(repository().join(path))
+}
+
+pub fn run(command: &mut Command) -> Output {
+    Process::start(command).finish()
+}
+
+/// Runs shell text that must succeed, with `$1` and so on, and returns what it printed.
+#[track_caller]
+pub fn shell(text: &str, arguments: &[&dyn AsRef<std::ffi::OsStr>]) -> String {
+    let mut bash = Command::new("bash");
+    bash.args(["-euo", "pipefail", "-c", text, "-"]);
+    run(bash.args(arguments).current_dir(repository()))
+        .success()
+        .stdout
+}
+
+fn cached_directory(call: &[&str]) -> PathBuf {
+    let text = format!("source scripts/lib/common.sh; {}", call.join(" "));
+    shell(&text, &[]).trim_end().into()
+}
