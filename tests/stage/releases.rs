@@ -119,3 +119,21 @@ fn the_spec_2_line_has_its_own_argument_and_base_config() {
             .contains("coreos.config.url")
     );
 }
+
+#[test]
+fn what_an_unknown_release_might_take_is_left_for_it_to_judge() {
+    let newer = json!({"ignition": {"version": "3.12.0"}}).to_string();
+    for (pointer, fault) in [
+        (newer.as_str(), "SPEC_UNSUPPORTED"),
+        ("variant: fcos\nversion: 1.6.0\n", "BODY_YAML"),
+    ] {
+        let mut initramfs = Initramfs::with_pointer(pointer);
+        initramfs.mock(
+            "Ignition 4.0.0",
+            &format!("[[ $* != *-config-cache* ]] && touch {CACHE}"),
+        );
+        let run = initramfs.fetch_stages().success();
+        run.report("DELEGATED")
+            .expect("DELEGATED", "running", json!({"fault": fault}));
+    }
+}

@@ -27,20 +27,25 @@ pub fn from_the_outset(settings: &Settings<'_>) -> Option<&'static str> {
 pub fn may_mend(failure: &Failure, release: &Release) -> bool {
     match failure.code {
         Code::SchemeUnsupported | Code::ConfigLimit | Code::TlsAlert | Code::CertInvalid => true,
-        Code::Internal | Code::HostIo | Code::HostNoSpace => true,
+        Code::Delegated | Code::Internal | Code::HostIo | Code::HostNoSpace => true,
         Code::HttpRedirectRefused => failure.evidence.get("limit").is_some(),
-        // The spec 2 line passes over a cloud-config, which is meant for another program.
-        Code::BodyYaml => release.is_of_spec_2(),
+        // The spec 2 line passes over a cloud-config, and Butane is announced for later releases.
+        Code::BodyYaml => release.is_of_spec_2() || release.may_be_newer(),
+        Code::SpecUnsupported => release.spec.is_none(),
         _ => false,
     }
 }
 
-pub fn warning(reason: &str) -> Failure {
+/// Stands in for a fault where there is none, only a reason.
+pub fn because(reason: &str) -> Failure {
     Failure::new(Code::Delegated).text("reason", reason)
 }
 
-/// The same for a fault, whose evidence it carries on.
-pub fn warning_after(fault: &Failure) -> Failure {
+/// It carries the fault's evidence on.
+pub fn warning(fault: &Failure) -> Failure {
+    if fault.code == Code::Delegated {
+        return fault.clone();
+    }
     let warning = Failure {
         evidence: fault.evidence.clone(),
         ..Failure::new(Code::Delegated)

@@ -34,8 +34,6 @@ enum Stop {
     NeedsNetwork,
     Fault(Setback),
     IgnitionFailed(Outcome),
-    /// Only stock Ignition can go on, for this reason.
-    Delegate(String),
 }
 
 impl From<Failure> for Stop {
@@ -74,9 +72,10 @@ impl<'a, 's> Fetching<'a, 's> {
             (None, Some(crash)) => Err(crash.clone().into()),
             (None, None) => self.fetch_and_hand_over().await,
         };
-        if let Err(stop) = self.or_delegate(own).await {
-            let status = self.settle(stop);
-            status.map(|status| self.channel.send(&Message::Verdict(status)));
+        if let Err(stop) = self.or_delegate(own).await
+            && let Some(status) = self.settle(stop)
+        {
+            self.channel.send(&Message::Verdict(status));
         }
     }
 
@@ -88,7 +87,7 @@ impl<'a, 's> Fetching<'a, 's> {
         let settings = self.task.settings;
         settings.check_guards()?;
         if let Some(reason) = delegation::from_the_outset(settings) {
-            return Err(Stop::Delegate(reason.into()));
+            return Err(delegation::because(reason).into());
         }
         match source::find(
             self.task.ignition.platform(),
@@ -98,7 +97,7 @@ impl<'a, 's> Fetching<'a, 's> {
         .await
         {
             Found::Config(source) => self.hand_over(source).await,
-            Found::Unknown(reason) => Err(Stop::Delegate(reason)),
+            Found::Unknown(reason) => Err(delegation::because(&reason).into()),
             Found::Nothing if settings.hash.is_some() => {
                 let hint = "The setting hash names a config, but this boot was given none.";
                 Err(Failure::new(Code::ConfigNotFound)
@@ -147,7 +146,7 @@ impl<'a, 's> Fetching<'a, 's> {
     ) -> Result<Fetched, Stop> {
         let job = self.task.settings.job(source)?;
         let job = Job {
-            spec: job.spec.or(self.release.spec),
+            spec: self.release.spec,
             offline: self.is_offline(),
             gives_up_on: &|failure| delegation::may_mend(failure, self.release),
             ..job
@@ -167,15 +166,8 @@ impl<'a, 's> Fetching<'a, 's> {
     }
 
     async fn or_delegate(&self, own: Result<(), Stop>) -> Result<(), Stop> {
-        let (cause, warning) = match own {
-            Err(Stop::Delegate(reason)) => {
-                let warning = delegation::warning(&reason);
-                (Setback::at_start(warning.clone()), warning)
-            }
-            Err(Stop::Fault(setback)) if delegation::may_mend(&setback.failure, self.release) => {
-                let warning = delegation::warning_after(&setback.failure);
-                (setback, warning)
-            }
+        let cause = match own {
+            Err(Stop::Fault(cause)) if delegation::may_mend(&cause.failure, self.release) => cause,
             other => return other,
         };
         if self.task.is_pinned() {
@@ -184,6 +176,7 @@ impl<'a, 's> Fetching<'a, 's> {
                 ..cause
             }));
         }
+        let warning = delegation::warning(&cause.failure);
         self.opening.release();
         self.session.reporter.recovered();
         self.session.reporter.warning(&warning, &cause.target);
@@ -241,7 +234,6 @@ impl<'a, 's> Fetching<'a, 's> {
                 self.session.reporter.failed(&outcome.failure());
                 return outcome.status.code().map(|_| outcome.code());
             }
-            Stop::Delegate(_) => return None,
         };
         self.opening.release();
         self.session.reporter.finished(&Err(setback));

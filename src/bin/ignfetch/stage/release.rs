@@ -61,9 +61,9 @@ impl Release {
         if !release.is_known() {
             release.spec = probe(task, poller).await;
         }
-        release.spec = release
-            .spec
-            .or_else(|| number(&release.version).and_then(spec_of));
+        if release.spec.is_none() && !release.may_be_newer() {
+            release.spec = number(&release.version).and_then(spec_of);
+        }
         let spec = release
             .spec
             .map(|spec| spec.to_string())

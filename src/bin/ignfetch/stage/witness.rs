@@ -26,10 +26,11 @@ const WAIT_FOR_SINKS: Duration = Duration::from_secs(15);
 
 pub fn main(task: Task<'_>, mut setup: Setup, channel: &Channel) {
     let poller = Poller::new();
-    let release = match task.stage {
+    let mut release = match task.stage {
         Stage::Later(_) => Release::recall().unwrap_or_default(),
         _ => poller.block_on(Release::learn(task, &poller)),
     };
+    release.spec = task.settings.spec.or(release.spec);
     setup.ignition = release.version.clone().leak();
     if task.stage == Stage::FetchOffline {
         // The lack of an address is no emergency yet.

@@ -1,0 +1,228 @@
+//! First boots of a real dracut system. None is given `rd.neednet`: the network comes up only
+//! because the fetch-offline stage asks for it.
+
+use std::sync::LazyLock;
+
+use kit::{Behaviour, Report, json};
+
+use crate::site::{Guest, HOST, Site, prepared, results, served_files, shell};
+
+/// The guest powers off in the real root, or instead of giving an emergency shell.
+const ARGUMENTS: &str = "quiet no_timer_check cryptomgr.notests mitigations=off systemd.show_status=0 \
+    root=LABEL=root rw ignition.firstboot ignition.platform.id=qemu \
+    systemd.unit=poweroff.target rd.shell=0 rd.emergency=poweroff";
+const SHOW_JOURNAL: &str = "systemd.journald.forward_to_console=1";
+const ALL_STAGES_OK: [&str; 5] = ["fetch ok", "kargs ok", "disks ok", "mount ok", "files ok"];
+
+static SYSTEM: LazyLock<String> =
+    LazyLock::new(|| shell("qemu/debian/build", &[]).trim_end().into());
+
+/// As a boot loader joins two initrds.
+fn with_overlay(site: &Site) -> String {
+    let initrd = site.sandbox.path("initrd.img");
+    let join = r#"cp "$1/initrd.img" "$3"; truncate --size %4 "$3"; cat "$2" >>"$3""#;
+    shell(
+        join,
+        &[&SYSTEM, &prepared("x86_64", "overlay.img"), &initrd],
+    );
+    initrd
+}
+
+/// By the steps of the manual.
+fn with_module(site: &Site, settings: &str) -> String {
+    let (tree, initrd) = (site.sandbox.path("tree"), site.sandbox.path("initrd.img"));
+    site.sandbox.write("tree/etc/ignfetch.conf", settings);
+    let steps = r#"
+        install -D "$1" "$2/usr/bin/ignfetch"
+        mkdir -p "$2/usr/lib/dracut/modules.d"
+        cp -rL initramfs/dracut/50ignfetch "$2/usr/lib/dracut/modules.d/"
+        qemu/debian/build --dracut "$2" "$3" --add ignfetch"#;
+    shell(steps, &[&prepared("x86_64", "ignfetch"), &tree, &initrd]);
+    initrd
+}
+
+fn boot(site: &Site, initrd: &str, pointer: &str, arguments: &str) -> Guest {
+    let (kernel, disk) = (
+        format!("{}/vmlinuz", *SYSTEM),
+        site.sandbox.path("disk.img"),
+    );
+    shell(
+        r#"cp --sparse=always "$1/disk.img" "$2""#,
+        &[&SYSTEM, &disk],
+    );
+    let pointer = site.sandbox.write("pointer.ign", pointer);
+    let machine = [
+        "x86_64", "--memory", "512", "--kernel", &kernel, "--initrd", initrd, "--disk", &disk,
+    ];
+    site.boot(
+        &[
+            &machine[..],
+            &[
+                "--pointer",
+                &pointer,
+                "--append",
+                ARGUMENTS,
+                "--append",
+                arguments,
+            ],
+        ]
+        .concat(),
+    )
+}
+
+fn reporting(site: &Site, arguments: &str) -> String {
+    format!(
+        "{SHOW_JOURNAL} ignfetch.report={} {arguments}",
+        site.sink_url()
+    )
+}
+
+#[track_caller]
+fn assert_provisioned_by_one_request(site: &Site) {
+    let disk = site.sandbox.path("disk.img");
+    for (path, content) in served_files() {
+        assert_eq!(
+            shell(
+                r#"PATH=$PATH:/sbin debugfs -R "cat $1" "$2""#,
+                &[&path, &disk]
+            ),
+            content
+        );
+    }
+    let machine_id = shell(
+        r#"PATH=$PATH:/sbin debugfs -R "stat /etc/machine-id" "$1""#,
+        &[&disk],
+    );
+    assert!(
+        machine_id.contains("Type: regular"),
+        "the real root's systemd has run"
+    );
+    let requests = site.cluster.server.requests();
+    assert_eq!(requests.len(), 1);
+    assert!(
+        requests[0]
+            .header("user-agent")
+            .unwrap()
+            .starts_with("ignfetch/")
+    );
+}
+
+#[test]
+fn with_the_module_a_machine_is_provisioned_and_reports_every_stage() {
+    let site = Site::new();
+    let initrd = with_module(&site, &format!("report={}\n", site.sink_url()));
+    let console = boot(&site, &initrd, &site.pointer("3.2.0"), "ip=dhcp").finish();
+
+    assert_provisioned_by_one_request(&site);
+    let reports = site.reports();
+    assert_eq!(results(&Report::all_in(&console)), ALL_STAGES_OK);
+    // On a slow machine the last reports may miss their one second.
+    assert_eq!(results(&reports)[0], "fetch ok");
+    assert!(
+        reports
+            .iter()
+            .all(|report| report["boot_id"] == reports[0]["boot_id"])
+    );
+    assert!(
+        reports
+            .iter()
+            .all(|report| report["machine"]["id"] == "52:54:00:12:34:56")
+    );
+}
+
+#[test]
+fn with_the_overlay_a_machine_is_provisioned_from_a_kernel_argument() {
+    let site = Site::new();
+    let web = site.sandbox.http();
+    web.file("/worker.ign", site.pointer("3.2.0"));
+    let arguments = format!(
+        "ip=dhcp ignition.config.url={}",
+        web.url_at(HOST, "/worker.ign")
+    );
+    let console = boot(&site, &with_overlay(&site), "outranked", &arguments).finish();
+
+    assert_provisioned_by_one_request(&site);
+    assert_eq!(web.requests().len(), 1);
+    assert_eq!(results(&Report::all_in(&console)), ALL_STAGES_OK);
+    assert!(!console.contains("CANARY-"));
+}
+
+#[test]
+fn a_pointer_too_new_for_the_image_is_reported_before_the_boot_fails() {
+    let site = Site::new();
+    boot(
+        &site,
+        &with_overlay(&site),
+        &site.pointer("3.5.0"),
+        &reporting(&site, "ip=dhcp"),
+    )
+    .finish();
+
+    let reports = site.reports();
+    assert_eq!(results(&reports), ["fetch failed"]);
+    site.sink.wait_for_code("SPEC_UNSUPPORTED").expect(
+        "SPEC_UNSUPPORTED",
+        "failed",
+        json!({"found": "3.5.0"}),
+    );
+    assert_eq!(site.cluster.server.connections(), 0);
+}
+
+#[test]
+fn a_wrong_interface_name_is_reported_through_the_rescue_network() {
+    let site = Site::new();
+    let guest = boot(
+        &site,
+        &with_overlay(&site),
+        &site.pointer("3.2.0"),
+        &reporting(&site, "ip=eno9:dhcp"),
+    );
+    guest.0.wait_for_text("NET_RESCUED");
+
+    site.sink.wait_for_code("NET_RESCUED").expect(
+        "NET_RESCUED",
+        "waiting",
+        json!({"cause": "NET_ARGS_UNMET", "addresses": "*"}),
+    );
+    let unmet = site.sink.wait_for_code("NET_ARGS_UNMET");
+    unmet.expect("NET_ARGS_UNMET", "waiting", json!({"argument": "*eno9*"}));
+    assert_eq!(site.cluster.server.connections(), 0);
+}
+
+/// These stages log to the journal alone.
+#[test]
+fn the_errors_of_a_delegated_fetch_and_of_the_disks_stage_are_read_from_the_journal() {
+    let site = Site::new();
+    let filesystem = json!({"device": "/dev/vda", "format": "xfs"});
+    let config =
+        json!({"ignition": {"version": "3.3.0"}, "storage": {"filesystems": [filesystem]}});
+    site.cluster.mcs.set_pool("worker", config.to_string());
+    site.cluster.server.play(Behaviour::Status(500));
+    let arguments = reporting(
+        &site,
+        "ip=dhcp ignfetch.delegate=always ignfetch.heartbeat=2",
+    );
+    let guest = boot(
+        &site,
+        &with_overlay(&site),
+        &site.pointer("3.2.0"),
+        &arguments,
+    );
+
+    guest.0.wait_for_text("GET result: Internal Server Error");
+    let relayed = site.sink.wait_for_report(|report| {
+        report["evidence"]["error"] == "GET result: Internal Server Error"
+    });
+    relayed.expect("DELEGATED", "waiting", json!({"reason": "delegate=always"}));
+    site.cluster.server.play(Behaviour::Serve);
+    guest.finish();
+
+    assert_eq!(
+        results(&site.reports()),
+        ["fetch ok", "kargs ok", "disks failed"]
+    );
+    let evidence = json!({"error": "*is not of the correct type*", "exit_status": 1});
+    site.sink
+        .wait_for_code("STAGE_FAILED")
+        .expect("STAGE_FAILED", "failed", evidence);
+}
