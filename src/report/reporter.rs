@@ -167,14 +167,18 @@ impl<'a> Reporter<'a> {
         }
     }
 
-    /// Waits until every sink has its reports, but no longer than `limit`.
+    /// Waits until every sink has its reports, and leaves the pauses between tries as they are.
+    pub async fn delivered(&self) {
+        until(|| self.outboxes.iter().all(Outbox::is_settled).then_some(())).await;
+    }
+
+    /// The same in a hurry, and for no longer than `limit`.
     pub async fn flush(&self, limit: Duration, patience: Patience) {
         let end = self.clock.now() + limit;
         for outbox in self.outboxes {
             outbox.close_at(Some((end, patience)));
         }
-        let settled = until(|| self.outboxes.iter().all(Outbox::is_settled).then_some(()));
-        before(self.clock, end, settled).await;
+        before(self.clock, end, self.delivered()).await;
         for outbox in self.outboxes {
             outbox.close_at(None);
             if !outbox.is_empty() {

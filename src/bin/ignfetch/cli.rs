@@ -1,5 +1,7 @@
 //! The command line. No error repeats a value, since any may be secret.
 
+use std::path::Path;
+
 use getargs::{Arg, Options};
 use ignfetch::settings::{self, Assignment, Name, Origin};
 
@@ -35,7 +37,11 @@ pub struct Invocation {
 impl Invocation {
     /// Reads the settings from all their sources.
     pub fn setup(&self, role: Role) -> Result<Setup, Usage> {
-        Setup::load(role, self.flags).map_err(|complaint| Usage(complaint.to_string()))
+        self.setup_from(Path::new(settings::file::PATH), role)
+    }
+
+    pub fn setup_from(&self, file: &Path, role: Role) -> Result<Setup, Usage> {
+        Setup::load_from(file, role, self.flags).map_err(|complaint| Usage(complaint.to_string()))
     }
 
     pub fn option(&self, name: &str) -> Option<&'static str> {
@@ -65,7 +71,7 @@ pub fn parse(arguments: &[&'static str]) -> Result<Request, Usage> {
     let (mut operands, mut flags, mut options) = (Vec::new(), Vec::new(), Vec::new());
     let mut after_switch = false;
     while let Ok(Some(argument)) = parser.next_arg() {
-        let may_be_its_value = std::mem::take(&mut after_switch);
+        let may_be_its_value = std::mem::take(&mut after_switch) && !parser.opts_ended();
         match argument {
             Arg::Short('h') | Arg::Long("help") => return Ok(Request::Help),
             Arg::Short('V') | Arg::Long("version") => return Ok(Request::Version),

@@ -6,6 +6,7 @@
 mod arena;
 mod cli;
 mod commands;
+mod firstboot;
 mod host;
 mod init;
 mod net;
@@ -44,6 +45,7 @@ fn run() -> Result<u8, Usage> {
         "verify" => commands::verify::main(&invocation),
         "report" => commands::report::main(&invocation),
         "stage" => stage::main(&invocation),
+        "firstboot" => firstboot::main(&invocation),
         other => Err(cli::unknown("command", "", other)),
     }
 }

@@ -7,6 +7,8 @@ use std::sync::OnceLock;
 
 use ignfetch::cmdline::{Cmdline, unfolded};
 
+/// Where `post-install` puts our arguments from the installer's boot.
+const CARRIED_ARGUMENTS: &str = "/etc/ignfetch.cmdline";
 const LONGEST_FACT: usize = 16 * 1024;
 
 /// At most `limit` bytes, so that no file can exhaust the arena.
@@ -51,7 +53,9 @@ fn read_cmdline() -> &'static (String, bool) {
     CMDLINE.get_or_init(|| {
         let bytes = read_start(Path::new("/proc/cmdline"), LONGEST_FACT).unwrap_or_default();
         let text = String::from_utf8_lossy(&bytes);
-        (unfolded(&text).to_string(), Cmdline::new(&text).looks_cut())
+        let carried = read_fact(CARRIED_ARGUMENTS).map_or_else(String::new, |words| words + " ");
+        let whole = format!("{carried}{}", unfolded(&text));
+        (whole, Cmdline::new(&text).looks_cut())
     })
 }
 

@@ -18,7 +18,7 @@ use super::tool;
 use crate::session::Session;
 
 const LOOK_EVERY: Duration = Duration::from_secs(5);
-const STUCK_AFTER: Duration = Duration::from_secs(600);
+pub const STUCK_AFTER: Duration = Duration::from_secs(600);
 
 /// Gives the runner an `order` and waits for Ignition's end. While a download of Ignition's keeps
 /// failing, or the run is overlong, that is reported as `stalled`. The error is why it did not start.

@@ -18,7 +18,7 @@ mod relay;
 mod release;
 mod runner;
 mod source;
-mod tool;
+pub mod tool;
 mod witness;
 
 use std::fs::{self, File};
@@ -31,7 +31,10 @@ use crate::commands::complain;
 use crate::host::file_error;
 use crate::session::Role;
 use command::{IgnitionCommand, Stage};
+pub use follow::{STUCK_AFTER, is_confidential};
 use ignfetch::settings::Settings;
+pub use log::LONGEST_LINE;
+pub use redact::redacted;
 
 /// As a shell has it.
 const CANNOT_RUN: u8 = 127;

@@ -1,5 +1,6 @@
 //! Reports on a stage, and starts over once if that crashes.
 
+use std::path::Path;
 use std::time::Duration;
 
 use embassy_futures::select::select;
@@ -15,6 +16,7 @@ use super::fetching::Fetching;
 use super::follow::follow;
 use super::outcome::Outcome;
 use super::release::Release;
+use crate::firstboot;
 use crate::host::Poller;
 use crate::session::{self, Session, Setup};
 use crate::supervisor::{self, Death};
@@ -95,6 +97,10 @@ async fn later_stage(
     let outcome =
         outcome.unwrap_or_else(|error| Outcome::not_started(task.ignition.program, &error));
     if outcome.status.success() {
+        if task.stage == Stage::Later("files") {
+            let root = task.ignition.flag("root").unwrap_or("/");
+            firstboot::after_files_stage(session, Path::new(root)).await;
+        }
         reporter.succeeded(&Evidence::new());
     } else {
         reporter.failed(&outcome.failure());
