@@ -252,7 +252,8 @@ impl<'a, 'w> Walk<'a, 'w> {
         evidence.number("bytes", length);
         evidence.text("sha512", &Hex(&sha512));
         if file.length() == 0 {
-            if index != ROOT {
+            // A source that is asked again may be half rewritten, or have been for a single use.
+            if index != ROOT || self.tree.nodes[ROOT].document.is_some() {
                 return Err(Failure::new(Code::BodyEmpty));
             }
             self.source_is_empty = true;

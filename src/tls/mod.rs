@@ -10,6 +10,7 @@ mod stream;
 mod trust;
 mod verify;
 
+pub use certificate::Certificate;
 pub use session::Buffers;
 pub use stream::{MaybeTls, StreamError};
 pub use trust::{CaSetting, CertificateClock, Roots, Trust, count_certificates};

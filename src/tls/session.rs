@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
 use rustls::client::{Resumption, UnbufferedClientConnection};
+use rustls::crypto::ring::kx_group::{SECP256R1, SECP384R1, X25519};
 use rustls::crypto::{self, CryptoProvider, KeyProvider, WebPkiSupportedAlgorithms};
 use rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName, UnixTime};
 use rustls::time_provider::TimeProvider;
@@ -202,6 +203,8 @@ impl From<Error> for StreamError {
 fn ring_provider() -> CryptoProvider {
     CryptoProvider {
         key_provider: &Client,
+        // In Go's order. rustls puts P-384 first, which costs both sides ten times the work.
+        kx_groups: [X25519, SECP256R1, SECP384R1].into(),
         ..crypto::ring::default_provider()
     }
 }

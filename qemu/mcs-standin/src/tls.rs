@@ -37,7 +37,9 @@ impl Tls {
         let chain = chain.collect::<Result<_, _>>().map_err(io::Error::other)?;
         let key = PrivateKeyDer::from_pem_slice(identity.key_pem.as_bytes());
         #[allow(deprecated, reason = "the product uses ring, so it is built anyway")]
-        let provider = rustls::crypto::ring::default_provider();
+        let mut provider = rustls::crypto::ring::default_provider();
+        // As Go does. Given the choice, rustls would ask the client to start again with P-384.
+        provider.kx_groups = vec![rustls::crypto::ring::kx_group::X25519];
         let key = provider
             .key_provider
             .load_private_key(key.map_err(io::Error::other)?);

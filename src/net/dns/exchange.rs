@@ -101,6 +101,8 @@ impl Progress {
 struct Server<'a> {
     peer: SocketAddr,
     socket: Option<UdpSocket<'a>>,
+    /// A socket stays broken once its address has gone or its neighbour has been silent.
+    needs_socket: bool,
     send_at: Instant,
     progress: [Progress; 2],
 }
@@ -143,6 +145,7 @@ impl<'a> Exchange<'a> {
         let server = |(address, place): (&IpAddr, u32)| Server {
             peer: SocketAddr::new(*address, PORT),
             socket: None,
+            needs_socket: true,
             send_at: now + STAGGER * place,
             progress: [Progress::Unsent; 2],
         };
@@ -198,8 +201,9 @@ impl<'a> Exchange<'a> {
         }
         if now >= server.send_at {
             server.send_at = now + RESEND_AFTER;
-            if server.socket.is_none() {
+            if server.needs_socket {
                 server.socket = UdpSocket::open(self.host.net, server.peer).ok();
+                server.needs_socket = server.socket.is_none();
             }
             for progress in server
                 .progress
@@ -213,10 +217,9 @@ impl<'a> Exchange<'a> {
         let Some(socket) = &server.socket else { return };
         for (question, progress) in self.questions.iter().zip(&mut server.progress) {
             if *progress == Progress::Unsent
-                && socket
-                    .poll_send_to(&question.encode(), server.peer)
-                    .is_ready()
+                && let Poll::Ready(sent) = socket.poll_send_to(&question.encode(), server.peer)
             {
+                server.needs_socket |= sent.is_err();
                 *progress = Progress::Sent;
             }
         }

@@ -1,0 +1,6 @@
+mod draw;
+mod faults;
+mod memory;
+mod mending;
+mod pacing;
+mod seeds;
