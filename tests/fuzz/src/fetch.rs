@@ -8,6 +8,7 @@ use ignfetch::fetch::{self, Job, Observer, Setback, Source, Target, Workspace};
 use ignfetch::host::{Entropy, Host};
 use ignfetch::tftp;
 use ignfetch::time::Instant;
+use ignfetch::trace::Trace;
 use ignfetch::url::Url;
 use serde::de::IgnoredAny;
 
@@ -74,8 +75,16 @@ pub fn tftp(input: &[u8]) -> Decoded {
         net: &net,
     };
     let url = Url::parse("tftp://192.0.2.1/a").expect("a valid URL");
-    collect(|emit| clock.block_on(tftp::get(host, &url, Instant::NEVER, emit)))
-        .inspect_err(|failure| assert_printable(failure))
+    collect(|emit| {
+        clock.block_on(tftp::get(
+            host,
+            &url,
+            Instant::NEVER,
+            Trace::default(),
+            emit,
+        ))
+    })
+    .inspect_err(|failure| assert_printable(failure))
 }
 
 fn assert_is_self_contained(result: &[u8]) {
