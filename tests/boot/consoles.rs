@@ -2,10 +2,12 @@
 
 use std::fs;
 
+use kit::guest::HOST;
 use kit::{Behaviour, Report, wait_until};
 
 use crate::image::Arch;
-use crate::rig::{HOST, Rig};
+use crate::rig::Rig;
+use crate::verdict::Verdict;
 
 #[test]
 fn every_active_console_gets_the_report_and_a_missing_one_blocks_nothing() {

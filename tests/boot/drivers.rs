@@ -7,6 +7,7 @@ use kit::json;
 
 use crate::image::{Arch, shell};
 use crate::rig::Rig;
+use crate::verdict::Verdict;
 
 on_each_architecture!(a_nic_that_comes_late_gets_its_driver);
 

@@ -6,6 +6,7 @@ use kit::json;
 
 use crate::image::Arch;
 use crate::rig::Rig;
+use crate::verdict::Verdict;
 
 /// Leaves ignfetch a child that has exited, as an earlier stage of a boot might.
 const EARLIER_INIT: &str = "

@@ -68,14 +68,14 @@ pub fn run(command: &mut Command) -> Output {
     Process::start(command).finish()
 }
 
-/// Runs shell text that must succeed, with `$1` and so on, and returns what it printed.
+/// The same as the kit's, for paths. Returns what it printed.
 #[track_caller]
 pub fn shell(text: &str, arguments: &[&dyn AsRef<std::ffi::OsStr>]) -> String {
-    let mut bash = Command::new("bash");
-    bash.args(["-euo", "pipefail", "-c", text, "-"]);
-    run(bash.args(arguments).current_dir(repository()))
-        .success()
-        .stdout
+    let words: Vec<_> = arguments
+        .iter()
+        .map(|word| word.as_ref().to_str().unwrap())
+        .collect();
+    kit::guest::shell(text, &words).stdout
 }
 
 fn cached_directory(call: &[&str]) -> PathBuf {

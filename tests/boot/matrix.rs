@@ -1,10 +1,12 @@
 //! The commonest first boots, on every architecture.
 
+use kit::guest::HOST;
 use kit::pki::Template;
 use kit::{Behaviour, encode, json};
 
 use crate::image::Arch;
-use crate::rig::{HOST, MASTER_URL, Rig, master_config};
+use crate::rig::{MASTER_URL, Rig, master_config};
+use crate::verdict::Verdict;
 
 on_each_architecture!(
     a_config_with_a_pinned_hash_is_fetched,

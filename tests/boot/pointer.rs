@@ -5,10 +5,12 @@ use std::process::Command;
 use std::thread;
 use std::time::{SystemTime, UNIX_EPOCH};
 
+use kit::guest::HOST;
 use kit::{API_NAME, Process, encode, json};
 
 use crate::image::Arch;
-use crate::rig::{HOST, Rig, master_config};
+use crate::rig::{Rig, master_config};
+use crate::verdict::Verdict;
 
 /// Offered in a place of lower rank. Were it used, the boot would fail.
 const DECOY: &str = "not a config";

@@ -1,15 +1,12 @@
 //! One machine to boot, and the cluster that it should join.
 
 use std::path::PathBuf;
-use std::process::Command;
 
+use kit::guest::Guest;
 use kit::{Cluster, Sandbox, encode, json, mcs_reply};
 
-use crate::guest::Guest;
-use crate::image::{Arch, run, script};
+use crate::image::{Arch, run};
 
-/// The sandbox's loopback, as the guest sees it.
-pub const HOST: &str = "10.0.2.2";
 pub const MASTER_URL: &str = "https://10.0.2.2:22623/config/master";
 
 pub struct Rig {
@@ -89,14 +86,14 @@ impl Rig {
     }
 
     pub fn boot(&self) -> Guest {
-        let mut boot: Command = script("qemu/boot");
+        let file = |name| self.image.join(name).display().to_string();
+        let (kernel, initrd) = (file("vmlinuz"), file("standalone.img"));
         // Without `quiet`, a kernel message could land in the middle of a report.
-        boot.args([self.arch.name(), "--isolated", "--append", "quiet"]);
-        boot.arg("--kernel").arg(self.image.join("vmlinuz"));
-        boot.arg("--initrd").arg(self.image.join("standalone.img"));
-        boot.args(&self.options)
-            .arg("--")
-            .args(&self.qemu_arguments);
-        Guest::start(&mut boot)
+        let mut arguments = vec![self.arch.name(), "--append", "quiet"];
+        arguments.extend(["--kernel", &kernel, "--initrd", &initrd]);
+        arguments.extend(self.options.iter().map(String::as_str));
+        arguments.push("--");
+        arguments.extend(self.qemu_arguments.iter().map(String::as_str));
+        Guest::boot_in_suite("boot", &arguments)
     }
 }

@@ -1,8 +1,9 @@
 //! The hand-over to the real Ignition of the other architectures.
 
 use kit::encode;
+use kit::guest::prepared;
 
-use crate::site::{KUBECONFIG, Site, prepared, results, served_files};
+use crate::site::{KUBECONFIG, Site, results, served_files};
 
 /// The pointer is in `fw_cfg`, or on s390x on a virtio disk.
 fn hands_over_on(arch: &str) {

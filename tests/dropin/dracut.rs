@@ -3,9 +3,10 @@
 
 use std::sync::LazyLock;
 
+use kit::guest::{Guest, HOST, prepared, shell};
 use kit::{Behaviour, Report, json};
 
-use crate::site::{Guest, HOST, Site, prepared, results, served_files, shell};
+use crate::site::{Site, results, served_files};
 
 /// The guest powers off in the real root, or instead of giving an emergency shell.
 const ARGUMENTS: &str = "quiet no_timer_check cryptomgr.notests mitigations=off systemd.show_status=0 \
@@ -15,7 +16,7 @@ const SHOW_JOURNAL: &str = "systemd.journald.forward_to_console=1";
 const ALL_STAGES_OK: [&str; 5] = ["fetch ok", "kargs ok", "disks ok", "mount ok", "files ok"];
 
 static SYSTEM: LazyLock<String> =
-    LazyLock::new(|| shell("qemu/debian/build", &[]).trim_end().into());
+    LazyLock::new(|| shell("qemu/debian/build", &[]).stdout.trim_end().into());
 
 /// As a boot loader joins two initrds.
 fn with_overlay(site: &Site) -> String {
@@ -85,14 +86,16 @@ fn assert_provisioned_by_one_request(site: &Site) {
             shell(
                 r#"PATH=$PATH:/sbin debugfs -R "cat $1" "$2""#,
                 &[&path, &disk]
-            ),
+            )
+            .stdout,
             content
         );
     }
     let machine_id = shell(
         r#"PATH=$PATH:/sbin debugfs -R "stat /etc/machine-id" "$1""#,
         &[&disk],
-    );
+    )
+    .stdout;
     assert!(
         machine_id.contains("Type: regular"),
         "the real root's systemd has run"
@@ -177,7 +180,7 @@ fn a_wrong_interface_name_is_reported_through_the_rescue_network() {
         &site.pointer("3.2.0"),
         &reporting(&site, "ip=eno9:dhcp"),
     );
-    guest.0.wait_for_text("NET_RESCUED");
+    guest.wait_for_text("NET_RESCUED");
 
     site.sink.wait_for_code("NET_RESCUED").expect(
         "NET_RESCUED",
@@ -202,14 +205,14 @@ fn the_errors_of_a_delegated_fetch_and_of_the_disks_stage_are_read_from_the_jour
         &site,
         "ip=dhcp ignfetch.delegate=always ignfetch.heartbeat=2",
     );
-    let guest = boot(
+    let mut guest = boot(
         &site,
         &with_overlay(&site),
         &site.pointer("3.2.0"),
         &arguments,
     );
 
-    guest.0.wait_for_text("GET result: Internal Server Error");
+    guest.wait_for_text("GET result: Internal Server Error");
     let relayed = site.sink.wait_for_report(|report| {
         report["evidence"]["error"] == "GET result: Internal Server Error"
     });

@@ -2,9 +2,10 @@
 
 use std::fs;
 
+use kit::guest::{Guest, prepared};
 use kit::{Sandbox, json};
 
-use crate::guest::{self, Guest, SINK_URL};
+use crate::guest::{self, SINK_URL};
 use crate::{cpio, shell};
 
 #[test]
@@ -30,7 +31,7 @@ fn on_s390x_one_initrd_brings_the_settings_and_a_split_argument_is_joined() {
 
     // The base image has no settings, and gets a length that needs padding.
     let base = sandbox.path("base.img");
-    let standalone = guest::prepared("s390x", "standalone.img");
+    let standalone = prepared("s390x", "standalone.img");
     shell(
         r#"cp "$1" "$2"; truncate --size +1 "$2""#,
         &[&standalone, &base],
@@ -41,12 +42,12 @@ fn on_s390x_one_initrd_brings_the_settings_and_a_split_argument_is_joined() {
     let (first_record, second_record) = argument.split_at(80);
     let machine = [
         ["s390x", "--memory=256"],
-        ["--kernel", &guest::prepared("s390x", "vmlinuz")],
+        ["--kernel", &prepared("s390x", "vmlinuz")],
         ["--initrd", &sandbox.path("dist/combined.img")],
         ["--append", &format!("\n{first_record}\n{second_record}")],
     ];
-    let guest = Guest::boot("append-to-s390x", &sink, machine.as_flattened());
-    let done = guest.wait_for_report(|report| report.event() == "done");
+    let guest = Guest::boot("install/append-to-s390x", machine.as_flattened());
+    let done = guest::wait_for_report(&guest, &sink, |report| report.event() == "done");
     done.expect("", "ok", json!({ "bytes": config.len() }));
     assert_eq!(done["machine"]["arch"], "s390x");
 }

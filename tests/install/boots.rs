@@ -4,9 +4,10 @@ use std::fs::File;
 use std::os::fd::AsRawFd;
 use std::sync::LazyLock;
 
+use kit::guest::Guest;
 use kit::{Cluster, HttpSink, Report, Sandbox, Value, encode, json};
 
-use crate::guest::{self, Guest, SINK_URL};
+use crate::guest::{self, SINK_URL};
 use crate::{MAIN, PULL, STAMP, shell};
 
 const STAGES: [&str; 5] = ["fetch", "kargs", "disks", "mount", "files"];
@@ -61,7 +62,7 @@ fn install() -> Installed {
         ["--disk", &live_root],
         ["--disk", &disk],
     ];
-    Guest::boot("live", &sink, machine.as_flattened()).finish();
+    Guest::boot("install/live", machine.as_flattened()).finish();
     Installed {
         disk: File::open(disk).unwrap(),
         live_reports: sink.reports(),
@@ -148,12 +149,11 @@ impl Site {
     }
 
     /// QEMU is given no kernel, initrd or kernel argument.
-    fn boot<'a>(&'a self, name: &'a str, qemu_arguments: &[&str]) -> Guest<'a> {
+    fn boot(&self, name: &str, qemu_arguments: &[&str]) -> Guest {
         let firmware = ["--firmware", "/usr/share/ovmf/OVMF.fd"];
         let machine = ["x86_64", "--memory=768", "--disk", &self.disk, "--"];
         Guest::boot(
-            name,
-            &self.sink,
+            &format!("install/{name}"),
             &[&firmware[..], &machine, qemu_arguments].concat(),
         )
     }
@@ -242,7 +242,7 @@ fn a_files_stage_that_fails_is_reported_without_the_config() {
         &[unit("a.service", "", "# CANARY-unit")],
     ));
     let guest = site.boot("files-fail", &[]);
-    let failed = guest.wait_for_report(|report| report.state() == "failed");
+    let failed = guest::wait_for_report(&guest, &site.sink, |report| report.state() == "failed");
     failed.expect(
         "STAGE_FAILED",
         "failed",
@@ -265,6 +265,14 @@ fn a_first_boot_unit_that_hangs_is_waiting_and_then_stuck() {
     let about_daemon =
         |state| move |it: &Report| it["evidence"]["unit"] == MAIN && it.state() == state;
     let evidence = json!({ "error": "*quay.test/v2/*i/o timeout", "boot_image": BOOT_IMAGE });
-    (guest.wait_for_report(about_daemon("stuck"))).expect("STAGE_STALLED", "stuck", evidence);
-    (guest.wait_for_report(about_daemon("waiting"))).expect("STAGE_STALLED", "waiting", json!({}));
+    guest::wait_for_report(&guest, &site.sink, about_daemon("stuck")).expect(
+        "STAGE_STALLED",
+        "stuck",
+        evidence,
+    );
+    guest::wait_for_report(&guest, &site.sink, about_daemon("waiting")).expect(
+        "STAGE_STALLED",
+        "waiting",
+        json!({}),
+    );
 }

@@ -1,8 +1,5 @@
 //! The Linux layer of ignfetch.
 
-// Until the commands are wired.
-#![allow(dead_code, unused_imports)]
-
 mod arena;
 mod cli;
 mod commands;

@@ -3,6 +3,7 @@
 
 mod cluster;
 pub mod encode;
+pub mod guest;
 pub mod ignition;
 mod peers;
 mod process;
