@@ -22,6 +22,7 @@ pub mod mcs;
 pub mod net;
 pub mod report;
 pub mod settings;
+mod source;
 pub mod spool;
 pub mod tftp;
 pub mod time;

@@ -31,6 +31,15 @@ pub fn scheme_of(text: &str) -> Option<&str> {
         .then_some(scheme)
 }
 
+/// A path as it may be shown. It could be a mistyped URL, with credentials or a query.
+pub fn redacted_path(path: &str) -> &str {
+    let path = path.split('?').next().unwrap_or("");
+    match path.rsplit_once('@') {
+        Some((before, rest)) if before.contains(':') => rest,
+        _ => path,
+    }
+}
+
 impl<'a> Url<'a> {
     /// The error is the rule that `text` breaks.
     pub fn parse(text: &'a str) -> Result<Self, &'static str> {
@@ -105,9 +114,28 @@ impl<'a> Url<'a> {
             path,
             ..
         } = *self;
+        let is_ambiguous = self.may_hide_credentials();
         // Without `//`, as in `data:` or a mistyped `https:user:password@host`, the rest may be secret.
         let path = if authority.is_empty() { "" } else { path };
-        fmt::from_fn(move |f| write!(f, "{scheme}://{authority}{path}"))
+        fmt::from_fn(move |f| match path.rsplit_once('@') {
+            _ if !is_ambiguous => write!(f, "{scheme}://{authority}{path}"),
+            Some((_, rest)) => write!(f, "{scheme}://...@{rest}"),
+            None => write!(f, "{scheme}://..."),
+        })
+    }
+
+    /// A `/` or `?` in a password ends the authority early, and the rest of it passes for a path.
+    fn may_hide_credentials(&self) -> bool {
+        let after_authority = match self.path {
+            "" => self.query.unwrap_or(""),
+            path => path,
+        };
+        !self.authority.is_empty() && after_authority.contains('@')
+    }
+
+    /// A host with an IPv6 zone, or an international name that is not in its `xn--` form.
+    pub fn has_unsupported_host(&self) -> bool {
+        !self.host.is_ascii() || self.host.contains('%')
     }
 
     /// Path and query as they go on a request line.
@@ -241,6 +269,11 @@ mod tests {
             ),
             ("https:me:secret@host", "https://"),
             ("data:,secret", "data://"),
+            ("https://me:/secret@host/path", "https://...@host/path"),
+            ("https://me:123/secret@host/", "https://...@host/"),
+            ("https://me:p@ss/word@host/", "https://...@host/"),
+            ("https://sec?ret@host/", "https://..."),
+            ("https://host/path?mail=a@b", "https://host/path"),
         ] {
             assert_eq!(Url::parse(text).unwrap().redacted().to_string(), shown);
         }
@@ -278,6 +311,17 @@ mod tests {
             let mut joined = UrlText::new();
             base.join(reference, &mut joined).unwrap();
             assert_eq!(joined, expected);
+        }
+    }
+
+    #[test]
+    fn a_path_that_may_be_a_mistyped_url_shows_no_secret() {
+        for (path, shown) in [
+            ("host/w.ign?token=secret", "host/w.ign"),
+            (" https://me:secret@host/", "host/"),
+            ("/etc/node@1.ign", "/etc/node@1.ign"),
+        ] {
+            assert_eq!(redacted_path(path), shown);
         }
     }
 }

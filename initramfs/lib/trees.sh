@@ -32,12 +32,10 @@ add_file_setting() {
 # lay_out_overlay TREE: adds what only the drop-in needs.
 lay_out_overlay() {
     local directory
-    if [[ -d $ROOT/initramfs/overlay ]]; then
-        cp --recursive --no-dereference "$ROOT/initramfs/overlay/." "$WORK/units"
-        # Git keeps no more than the executable bit; the rest came from the umask of a checkout.
-        chmod -R u=rwX,go=rX "$WORK/units"
-        cp --recursive --no-dereference "$WORK/units/." "$1"
-    fi
+    cp --recursive --no-dereference "$ROOT/initramfs/overlay/." "$WORK/units"
+    # Git keeps no more than the executable bit; the rest came from the umask of a checkout.
+    chmod -R u=rwX,go=rX "$WORK/units"
+    cp --recursive --no-dereference "$WORK/units/." "$1"
     for directory in "${MERGED_DIRECTORIES[@]}"; do
         [[ ! -e $1/$directory ]] || die "the overlay must not hold /$directory, which is a link in some initrds"
     done

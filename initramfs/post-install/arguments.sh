@@ -17,3 +17,7 @@ kernel_arguments() {
 carried_arguments() {
     kernel_arguments | sed -nE '/^"?ignfetch\.(hash|ca)(=|$)/Id; /^"?ignfetch\./p' | paste -sd ' '
 }
+
+is_live_boot() {
+    kernel_arguments | grep -E '^coreos\.(live|inst)' >/dev/null
+}

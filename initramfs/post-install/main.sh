@@ -14,12 +14,15 @@ main() {
         1:*) ;;
         *) usage_error "unexpected argument '$2'" ;;
     esac
-    [[ $1 ]] || usage_error "no BOOTDIR or DISK is given, and coreos-installer has no destination here"
+    local no_destination="no BOOTDIR or DISK is given, and coreos-installer has no destination here"
+    # In an installer nobody reads a usage error, so there it is reported as a failure.
+    [[ $1 ]] || is_live_boot || usage_error "$no_destination"
 
     WORK=$(mktemp -d)
     trap finish EXIT
     built_in_overlay >"$WORK/overlay" || die "could not unpack the overlay into $WORK"
     [[ $(sha256sum <"$WORK/overlay") == "$OVERLAY_SHA256 "* ]] || die "this script is damaged"
+    [[ $1 ]] || die "$no_destination"
     open_boot "$1"
     change_initrds "$change"
 }

@@ -80,7 +80,8 @@ fn may_end(argument: &str) -> bool {
 fn starts_argument(text: &str) -> bool {
     let name = text.split(['=', ' ']).next().unwrap_or("");
     let in_namespace = NAMESPACES.iter().any(|prefix| name.starts_with(prefix));
-    NAMES.contains(&name) || (in_namespace && !name.contains(['/', ':']))
+    let in_name = |c: char| c.is_ascii_alphanumeric() || "._-".contains(c);
+    NAMES.contains(&name) || (in_namespace && name.chars().all(in_name))
 }
 
 #[cfg(test)]
@@ -91,6 +92,8 @@ mod tests {
 
     const LONG: &str = "ignition.config.url=https://ignition.cluster.example.test:22623/config/a-rather-long-pool-name";
 
+    const SCRIPTS: &str = "a=http://c.test/ignition.php?mac=1 b=http://c.test/dashboard.php?x=1";
+
     fn words(text: &str) -> Vec<String> {
         let text = unfolded(text).to_string();
         Cmdline::new(&text).words().map(String::from).collect()
@@ -100,7 +103,7 @@ mod tests {
     fn shifted_lines() -> impl Iterator<Item = String> {
         (1..=RECORD).map(|shift| {
             let filler = "x".repeat(shift);
-            format!("a={filler} {LONG} ignfetch.report=http://c.test/r?ip=1 ip=dhcp ro")
+            format!("a={filler} {LONG} ignfetch.report=http://c.test/r?ip=1 ip=dhcp {SCRIPTS} ro")
         })
     }
 

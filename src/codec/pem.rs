@@ -19,6 +19,7 @@ pub struct Decoder {
     offset: u32,
     end_of_blocks: u32,
     text_follows: bool,
+    skips_bad_blocks: bool,
 }
 
 /// How a bundle ends. Ignition refuses anything after the last block's line, even a blank one.
@@ -34,23 +35,31 @@ impl Default for Decoder {
             line: heapless::Vec::new(),
             in_block: false,
             in_base64: false,
-            base64: base64::Decoder::new(|| {
-                not_pem("a PEM block holds something other than base64")
-            }),
+            base64: base64_decoder(),
             block: heapless::Vec::new(),
             offset: 0,
             end_of_blocks: 0,
             text_follows: false,
+            skips_bad_blocks: false,
         }
     }
 }
 
 impl Decoder {
+    /// As Go reads the system's roots: one damaged block must not hide those after it.
+    pub fn skipping_bad_blocks() -> Self {
+        Self {
+            skips_bad_blocks: true,
+            ..Self::default()
+        }
+    }
+
     /// `emit` gets each block's content whole.
     pub fn feed(&mut self, text: &[u8], emit: Emit<'_>) -> Result<(), Failure> {
         for piece in text.split_inclusive(|&byte| byte == b'\n') {
             self.offset = self.offset.saturating_add(piece.len() as u32);
-            self.continue_line(piece)?;
+            self.continue_line(piece)
+                .or_else(|failure| self.skip_block(failure))?;
             if piece.ends_with(b"\n") {
                 self.end_line(emit)?;
             }
@@ -84,11 +93,15 @@ impl Decoder {
         let line = core::mem::take(&mut self.line);
         self.in_base64 = false;
         if self.in_block && !line.is_empty() {
-            if !line.starts_with(END) {
-                return Err(not_pem("a PEM block has no END line"));
+            let ended = match line.starts_with(END) {
+                true => (self.base64).finish(&mut |bytes| extend(&mut self.block, bytes)),
+                false => Err(not_pem("a PEM block has no END line")),
+            };
+            if let Err(failure) = ended {
+                self.skip_block(failure)?;
+                self.in_block = line.starts_with(BEGIN);
+                return Ok(());
             }
-            self.base64
-                .finish(&mut |bytes| extend(&mut self.block, bytes))?;
             emit(&self.block)?;
             self.block.clear();
             (self.in_block, self.text_follows, self.end_of_blocks) = (false, false, self.offset);
@@ -101,6 +114,19 @@ impl Decoder {
         }
         Ok(())
     }
+
+    fn skip_block(&mut self, failure: Failure) -> Result<(), Failure> {
+        if !self.skips_bad_blocks {
+            return Err(failure);
+        }
+        self.block.clear();
+        (self.in_block, self.in_base64, self.base64) = (false, false, base64_decoder());
+        Ok(())
+    }
+}
+
+fn base64_decoder() -> base64::Decoder {
+    base64::Decoder::new(|| not_pem("a PEM block holds something other than base64"))
 }
 
 fn extend(block: &mut heapless::VecView<u8>, bytes: &[u8]) -> Result<(), Failure> {
@@ -153,5 +179,20 @@ mod tests {
         assert!(read(&format!("{BLOCK}note"), 9).unwrap().1.text_follows);
         assert!(read(&BLOCK[..32], 9).unwrap().1.text_follows);
         assert!(read(&BLOCK.replace("aG", "a!"), 9).is_err());
+    }
+
+    #[test]
+    fn a_bad_block_can_be_skipped_without_losing_the_next() {
+        let too_long = BLOCK.replace("aG\nk=", &"AAAA".repeat(LONGEST_CERTIFICATE));
+        for bad in [&BLOCK.replace("aG", "a!"), &BLOCK[..35], &too_long] {
+            let (mut decoder, mut blocks) = (Decoder::skipping_bad_blocks(), Vec::new());
+            let bundle = format!("{BLOCK}{}\n{BLOCK}", bad.trim_end());
+            let emit = &mut |block: &[u8]| {
+                blocks.push(block.to_vec());
+                Ok(())
+            };
+            decoder.feed(bundle.as_bytes(), emit).unwrap();
+            assert_eq!(blocks, [b"hi", b"hi"]);
+        }
     }
 }

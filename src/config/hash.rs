@@ -89,6 +89,15 @@ impl Fingerprint {
         Ok(Self::finish(hasher))
     }
 
+    pub fn of_extent(extent: Extent<'_>) -> Result<Self, Failure> {
+        let mut hasher = Sha256::new();
+        extent.read(&mut |bytes| {
+            hasher.update(bytes);
+            Ok(())
+        })?;
+        Ok(Self::finish(hasher))
+    }
+
     /// The fingerprint of the pair of this string and `bytes`.
     pub fn and(self, bytes: &[u8]) -> Self {
         Self::finish(Sha256::new_with_prefix(self.0).chain_update(bytes))

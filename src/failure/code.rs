@@ -65,6 +65,26 @@ impl Code {
     pub const fn is_warning(self) -> bool {
         matches!(self.first_state(), State::Running)
     }
+
+    /// Whether the attempt ended before any server had accepted a connection.
+    pub fn is_before_connection(self) -> bool {
+        self.is_of_family(&["NET_", "DNS_", "TCP_"])
+            || matches!(self, Self::ProxyUnreachable | Self::HostNoEntropy)
+    }
+
+    pub fn is_about_certificate(self) -> bool {
+        self.is_of_family(&["CERT_"])
+    }
+
+    /// Whether a server answered, with something other than the config.
+    pub fn is_about_answer(self) -> bool {
+        self.is_of_family(&["HTTP_", "TFTP_", "BODY_", "HASH_", "SPEC_", "CONFIG_"])
+    }
+
+    /// Names never change, and each starts with its layer.
+    fn is_of_family(self, prefixes: &[&str]) -> bool {
+        prefixes.iter().any(|it| self.name().starts_with(it))
+    }
 }
 
 impl fmt::Display for Code {

@@ -14,7 +14,7 @@ use crate::tftp;
 use crate::time::{Instant, yield_now};
 use crate::tls::CertificateClock;
 use crate::tree::{Origin, Resource, Scheme, Transport, Tree};
-use crate::url::Url;
+use crate::url::{Url, redacted_path};
 
 pub struct Download<'a, 't> {
     pub host: Host<'a>,
@@ -63,7 +63,7 @@ impl<'a> Download<'a, '_> {
                 let url = Url::parse(&buffers.url)
                     .map_err(|rule| Failure::new(Code::ConfigInvalid).text("rule", rule))?;
                 if scheme != Scheme::Tftp {
-                    return Err(Failure::new(Code::SchemeUnsupported).text("scheme", url.scheme()));
+                    return Err(unsupported(&url));
                 }
                 tftp::get(
                     self.host,
@@ -86,9 +86,9 @@ impl<'a> Download<'a, '_> {
     ) -> Result<(), Failure> {
         let unreadable = |error| match error {
             FileError::NotFound => Failure::new(Code::ConfigNotFound)
-                .list("places", [path])
+                .list("places", [redacted_path(path)])
                 .hint("The file does not exist. Correct its path."),
-            other => Failure::from(other).text("path", path),
+            other => Failure::from(other).text("path", redacted_path(path)),
         };
         let mut file = LocalFile::open(self.host.files, path).map_err(unreadable)?;
         loop {
@@ -99,4 +99,13 @@ impl<'a> Download<'a, '_> {
             yield_now(self.host.clock).await;
         }
     }
+}
+
+fn unsupported(url: &Url<'_>) -> Failure {
+    let failure = Failure::new(Code::SchemeUnsupported).text("scheme", url.scheme());
+    if !url.has_unsupported_host() {
+        return failure;
+    }
+    (failure.text("reason", "the host has an IPv6 zone or is not ASCII"))
+        .hint("Write the host as an ASCII name (xn--...) or as an address without a zone.")
 }

@@ -8,7 +8,9 @@ mod retry;
 mod walk;
 mod web;
 
-pub use job::{Fetched, Job, Observer, Setback, Source, Target};
+pub use crate::source::{Source, Target};
+pub use job::{Fetched, Job, Observer, Setback};
+pub use retry::STUCK_AFTER;
 
 use crate::codec::gzip;
 use crate::config::Section;

@@ -2,16 +2,20 @@
 
 use core::time::Duration;
 
+use crate::config::Fingerprint;
 use crate::failure::{Code, Failure, State};
 use crate::http::Response;
 use crate::mcs;
 use crate::time::{Instant, millis};
 use crate::tree::Step;
 
-const STUCK_AFTER: Duration = Duration::from_secs(10 * 60);
+/// The default of `stuck-after`.
+pub const STUCK_AFTER: Duration = Duration::from_secs(10 * 60);
 /// A server cannot send a machine away for longer than this at a time.
 const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(10 * 60);
 const MOST_DOUBLINGS: u32 = 5;
+/// No wait is doubled past this, since one hung connection costs all of it.
+const LONGEST_DOUBLED: Duration = Duration::from_secs(10 * 60);
 
 /// A pause that doubles from `first_ms` up to `last_ms`, plus up to `jitter` hundredths more.
 struct Schedule {
@@ -43,6 +47,8 @@ impl Schedule {
 /// The attempts at one resource.
 pub struct Retry {
     pub step: Step,
+    /// Of the resource, which a mended parent may replace with another in the same place.
+    pub identity: Fingerprint,
     pub started: Instant,
     /// The attempt in progress, from 1.
     pub attempt: u32,
@@ -50,6 +56,10 @@ pub struct Retry {
     pub was_answered: bool,
     pub retry_after: Option<Duration>,
     pub previous: Option<Failure>,
+    /// The server has given something that only a person can mend.
+    pub needs_mending: bool,
+    /// The last time at which the fault was one that is normal for long.
+    tolerated_at: Instant,
     eager_failures: u32,
     gentle_failures: u32,
     header_timeouts: u32,
@@ -57,14 +67,17 @@ pub struct Retry {
 }
 
 impl Retry {
-    pub fn new(step: Step, now: Instant) -> Self {
+    pub fn new(step: Step, identity: Fingerprint, now: Instant) -> Self {
         Self {
             step,
+            identity,
             started: now,
             attempt: 0,
             was_answered: false,
             retry_after: None,
             previous: None,
+            needs_mending: false,
+            tolerated_at: now,
             eager_failures: 0,
             gentle_failures: 0,
             header_timeouts: 0,
@@ -79,11 +92,11 @@ impl Retry {
 
     /// A server that is slow, rather than gone, must get through in the end.
     pub fn header_wait(&self, first: Duration) -> Duration {
-        first.saturating_mul(1 << self.header_timeouts.min(MOST_DOUBLINGS))
+        doubled(first, self.header_timeouts)
     }
 
     pub fn idle_wait(&self) -> Duration {
-        Response::IDLE_WAIT * (1 << self.stalls.min(MOST_DOUBLINGS))
+        doubled(Response::IDLE_WAIT, self.stalls)
     }
 
     /// Learns from a failure, and gives the pause before the next attempt.
@@ -93,6 +106,7 @@ impl Retry {
         first_header_wait: Duration,
         random: u64,
     ) -> Duration {
+        self.needs_mending |= failure.code.is_about_answer() && failure.state == State::Stuck;
         match failure.code {
             Code::HttpHeaderTimeout => {
                 self.header_timeouts = self.header_timeouts.saturating_add(1);
@@ -120,28 +134,38 @@ impl Retry {
 
     /// Turns `waiting` into `stuck` once the resource has been failing for too long.
     pub fn escalate(
-        &self,
+        &mut self,
         failure: &mut Failure,
         pool: Option<&str>,
         stuck_after: Option<Duration>,
         now: Instant,
     ) {
-        let patience = stuck_after
-            .or_else(|| mcs::patience(failure, pool?))
-            .unwrap_or(STUCK_AFTER);
-        if now - self.started >= patience {
+        let tolerated = pool.and_then(|pool| mcs::patience(failure, pool));
+        let stuck_at = match (stuck_after, tolerated) {
+            (Some(patience), _) => self.started + patience,
+            (None, Some(patience)) => {
+                if now < self.started + patience {
+                    self.tolerated_at = now;
+                }
+                self.started + patience
+            }
+            // A worker that has rightly waited for long is not stuck at its first refusal.
+            (None, None) => self.tolerated_at + STUCK_AFTER,
+        };
+        if now >= stuck_at {
             failure.state = failure.state.max(State::Stuck);
         }
     }
 }
 
+fn doubled(first: Duration, times: u32) -> Duration {
+    (first.saturating_mul(1 << times.min(MOST_DOUBLINGS))).min(LONGEST_DOUBLED.max(first))
+}
+
 fn costs_nothing(failure: &Failure) -> bool {
     match failure.code {
         Code::TlsClosedEarly => failure.evidence.get("bytes").is_none(),
-        Code::ProxyUnreachable | Code::HostNoEntropy => true,
-        code => ["NET_", "DNS_", "TCP_"]
-            .iter()
-            .any(|layer| code.name().starts_with(layer)),
+        code => code.is_before_connection(),
     }
 }
 
@@ -150,8 +174,16 @@ mod tests {
     use super::*;
     use std::prelude::v1::*;
 
+    fn fresh() -> Retry {
+        Retry::new(
+            Step::Document(0),
+            Fingerprint::default(),
+            Instant::default(),
+        )
+    }
+
     fn pauses_ms(code: Code, random: u64) -> Vec<u64> {
-        let mut retry = Retry::new(Step::Document(0), Instant::default());
+        let mut retry = fresh();
         (0..100)
             .map(|_| millis(retry.note(&mut Failure::new(code), Duration::from_secs(10), random)))
             .collect()
@@ -180,7 +212,7 @@ mod tests {
     fn a_worker_gets_an_hour_of_500s_and_the_control_plane_ten_minutes() {
         let state = |pool, minutes: u64| {
             let mut failure = Failure::new(Code::Http5xx).number("status", 500);
-            Retry::new(Step::Document(0), Instant::default()).escalate(
+            fresh().escalate(
                 &mut failure,
                 pool,
                 None,
@@ -200,5 +232,25 @@ mod tests {
             ],
             [State::Waiting, State::Stuck, State::Stuck]
         );
+    }
+
+    #[test]
+    fn time_spent_on_a_workers_500s_does_not_count_against_another_fault() {
+        let mut retry = fresh();
+        let mut state_at = |minutes: u64, code| {
+            let mut failure = Failure::new(code).number("status", 500);
+            let now = Instant::from_millis(minutes * 60_000);
+            retry.escalate(&mut failure, Some("worker"), None, now);
+            failure.state
+        };
+        assert_eq!(state_at(25, Code::Http5xx), State::Waiting);
+        assert_eq!(state_at(34, Code::TcpRefused), State::Waiting);
+        assert_eq!(state_at(35, Code::TcpRefused), State::Stuck);
+    }
+
+    #[test]
+    fn a_wait_is_doubled_to_ten_minutes_at_most_but_never_shortened() {
+        let minutes = |first: u64| doubled(Duration::from_secs(first * 60), 9).as_secs() / 60;
+        assert_eq!([minutes(1), minutes(10), minutes(30)], [10, 10, 30]);
     }
 }

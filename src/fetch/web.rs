@@ -121,6 +121,7 @@ async fn request(
             roots,
             clock: download.certificate_clock,
         },
+        turn: retry.attempt - 1,
         header_wait: retry.header_wait(download.transport.settings.header_wait()),
         deadline: download.deadline,
         trace: download.job.trace,
@@ -153,7 +154,8 @@ async fn request(
                 .map(|()| Outcome::Redirected)
         }
         (400, _, Some((newest, asked))) if !headers.is_custom("Accept") => {
-            progress.asked = Some(asked.step_down().ok_or_else(|| all_rejected(newest))?);
+            let older = asked.step_down();
+            progress.asked = Some(older.ok_or_else(|| all_rejected(newest, &url, &response))?);
             Ok(Outcome::AskAgain)
         }
         _ => Err(match proxy.filter(|_| !url.is_https()) {
@@ -201,7 +203,16 @@ fn follow(
     }
 }
 
-fn all_rejected(newest: Spec) -> Failure {
+/// An MCS's refusal has no body. Other servers explain theirs, and do not care about specs.
+fn all_rejected(newest: Spec, url: &Url<'_>, last: &Response<'_>) -> Failure {
+    if !last.has_no_body() {
+        let failure = last.status_failure();
+        return match url.is_https() {
+            true => failure,
+            false => failure
+                .hint("A port that expects TLS answers plain HTTP so. Try https:// in the URL."),
+        };
+    }
     let tried = core::iter::successors(Some(newest.newest_stable()), |spec| spec.step_down());
     Failure::new(Code::SpecAcceptRejected)
         .list("tried", tried)
@@ -237,7 +248,7 @@ fn choose_proxy<'b>(
             return Ok(None);
         }
     }
-    proxy::parse(proxy)
+    proxy::parse_usable(proxy)
         .map(Some)
         .map_err(|rule| crate::config::invalid("proxy", rule))
 }

@@ -60,6 +60,9 @@ pub struct Request<'a> {
     pub body: Option<&'a [u8]>,
     pub proxy: Option<Url<'a>>,
     pub trust: Trust<'a>,
+    /// Which of the server's addresses gets the head start. One that accepts connections and
+    /// serves nothing would otherwise win every time.
+    pub turn: u32,
     /// How long the response head may take once connected.
     pub header_wait: Duration,
     /// Cuts every wait short, the body's too.
@@ -147,7 +150,9 @@ async fn connect<'a>(
     request: &Request<'_>,
 ) -> Result<TcpStream<'a>, Failure> {
     let (clock, deadline) = (host.clock, request.deadline);
-    let addresses = net::resolve_before(host, hop.host, deadline, request.trace).await?;
+    let mut addresses = net::resolve_before(host, hop.host, deadline, request.trace).await?;
+    let first = request.turn as usize % addresses.len();
+    addresses.rotate_left(first);
     let tcp = before(
         clock,
         deadline,

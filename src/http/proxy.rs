@@ -17,6 +17,13 @@ pub fn parse(text: &str) -> Result<Url<'_>, &'static str> {
         .ok_or("a proxy must be an http:// or https:// URL")
 }
 
+/// The same, for a proxy that will be used. Ignition lets an unused one lack a host.
+pub fn parse_usable(text: &str) -> Result<Url<'_>, &'static str> {
+    Some(parse(text)?)
+        .filter(|proxy| !proxy.host.is_empty())
+        .ok_or("a proxy's URL must name a host after ://")
+}
+
 /// Whether `url` is fetched directly whatever proxy is set. `no_proxy` is separated by commas.
 pub fn is_bypassed(url: &Url<'_>, no_proxy: &str) -> bool {
     url.host == "localhost"
@@ -106,7 +113,10 @@ pub(super) async fn open<'a>(
     if url.is_https() {
         let length = request::write_connect(&url, proxy, buffer)?;
         let reply = exchange(host, request, connection, buffer, length, None).await;
-        let (head, _) = reply.map_err(|failure| failure.text("proxy", proxy.redacted()))?;
+        let (head, _) = reply.map_err(|failure| {
+            (failure.text("proxy", proxy.redacted()))
+                .hint("The proxy opened no tunnel. A firewall may keep it from the server's port, or the server belongs in noProxy.")
+        })?;
         if !(200..300).contains(&head.status) {
             return Err(refusal(proxy, head.status));
         }

@@ -75,6 +75,10 @@ impl<'a> Response<'a> {
         self.framing.promised().map(|left| left + self.received)
     }
 
+    pub fn has_no_body(&self) -> bool {
+        self.received == 0 && self.framing.is_done()
+    }
+
     /// The failure that this status is, if it is not the one that was hoped for.
     pub fn status_failure(&self) -> Failure {
         let failure = match self.status {

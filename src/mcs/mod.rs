@@ -45,6 +45,9 @@ fn is_500(failure: &Failure) -> bool {
 
 /// A better guess than the code's own, knowing that the server is an MCS.
 pub fn hint(failure: &Failure, pool: &str) -> Option<&'static str> {
+    if failure.hint == crate::net::OWN_ADDRESS_HINT {
+        return None;
+    }
     let nobody_answers = matches!(
         failure.code,
         Code::TcpRefused | Code::TcpTimeout | Code::TcpUnreachable | Code::TlsClosedEarly

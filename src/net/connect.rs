@@ -26,6 +26,8 @@ const SECOND_SOCKET_AFTER: Duration = Duration::from_secs(2);
 /// An address that has failed is tried again this often while another keeps us waiting.
 const REDIAL_AFTER: Duration = Duration::from_secs(1);
 
+pub const OWN_ADDRESS_HINT: &str = "That address is this machine's own. Check the DNS record, and that DHCP does not hand out the server's address.";
+
 /// The addresses of `name` that have a route. `name` may be an IP literal without brackets. Never
 /// empty.
 pub async fn resolve(host: Host<'_>, name: &str) -> Result<Addresses, Failure> {
@@ -182,7 +184,7 @@ impl<'a> Race<'a> {
             .list("tried", &self.runners)
             .flag("own_address", is_own);
         if is_own && !peer.ip().is_loopback() {
-            return failure.hint("That address is this machine's own. Check the DNS record, and that DHCP does not hand out the server's address.");
+            return failure.hint(OWN_ADDRESS_HINT);
         }
         failure
     }

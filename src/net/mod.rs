@@ -16,7 +16,7 @@ use core::net::{IpAddr, SocketAddr};
 use core::task::Poll;
 
 pub use address::{Cidr, Mac, is_link_local};
-pub use connect::{connect, resolve, resolve_before};
+pub use connect::{OWN_ADDRESS_HINT, connect, resolve, resolve_before};
 pub use overlay::Overlay;
 pub use rescue::{Need, Rescue};
 pub use segment::SegmentLimit;

@@ -84,15 +84,30 @@ impl<'a> Rescue<'a> {
         Some(status.autoconfiguration.unwrap_or_default().add_to(warning))
     }
 
+    fn cause(&self, watched: &Status) -> Option<Code> {
+        let fault = watched.fault().map(|fault| fault.code);
+        if self.need == Need::UnmetArguments {
+            return fault.filter(|code| *code == Code::NetArgsUnmet);
+        }
+        // The kernel takes a SLAAC address on any NIC that is up, also on one that the rescue
+        // raised. That is no sign of a network manager.
+        let has_ipv4 = |status: &Status| {
+            status
+                .addresses
+                .iter()
+                .any(|it| it.cidr.address().is_ipv4())
+        };
+        let is_still_needed = || {
+            let has_found_ipv4 =
+                self.stack.is_running() && self.stack.status().is_some_and(|it| has_ipv4(&it));
+            let earlier = self.in_need.get().filter(|_| has_found_ipv4);
+            (watched.obstacle.as_ref().map(|it| it.code)).or(earlier.map(|(_, code)| code))
+        };
+        fault.or_else(|| (!has_ipv4(watched)).then(is_still_needed)?)
+    }
+
     fn check(&self, now: Instant) {
-        let fault = self
-            .watched
-            .status()
-            .as_ref()
-            .and_then(Status::fault)
-            .map(|fault| fault.code);
-        let cause =
-            fault.filter(|code| self.need == Need::NoAddress || *code == Code::NetArgsUnmet);
+        let cause = self.watched.status().and_then(|status| self.cause(&status));
         let since = self.in_need.get().map_or(now, |(since, _)| since);
         self.in_need.set(cause.map(|cause| (since, cause)));
         match (cause, self.stack.is_running()) {

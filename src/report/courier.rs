@@ -47,6 +47,7 @@ pub async fn deliver(
             roots: &CaSetting(access.ca),
             clock: &CertificateClock::new(access.ntp),
         },
+        turn: 0,
         buffers,
     };
     let failed = |failure: &Failure| reporter.mention_once(outbox, failure);
@@ -58,6 +59,8 @@ struct NetworkCourier<'a> {
     url: Url<'a>,
     access: Access<'a>,
     trust: Trust<'a>,
+    /// Which of the sink's addresses goes first. It moves on after a failure.
+    turn: u32,
     buffers: &'a mut http::Buffers,
 }
 
@@ -91,6 +94,7 @@ impl NetworkCourier<'_> {
             body: Some(json.as_bytes()),
             proxy: self.access.proxy.and_then(|text| Url::parse(text).ok()),
             trust: self.trust,
+            turn: self.turn,
             header_wait: REPLY_WAIT,
             deadline: self.host.clock.now() + ATTEMPT_LIMIT,
             trace: Trace::default(),
@@ -105,9 +109,10 @@ impl NetworkCourier<'_> {
                 };
                 (response.status_failure(), next)
             }
-            Err(failure) if is_before_connection(failure.code) => (failure, Next::RetrySoon),
+            Err(failure) if failure.code.is_before_connection() => (failure, Next::RetrySoon),
             Err(failure) => (failure, Next::BackOff),
         };
+        self.turn = self.turn.wrapping_add(1);
         Err(Undelivered { failure, next })
     }
 
@@ -124,11 +129,6 @@ impl NetworkCourier<'_> {
             .await
             .map_err(unsent)
     }
-}
-
-fn is_before_connection(code: Code) -> bool {
-    let layers = ["NET_", "DNS_", "TCP_", "HOST_", "PROXY_UNREACHABLE"];
-    layers.iter().any(|layer| code.name().starts_with(layer))
 }
 
 fn unsent(error: NetError) -> Failure {

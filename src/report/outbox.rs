@@ -160,7 +160,7 @@ impl<'a> Outbox<'a> {
             }
             self.settle(Fate::Kept);
             failures += 1;
-            self.pause(pause_after(failures, next, entropy)).await;
+            self.pause(pause_after(failures, next, entropy), next).await;
         }
     }
 
@@ -179,9 +179,10 @@ impl<'a> Outbox<'a> {
         (self.closing.get()).is_some_and(|(end, _)| self.clock.now() + each * backlog > end)
     }
 
-    async fn pause(&self, usual: Duration) {
+    async fn pause(&self, usual: Duration, next: Next) {
         let pause = match self.closing.get() {
-            Some((_, Patience::UntilLimit)) => CLOSING_PAUSE,
+            // A sink that has answered is not hurried: a whole rack may be failing at once.
+            Some((_, Patience::UntilLimit)) if next == Next::RetrySoon => CLOSING_PAUSE,
             Some((_, Patience::OneTry)) if !self.hurried.get() => {
                 self.given_up.set(true);
                 usual

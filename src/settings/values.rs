@@ -114,7 +114,7 @@ pub fn trust(text: &str) -> Result<&str, Rule> {
 }
 
 pub fn proxy(text: &str) -> Result<&str, Rule> {
-    crate::http::proxy::parse(text).map(|_| text)
+    crate::http::proxy::parse_usable(text).map(|_| text)
 }
 
 pub fn token(text: &str) -> Result<&str, Rule> {

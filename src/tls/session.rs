@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
 use rustls::client::{Resumption, UnbufferedClientConnection};
+use rustls::crypto::ring::cipher_suite;
 use rustls::crypto::ring::kx_group::{SECP256R1, SECP384R1, X25519};
 use rustls::crypto::{self, CryptoProvider, KeyProvider, WebPkiSupportedAlgorithms};
 use rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName, UnixTime};
@@ -203,6 +204,16 @@ impl From<Error> for StreamError {
 fn ring_provider() -> CryptoProvider {
     CryptoProvider {
         key_provider: &Client,
+        // ChaCha20 would add 50 KB. TLS 1.3 obliges every server to have AES-GCM.
+        cipher_suites: [
+            cipher_suite::TLS13_AES_128_GCM_SHA256,
+            cipher_suite::TLS13_AES_256_GCM_SHA384,
+            cipher_suite::TLS_ECDHE_ECDSA_WITH_AES_128_GCM_SHA256,
+            cipher_suite::TLS_ECDHE_ECDSA_WITH_AES_256_GCM_SHA384,
+            cipher_suite::TLS_ECDHE_RSA_WITH_AES_128_GCM_SHA256,
+            cipher_suite::TLS_ECDHE_RSA_WITH_AES_256_GCM_SHA384,
+        ]
+        .into(),
         // In Go's order. rustls puts P-384 first, which costs both sides ten times the work.
         kx_groups: [X25519, SECP256R1, SECP384R1].into(),
         ..crypto::ring::default_provider()

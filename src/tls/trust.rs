@@ -68,7 +68,7 @@ pub fn count_certificates(
     files: &dyn Files,
 ) -> Result<(usize, pem::Ending), Failure> {
     let mut count = 0;
-    let ending = each_block(roots, files, &mut |der| {
+    let ending = each_block(&mut pem::Decoder::default(), roots, files, &mut |der| {
         count += 1;
         Certificate::parse(der)
             .map(drop)
@@ -78,11 +78,11 @@ pub fn count_certificates(
 }
 
 fn each_block(
+    decoder: &mut pem::Decoder,
     roots: &dyn Roots,
     files: &dyn Files,
     emit: Emit<'_>,
 ) -> Result<pem::Ending, Failure> {
-    let mut decoder = pem::Decoder::default();
     roots.read_pem(files, &mut |text| decoder.feed(text, emit))?;
     decoder.finish(emit)
 }
@@ -93,14 +93,21 @@ pub(super) fn each_root(
     files: &dyn Files,
     visit: &mut dyn FnMut(&Certificate<'_>),
 ) {
-    let _ = each_block(roots, files, &mut |der| {
-        Certificate::parse(der).iter().for_each(&mut *visit);
-        Ok(())
-    });
+    let _ = each_block(
+        &mut pem::Decoder::skipping_bad_blocks(),
+        roots,
+        files,
+        &mut |der| {
+            Certificate::parse(der).iter().for_each(&mut *visit);
+            Ok(())
+        },
+    );
 }
 
 /// A silent SNTP server delays a handshake, so it is not asked before every one.
 const ASK_AGAIN_AFTER: Duration = Duration::from_secs(10);
+/// After a power cut, a server may itself be wrong until it has found its own source.
+const REFRESH_AFTER: Duration = Duration::from_secs(32);
 
 /// The time that certificates are held against: an SNTP server's if one is named and answers,
 /// else the machine's.
@@ -122,12 +129,13 @@ impl<'a> CertificateClock<'a> {
 
     pub(super) async fn now(&self, host: Host<'_>) -> Utc {
         if let Some(server) = self.ntp
-            && self.answer.get().is_none()
             && host.clock.now() >= self.next_query.get()
         {
             let time = sntp::query(host, server).await;
-            self.answer.set(time.map(|time| (time, host.clock.now())));
-            self.next_query.set(host.clock.now() + ASK_AGAIN_AFTER);
+            let told = time.map(|time| (time, host.clock.now()));
+            self.answer.set(told.or(self.answer.get()));
+            let pause = self.answer.get().map_or(ASK_AGAIN_AFTER, |_| REFRESH_AFTER);
+            self.next_query.set(host.clock.now() + pause);
         }
         let time = match self.answer.get() {
             Some((time, told)) => time + (host.clock.now() - told).as_secs() as i64,

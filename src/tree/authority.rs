@@ -2,7 +2,7 @@
 
 use super::{Documents, Resource, Tree};
 use crate::codec::{Emit, pem};
-use crate::config::{MOST_AUTHORITIES, TOO_MANY_ROOTS};
+use crate::config::{Fingerprint, MOST_AUTHORITIES, TOO_MANY_ROOTS};
 use crate::failure::Failure;
 use crate::host::Files;
 use crate::spool::{Extent, SpoolFile};
@@ -23,6 +23,7 @@ pub struct Certificates<'a> {
     pub is_altered: bool,
     /// How many roots this adds: none if an earlier entry has the same source.
     count: usize,
+    pub(super) notes_end: u32,
 }
 
 impl<'a> Tree<'a> {
@@ -61,6 +62,14 @@ impl<'a> Tree<'a> {
                 _ => "text follows the CA's last certificate",
             }));
         }
+        let is_altered = was_repaired || ending.end_of_blocks < file.length();
+        file.truncate(ending.end_of_blocks);
+        if let Some(held) = self.authorities[index].certificates {
+            if Fingerprint::of_extent(held.pem)? == Fingerprint::of_extent(file.since(0))? {
+                return Ok(());
+            }
+            self.forget_authority(self.authorities[index].resource.fingerprint);
+        }
         let earlier: usize = self
             .authorities
             .iter()
@@ -69,8 +78,6 @@ impl<'a> Tree<'a> {
         if earlier + count > MOST_AUTHORITIES {
             return Err(Failure::limit(TOO_MANY_ROOTS));
         }
-        let is_altered = was_repaired || ending.end_of_blocks < file.length();
-        file.truncate(ending.end_of_blocks);
         let start = self.notes.length();
         file.since(0)
             .read(&mut |pem| self.notes.append(pem))
@@ -79,8 +86,23 @@ impl<'a> Tree<'a> {
             pem: self.notes.since(start),
             is_altered,
             count,
+            notes_end: self.notes.length(),
         });
         Ok(())
+    }
+
+    fn forget_authority(&mut self, source: Fingerprint) {
+        for authority in &mut self.authorities {
+            (authority.certificates).take_if(|_| authority.resource.fingerprint == source);
+        }
+    }
+
+    /// Whether this CA, one of `trusted`'s, could be another if it were asked for again.
+    pub fn authority_may_change(&self, index: usize, trusted: Documents) -> bool {
+        self.authorities.get(index).is_some_and(|authority| {
+            let resource = &authority.resource;
+            trusted.contains(authority.owner) && resource.is_remote() && resource.hash.is_none()
+        })
     }
 
     pub fn pool(&self, documents: Documents) -> Pool<'_> {

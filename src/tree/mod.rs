@@ -95,7 +95,7 @@ impl<'a> Tree<'a> {
     }
 
     /// What Ignition would fetch next, and how. `again` counts as not fetched yet.
-    pub fn next_step(&self, again: Option<usize>) -> Option<(Step, Transport<'a>)> {
+    pub fn next_step(&self, again: Option<Step>) -> Option<(Step, Transport<'a>)> {
         let mut transport = Transport::default();
         let step = self
             .render(ROOT, Settings::default(), again, &mut transport)
@@ -109,22 +109,20 @@ impl<'a> Tree<'a> {
         &self,
         index: usize,
         inherited: Settings<'a>,
-        again: Option<usize>,
+        again: Option<Step>,
         transport: &mut Transport<'a>,
     ) -> ControlFlow<Step, Settings<'a>> {
         let Some(document) = self.nodes[index]
             .document
             .as_ref()
-            .filter(|_| again != Some(index))
+            .filter(|_| again != Some(Step::Document(index)))
         else {
             return ControlFlow::Break(Step::Document(index));
         };
         transport.settings = inherited.overlaid_with(document.settings);
-        if let Some(missing) = document
-            .authorities
-            .clone()
-            .find(|&index| self.authorities[index].certificates.is_none())
-        {
+        if let Some(missing) = document.authorities.clone().find(|&index| {
+            self.authorities[index].certificates.is_none() || again == Some(Step::Authority(index))
+        }) {
             return ControlFlow::Break(Step::Authority(missing));
         }
         if !transport.settings.authorities.is_empty() {
@@ -185,6 +183,10 @@ impl<'a> Tree<'a> {
         self.nodes.truncate(document.children.start);
         self.authorities.truncate(document.authorities.start);
         self.notes.truncate(document.notes_start);
+        // A CA that was fetched again lies among the notes of later documents.
+        for authority in &mut self.authorities {
+            (authority.certificates).take_if(|it| it.notes_end > document.notes_start);
+        }
     }
 
     fn add_references(

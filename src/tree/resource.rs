@@ -8,8 +8,8 @@ use crate::config::{
     Digest, Entry, EntryId, Fingerprint, LONGEST_LIST, List, Section, Spec, invalid,
 };
 use crate::failure::{Code, Failure};
-use crate::fetch::{Source, Target};
 use crate::http::{is_header_name, is_header_value};
+use crate::source::{Source, Target};
 use crate::spool::{Extent, SpoolFile};
 use crate::url::{self, Url, UrlText};
 
@@ -52,7 +52,7 @@ pub struct Resource<'a> {
     /// Of the URL.
     pub fingerprint: Fingerprint,
     /// Of the URL and the headers.
-    pub(super) identity: Fingerprint,
+    pub identity: Fingerprint,
 }
 
 impl<'a> Resource<'a> {
@@ -176,7 +176,7 @@ impl<'a> Resource<'a> {
             self.load_url(&mut text).map(|()| Url::parse(&text)),
         ) {
             (Scheme::Data, _) => Target::named("data:"),
-            (Scheme::File, _) => Target::named(&text),
+            (Scheme::File, _) => Target::named(url::redacted_path(&text)),
             (_, Ok(Ok(url))) => Target::of_url(&url),
             _ => Target::default(),
         }
@@ -193,6 +193,7 @@ fn scheme_of(text: &str) -> Result<Scheme, &'static str> {
     match Url::parse(text)? {
         url if !url.is_web() && !url.has_scheme("tftp") => Ok(Scheme::Unsupported),
         url if url.host.is_empty() => Err("the URL names no host"),
+        url if url.has_unsupported_host() => Ok(Scheme::Unsupported),
         url if url.is_web() => Ok(Scheme::Web),
         _ => Ok(Scheme::Tftp),
     }

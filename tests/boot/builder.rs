@@ -105,6 +105,19 @@ fn the_overlay_is_aligned_keeps_secrets_private_and_replaces_no_merged_directory
 }
 
 #[test]
+fn images_are_as_private_as_their_settings() {
+    let directory = tempdir().unwrap();
+    let settings = write(&directory, "settings", "report-token=secret");
+    for (given, expected) in [("644", "755 644 755"), ("600", "755 600 700")] {
+        shell(r#"chmod "$1" "$2""#, &[&given, &settings]);
+        let mut builder = Arch::X86_64.builder(&directory);
+        run(builder.args(["--no-standalone", "--settings", &settings])).success();
+        let modes = r#"cd "$1"; stat -c %a ignfetch overlay.img post-install | xargs"#;
+        assert_eq!(shell(modes, &[&directory.path()]).trim_end(), expected);
+    }
+}
+
+#[test]
 fn a_module_given_as_a_file_is_indexed_and_brings_its_dependencies() {
     let directory = tempdir().unwrap();
     let compress = r#"xz <"$(find "$1"/lib/modules/ -name virtio_net.ko*)" >"$2/vendor.ko.xz""#;

@@ -1,6 +1,8 @@
 //! Each way of finding the pointer. The matrix covers fw_cfg and the virtio disk.
 
+use std::io::Write;
 use std::net::UdpSocket;
+use std::os::unix::net::UnixStream;
 use std::process::Command;
 use std::thread;
 use std::time::{SystemTime, UNIX_EPOCH};
@@ -62,17 +64,32 @@ fn a_built_in_pointer_comes_before_the_platforms() {
 }
 
 #[test]
-fn with_no_pointer_the_machine_stays_up_and_repeats_the_report() {
+fn with_no_pointer_the_machine_repeats_the_report_until_its_disk_appears() {
     let mut rig = Rig::new(Arch::S390x);
     let sink = rig.sandbox.sink();
     let report = sink.url_at(HOST, "/v1/reports");
     rig.append(&format!("ignfetch.report={report} ignfetch.heartbeat=1"));
+    let (monitor, disk) = (
+        rig.sandbox.path("monitor"),
+        rig.sandbox.write("disk", rig.pointer()),
+    );
+    rig.qemu(&format!(
+        "-drive if=none,format=raw,id=late,file={disk} -monitor unix:{monitor},server,nowait"
+    ));
     let guest = rig.boot();
     let report = guest.wait_for_code("CONFIG_NOT_FOUND");
     report.expect("CONFIG_NOT_FOUND", "failed", json!({}));
     let again = sink.wait_for_report(|report| report["seq"].as_u64() > Some(4));
     again.expect("CONFIG_NOT_FOUND", "failed", json!({}));
     assert!(guest.console().matches("CONFIG_NOT_FOUND").count() > 3);
+
+    let mut monitor = UnixStream::connect(monitor).unwrap();
+    writeln!(
+        monitor,
+        "device_add virtio-blk-ccw,drive=late,serial=ignition"
+    )
+    .unwrap();
+    guest.wait_for_reports(1, |report| report.state() == "ok");
 }
 
 #[test]

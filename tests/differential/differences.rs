@@ -331,6 +331,16 @@ fn cloud_storage_is_not_fetched() {
 }
 
 #[test]
+fn hosts_with_a_zone_or_outside_ascii_are_not_fetched() {
+    let sandbox = kit::Sandbox::new();
+    for source in ["http://[fe80::1%25lo]/c.ign", "http://b\u{fc}cher.test/"] {
+        let pointer = config("x", "3.3.0", &merge(&[source]));
+        let run = sandbox.fetch_pointer(pointer).once().run();
+        run.fails_with("SCHEME_UNSUPPORTED", json!({"reason": "*zone*"}));
+    }
+}
+
+#[test]
 fn old_cipher_suites_are_not_spoken() {
     let world = World::new();
     let identity = world.authority.server(&[HOST]);

@@ -153,7 +153,7 @@ fn with_the_overlay_a_machine_is_provisioned_from_a_kernel_argument() {
 #[test]
 fn a_pointer_too_new_for_the_image_is_reported_before_the_boot_fails() {
     let site = Site::new();
-    boot(
+    let console = boot(
         &site,
         &with_overlay(&site),
         &site.pointer("3.5.0"),
@@ -161,6 +161,8 @@ fn a_pointer_too_new_for_the_image_is_reported_before_the_boot_fails() {
     )
     .finish();
 
+    let from_journal = "]: ignfetch: SPEC_UNSUPPORTED: ";
+    assert!(console.contains(from_journal), "{console}");
     let reports = site.reports();
     assert_eq!(results(&reports), ["fetch failed"]);
     site.sink.wait_for_code("SPEC_UNSUPPORTED").expect(

@@ -71,14 +71,23 @@ fn what_is_not_http_is_malformed() {
 }
 
 #[test]
-fn plain_http_to_a_tls_port_says_so() {
+fn plain_http_to_a_tls_port_is_not_blamed_on_the_spec() {
     let sandbox = Sandbox::new();
-    let _cluster = sandbox.cluster();
-    let report = first_failure(
-        &sandbox,
-        &pointing_at("http://127.0.0.1:22623/config/worker"),
-    );
-    report.expect(
+    let cluster = sandbox.cluster();
+    let identity = cluster.authority.server(&["127.0.0.1"]);
+    let _nginx = sandbox.nginx("127.0.0.1:443", Some(&identity), "");
+    for port in [22623, 443] {
+        let url = format!("http://127.0.0.1:{port}/config/worker");
+        let report = first_failure(&sandbox, &pointing_at(&url));
+        report.expect("HTTP_4XX", "stuck", json!({"status": 400}));
+        assert!(report["hint"].as_str().unwrap().contains("https://"));
+    }
+}
+
+#[test]
+fn a_reply_in_tls_to_plain_http_says_so() {
+    let alert = b"\x15\x03\x03\x00\x02\x02\x32";
+    healed_failure(Behaviour::Raw(alert.into())).expect(
         "HTTP_MALFORMED",
         "stuck",
         json!({"reason": "the server answered in TLS"}),

@@ -67,3 +67,21 @@ fn a_proxy_that_finds_no_server_may_heal_alone() {
         json!({"status": 500}),
     );
 }
+
+#[test]
+fn a_proxy_that_opens_no_tunnel_is_blamed_and_not_the_server() {
+    let sandbox = Sandbox::new();
+    let proxy = sandbox.server("127.0.0.1:3128", None);
+    proxy.play(kit::Behaviour::CloseEarly);
+    let report = through_proxy(&sandbox, "https", 22623);
+    assert_eq!(report["evidence"]["proxy"], "http://127.0.0.1:3128");
+    assert!(report["hint"].as_str().unwrap().contains("no tunnel"));
+}
+
+#[test]
+fn a_proxy_setting_without_a_host_fails_the_fetch() {
+    let sandbox = Sandbox::new();
+    sandbox.set_cmdline("ignfetch.proxy=http:/proxy:3128");
+    let run = sandbox.fetch("http://127.0.0.1/config.ign").run();
+    run.fails_with("ARGS_INVALID", json!({"setting": "proxy"}));
+}

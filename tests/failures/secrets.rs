@@ -122,3 +122,20 @@ fn control_characters_in_a_tftp_error_stay_inert() {
     );
     answering.join().unwrap();
 }
+
+/// The kit fails any run whose output holds a canary.
+#[test]
+fn mistyped_urls_show_no_secret() {
+    let sandbox = Sandbox::new();
+    for (source, code) in [
+        ("127.0.0.1/w.ign?token=CANARY-query", "CONFIG_NOT_FOUND"),
+        (" https://u:CANARY-password@127.0.0.1/", "CONFIG_NOT_FOUND"),
+        ("http://127.0.0.1:1/CANARY-password@host/", "TCP_REFUSED"),
+    ] {
+        sandbox
+            .fetch(source)
+            .once()
+            .run()
+            .fails_with(code, json!({}));
+    }
+}

@@ -221,6 +221,20 @@ fn without_arguments_it_finds_the_installers_disk_and_no_other() {
 }
 
 #[test]
+fn an_installer_with_no_destination_is_reported() {
+    let sandbox = Sandbox::new();
+    let (boot, sink) = (BootDirectory::empty(&sandbox, "x86_64"), sandbox.sink());
+    sandbox.set_cmdline(&format!(
+        "coreos.liveiso=test ignfetch.report={}",
+        sink.url()
+    ));
+    assert_refused(&boot.run(&[]), 1, "has no destination");
+    let evidence = kit::json!({ "error": "*has no destination*" });
+    sink.wait_for_code("STAGE_FAILED")
+        .expect("STAGE_FAILED", "failed", evidence);
+}
+
+#[test]
 fn the_assembled_script_is_shellcheck_clean() {
     let sandbox = Sandbox::new();
     let boot = BootDirectory::empty(&sandbox, "x86_64");

@@ -96,3 +96,15 @@ fn asking_for_dhcpv6_still_takes_what_the_router_offers() {
     let _dnsmasq = lab.dnsmasq(&SLAAC);
     lab.expect_config(lab.boot().run());
 }
+
+#[test]
+fn a_snooping_switch_learns_the_group_of_a_static_address() {
+    let lab = static_lab(Smoltcp);
+    lab.router_ip("link add switch up type bridge mcast_snooping 1");
+    lab.router_ip("link set lan0 master switch");
+    let _boot = lab.boot().start();
+    kit::wait_until("the bridge has the group", || {
+        let groups = kit::guest::shell("bridge -netns router mdb show", &[]).stdout;
+        groups.contains("port lan0 grp ff02::1:ff00:50 ")
+    });
+}

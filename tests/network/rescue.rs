@@ -97,3 +97,35 @@ fn a_running_system_is_left_alone() {
     assert!(lab.ip("link show eth0").contains("state DOWN"));
     assert_eq!(packet_sockets(), 0);
 }
+
+#[test]
+fn an_address_that_the_kernel_took_by_slaac_does_not_end_the_rescue() {
+    let lab = initramfs("ip=ens192:dhcp");
+    lab.router_ip("address add 2001:db8:1::1/64 dev lan0");
+    let _dnsmasq = lab.dnsmasq(&[DHCP, "--enable-ra", "--dhcp-range=2001:db8:1::,ra-only"]);
+    let sink = lab.remote_sink();
+    let _boot = start(&lab, &sink.url());
+    wait_until("the kernel has an address", || {
+        !lab.ip("-6 address show scope global -tentative").is_empty()
+    });
+    let heard = sink.wait_for_code("NET_RESCUED")["uptime_ms"].as_u64();
+    let later = heard.map(|ms| ms + 8000);
+    sink.wait_for_report(|report| report["uptime_ms"].as_u64() > later);
+}
+
+/// Older kernels refuse to rename a NIC that is up.
+#[test]
+fn under_udev_a_new_nic_stays_down_for_a_while() {
+    let lab = Lab::unplugged(Kernel);
+    lab.install("/etc/initrd-release", "");
+    lab.install("/run/udev/control", "");
+    let sink = lab.remote_sink();
+    let _boot = start(&lab, &sink.url());
+    wait_until("the rescue runs", || packet_sockets() == 1);
+    let plugged = std::time::Instant::now();
+    lab.plug(0, "192.0.2.1/24");
+    wait_until("it is raised", || {
+        !lab.ip("link show up dev eth0").is_empty()
+    });
+    assert!(plugged.elapsed().as_secs() >= 2);
+}

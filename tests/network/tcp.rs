@@ -1,8 +1,8 @@
 //! Connections that fail, and names with several addresses.
 
-use kit::{API_NAME, json};
+use kit::{API_NAME, Behaviour, json};
 
-use crate::lab::{Backend, Lab, SERVER};
+use crate::lab::{Backend, Lab, SERVER, SMALLEST_CONFIG, in_router};
 
 on_both_back_ends!(
     a_closed_port_is_refused_until_the_server_is_back,
@@ -13,6 +13,8 @@ on_both_back_ends!(
     our_own_address_is_pointed_out,
     every_address_is_tried,
     every_address_tried_is_listed,
+    an_address_that_accepts_and_serves_nothing_loses_its_turn,
+    sinks_behind_a_firewall_leave_the_fetch_a_socket,
 );
 
 fn a_closed_port_is_refused_until_the_server_is_back(backend: Backend) {
@@ -69,10 +71,14 @@ fn a_router_without_a_route_makes_it_unreachable(backend: Backend) {
 
 fn our_own_address_is_pointed_out(backend: Backend) {
     let lab = Lab::online(backend);
-    lab.boot_from("192.0.2.50")
-        .once()
-        .run()
-        .fails_with("TCP_REFUSED", json!({"own_address": true}));
+    let run = lab.boot_from("192.0.2.50").once().run();
+    let run = run.fails_with("TCP_REFUSED", json!({"own_address": true}));
+    assert!(
+        run.last()["hint"]
+            .as_str()
+            .unwrap()
+            .contains("machine's own")
+    );
 }
 
 /// Dropped, refused, absent and without a route.
@@ -105,4 +111,37 @@ fn every_address_tried_is_listed(backend: Backend) {
         "TCP_REFUSED",
         json!({"peer": "198.51.100.2:22623", "tried": tried}),
     );
+}
+
+fn an_address_that_accepts_and_serves_nothing_loses_its_turn(backend: Backend) {
+    let lab = Lab::online(backend);
+    let [empty, healthy] = ["198.51.100.1", SERVER].map(|address| {
+        lab.add_host(API_NAME, address);
+        in_router(|| lab.server(&format!("{address}:80"), None))
+    });
+    empty.play(Behaviour::CloseEarly);
+    healthy.file("/config.ign", SMALLEST_CONFIG);
+    lab.get_by_name(API_NAME)
+        .args(&["--attempts", "2"])
+        .run()
+        .success();
+    assert_eq!(empty.connections(), 1);
+}
+
+fn sinks_behind_a_firewall_leave_the_fetch_a_socket(backend: Backend) {
+    let lab = Lab::online(backend);
+    lab.firewall("input", "tcp dport 9000-9003 drop");
+    (11..19).for_each(|host| lab.add_host("sinks.test", &format!("198.51.100.{host}")));
+    let mut fetch = lab
+        .get_by_name(SERVER)
+        .args(&["--json", "--heartbeat", "1"]);
+    for port in 9000..9004 {
+        fetch = fetch.args(&["--report", &format!("http://sinks.test:{port}/")]);
+    }
+    let fetch = fetch.start();
+    fetch.wait_for_report(|report| report["for_ms"].as_u64() > Some(4000));
+    let _web = lab.web_server();
+    let run = fetch.finish().success();
+    let is_true = |report: &kit::Report| matches!(report.code(), "" | "TCP_REFUSED");
+    assert!(run.reports.iter().all(is_true), "{}", run.output);
 }

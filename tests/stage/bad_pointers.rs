@@ -68,3 +68,18 @@ fn a_platform_is_not_read_again_after_a_failure() {
         json!({"error": "bad card", "exit_status": 3}),
     );
 }
+
+#[test]
+fn check_in_the_emergency_shell_sees_what_the_stage_saw() {
+    let initramfs = Initramfs::with_pointer(merging("3.5.0", "data:,"));
+    // Ignition 2.14 does not look here.
+    initramfs.install("/etc/ignition/user.ign", writing("/etc/a", "data:,a"));
+    let evidence = json!({"found": "3.5.0"});
+    initramfs
+        .fetch_stages()
+        .fails_with("SPEC_UNSUPPORTED", evidence.clone());
+    initramfs
+        .ignfetch(&["check"])
+        .run()
+        .fails_with("SPEC_UNSUPPORTED", evidence);
+}

@@ -166,6 +166,56 @@ fn nothing_is_delegated_that_hash_or_ca_was_meant_to_guard() {
 }
 
 #[test]
+fn with_ca_set_a_fault_that_would_be_delegated_is_retried() {
+    const INTERNAL_ERROR_ALERT: &[u8] = b"\x15\x03\x03\x00\x02\x02\x50";
+    let (initramfs, cluster) = with_cluster();
+    initramfs.configure(&format!("ca={}", cluster.authority.data_url()));
+    cluster
+        .server
+        .play(Behaviour::RawEarly(INTERNAL_ERROR_ALERT.into()));
+    let fetch = initramfs.stage("fetch").start();
+    fetch
+        .wait_for_code("TLS_ALERT")
+        .expect("TLS_ALERT", "stuck", json!({}));
+    cluster.server.play(Behaviour::Serve);
+    fetch.finish().success();
+    assert!(exists(CACHE));
+}
+
+#[test]
+fn a_single_use_url_is_spent_before_a_delegation_unless_that_is_asked_for() {
+    for (settings, requests) in [("", 2), ("delegate=always", 1)] {
+        let initramfs = Initramfs::new();
+        let (once, other) = (initramfs.http(), initramfs.http());
+        let leaf = other.file("/leaf", writing("/etc/a", "data:,a"));
+        let deep = (0..12).fold(leaf, |url, level| {
+            other.file(&format!("/deep{level}"), merging("3.2.0", &url))
+        });
+        let url = once.file("/once", merging("3.2.0", &deep));
+        initramfs.install(USER_CONFIG, merging("3.2.0", &url));
+        initramfs.configure(settings);
+        initramfs.fetch_stages().success();
+        assert_eq!(once.requests().len(), requests);
+    }
+}
+
+#[test]
+fn a_crash_after_the_hand_over_leaves_a_pinned_boot_alone() {
+    let (mut initramfs, cluster) = with_cluster();
+    let slow =
+        "echo rendering; until [[ -e /run/go-on ]]; do sleep 0.1; done; touch /run/ignition.json";
+    initramfs.mock("Ignition 2.14.0", slow);
+    initramfs.configure(&format!("ca={}", cluster.authority.data_url()));
+    let fetch = initramfs.stage("fetch").start();
+    fetch.wait_for_text("rendering");
+    kill_witness(&fetch);
+    initramfs.install("/run/go-on", "");
+    let run = fetch.finish().success();
+    assert_eq!(run.report("INTERNAL").event(), "warning");
+    run.last().expect("", "ok", json!({"delegated": null}));
+}
+
+#[test]
 fn a_crash_of_ignfetch_does_not_stop_the_boot() {
     let (initramfs, cluster) = with_cluster();
     cluster.server.play(Behaviour::Status(500));

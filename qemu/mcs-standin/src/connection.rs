@@ -13,6 +13,9 @@ use crate::{Behaviour, Request, Response, TlsVersion};
 
 /// What Go's HTTP server says to bytes that it cannot read.
 const BAD_REQUEST: &[u8] = b"HTTP/1.1 400 Bad Request\r\nConnection: close\r\n\r\n400 Bad Request";
+/// And what it says to plain HTTP on a TLS port.
+const NOT_TLS: &[u8] =
+    b"HTTP/1.0 400 Bad Request\r\n\r\nClient sent an HTTP request to an HTTPS server.\n";
 
 pub(crate) fn handle(server: &Shared, mut socket: TcpStream, first: Behaviour) -> io::Result<()> {
     socket.set_nodelay(true)?;
@@ -40,11 +43,16 @@ fn reset(socket: &mut TcpStream) -> io::Result<()> {
     )?)
 }
 
-fn converse(server: &Shared, socket: &TcpStream, first: Behaviour) -> io::Result<()> {
+fn converse(server: &Shared, mut socket: &TcpStream, first: Behaviour) -> io::Result<()> {
     let peer = socket.peer_addr()?;
     let Some(tls) = server.tls() else {
         return answer_requests(server, socket, peer, first, |_| ()).map(drop);
     };
+    let mut start = [0; 5];
+    socket.peek(&mut start)?;
+    if matches!(&start, b"GET /" | b"HEAD " | b"POST ") {
+        return socket.write_all(NOT_TLS);
+    }
     let session = ServerConnection::new(tls.0).map_err(io::Error::other)?;
     let mut stream = StreamOwned::new(session, socket);
     while stream.conn.is_handshaking() {

@@ -129,6 +129,10 @@ impl<'a> Leg<'a> {
         }
     }
 
+    pub fn is_unanswered(&self) -> bool {
+        self.flow.protocol == Protocol::Tcp && !self.was_connected
+    }
+
     pub fn is_over(&mut self, now: Instant) -> bool {
         let is_busy = self.error.is_none() && (self.tcp().is_open() || self.has_datagrams());
         self.ends_at.is_some_and(|at| now >= at || !is_busy)

@@ -36,6 +36,9 @@ impl<'a> Legs<'a> {
         if self.spare.is_empty() {
             self.finish(io, |leg| leg.ends_at.is_some());
         }
+        if self.spare.is_empty() {
+            self.give_up_oldest_unanswered(io);
+        }
         let windows = self.spare.iter().map(Sockets::window).enumerate();
         let best = match flow.protocol {
             Protocol::Tcp => windows.max_by_key(|(_, window)| *window),
@@ -120,7 +123,7 @@ impl<'a> Legs<'a> {
                 Poll::Ready(Err(NetError::Refused))
             }
             (None, _) if is_pending => Poll::Pending,
-            (None, error) => Poll::Ready(Err(error.unwrap_or(NetError::NoRoute))),
+            (None, error) => Poll::Ready(Err(error.unwrap_or(NetError::TimedOut))),
         }
     }
 
@@ -172,6 +175,16 @@ impl<'a> Legs<'a> {
         self.of(socket)
             .filter(|leg| leg.flow.port != port)
             .for_each(|leg| leg.close(now));
+    }
+
+    /// Sinks behind a firewall could otherwise hold every leg, and leave the fetch none.
+    fn give_up_oldest_unanswered(&mut self, io: Io<'_>) {
+        let overdue = (self.legs.iter())
+            .filter(|leg| leg.is_unanswered() && io.now >= leg.patience_ends_at())
+            .min_by_key(|leg| leg.patience_ends_at());
+        if let Some(port) = overdue.map(|leg| leg.flow.port) {
+            self.finish(io, |leg| leg.flow.port == port);
+        }
     }
 
     fn finish(&mut self, io: Io<'_>, is_done: impl Fn(&mut Leg<'a>) -> bool) {

@@ -45,8 +45,7 @@ pub(super) fn solicit(io: Io<'_>, wire: Wire, source: IpAddr, target: IpAddr) {
     match (source, target) {
         (IpAddr::V4(source), IpAddr::V4(target)) => send_arp(io, wire, source, target, None),
         (IpAddr::V6(source), IpAddr::V6(target_addr)) => {
-            let group = Ipv6Addr::new(0xff02, 0, 0, 0, 0, 1, 0xff00, 0)
-                | Ipv6Addr::from_bits(target_addr.to_bits() & 0xff_ffff);
+            let group = solicited_group(target_addr);
             let lladdr = Some(EthernetAddress(wire.mac.0).into());
             send_discovery(
                 io,
@@ -61,6 +60,36 @@ pub(super) fn solicit(io: Io<'_>, wire: Wire, source: IpAddr, target: IpAddr) {
         }
         _ => {}
     }
+}
+
+/// Where neighbours ask for `address`.
+fn solicited_group(address: Ipv6Addr) -> Ipv6Addr {
+    Ipv6Addr::new(0xff02, 0, 0, 0, 0, 1, 0xff00, 0)
+        | Ipv6Addr::from_bits(address.to_bits() & 0xff_ffff)
+}
+
+/// Tells snooping switches to pass on solicitations for `own` (RFC 3810 section 5.2). smoltcp
+/// answers their queries rightly, but its first report has the record type that means leaving.
+pub(super) fn join_solicited_group(io: Io<'_>, wire: Wire, source: Ipv6Addr, own: Ipv6Addr) {
+    const ROUTER_ALERT: [u8; 8] = [58, 0, 5, 2, 0, 0, 1, 0];
+    /// A report of one record, which changes the group to "exclude no source".
+    const JOIN: [u8; 12] = [143, 0, 0, 0, 0, 0, 0, 1, 4, 0, 0, 0];
+    let listeners = Ipv6Addr::new(0xff02, 0, 0, 0, 0, 0, 0, 0x16);
+    let mut packet = [0; IPV6_HEADER_LEN + ROUTER_ALERT.len() + JOIN.len() + 16];
+    let header = Ipv6Repr {
+        src_addr: source,
+        dst_addr: listeners,
+        next_header: IpProtocol::HopByHop,
+        payload_len: packet.len() - IPV6_HEADER_LEN,
+        hop_limit: 1,
+    };
+    header.emit(&mut Ipv6Packet::new_unchecked(&mut packet));
+    let (options, report) = packet[IPV6_HEADER_LEN..].split_at_mut(ROUTER_ALERT.len());
+    options.copy_from_slice(&ROUTER_ALERT);
+    report[..JOIN.len()].copy_from_slice(&JOIN);
+    report[JOIN.len()..].copy_from_slice(&solicited_group(own).octets());
+    Icmpv6Packet::new_unchecked(report).fill_checksum(&source, &listeners);
+    send_to_group(io, wire, listeners, &packet);
 }
 
 pub(super) fn solicit_routers(io: Io<'_>, wire: Wire, source: Ipv6Addr) {
@@ -119,6 +148,10 @@ fn send_discovery(
     header.emit(&mut Ipv6Packet::new_unchecked(&mut *packet));
     let mut body = Icmpv6Packet::new_unchecked(&mut packet[IPV6_HEADER_LEN..]);
     message.emit(&source, &group, &mut body, &ChecksumCapabilities::default());
+    send_to_group(io, wire, group, packet);
+}
+
+fn send_to_group(io: Io<'_>, wire: Wire, group: Ipv6Addr, packet: &[u8]) {
     let [.., a, b, c, d] = group.octets();
     io.send(
         wire,

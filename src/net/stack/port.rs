@@ -8,7 +8,7 @@ use smoltcp::wire::IpCidr;
 use super::advert::Advert;
 use super::dhcp::Dhcp;
 use super::link::{Device, Framing, Io, LARGEST_MTU, Wire};
-use super::neighbour::{Neighbours, send_arp};
+use super::neighbour::{Neighbours, join_solicited_group, send_arp};
 use super::packet::Packet;
 use super::plan::{Hop, Plan};
 use super::slaac::{Slaac, link_local_address};
@@ -179,10 +179,18 @@ impl<'a> Port<'a> {
             let has_address = self.addresses().next().is_some();
             next = next.min(self.slaac.poll(io, self.plan.wire, has_address));
         }
-        self.update_interface();
-        // Tells switches which multicast groups our IPv6 addresses need.
+        let has_new_addresses = self.update_interface();
+        // Answers switches that ask which multicast groups our IPv6 addresses need.
         self.interface
             .poll_egress(io.timestamp(), &mut device, &mut no_sockets());
+        if has_new_addresses {
+            let (wire, source) = (self.plan.wire, link_local_address(self.plan.wire.mac));
+            for own in self.all_addresses() {
+                if let IpAddr::V6(own) = own.address() {
+                    join_solicited_group(io, wire, source, own);
+                }
+            }
+        }
         next
     }
 
@@ -226,13 +234,15 @@ impl<'a> Port<'a> {
         }
     }
 
-    fn update_interface(&mut self) {
+    /// Says whether the addresses have changed.
+    fn update_interface(&mut self) -> bool {
         let own = self.all_addresses();
         let own = own
             .iter()
             .map(|own| IpCidr::new(own.address().into(), own.length()));
         // Setting the addresses also empties smoltcp's neighbour cache.
-        if !own.clone().eq(self.interface.ip_addrs().iter().copied()) {
+        let has_changed = !own.clone().eq(self.interface.ip_addrs().iter().copied());
+        if has_changed {
             self.interface
                 .update_ip_addrs(|addresses| *addresses = own.collect());
         }
@@ -248,6 +258,7 @@ impl<'a> Port<'a> {
                 IpAddr::V6(gateway) => routes.add_default_ipv6_route(gateway),
             };
         }
+        has_changed
     }
 }
 

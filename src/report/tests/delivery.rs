@@ -141,6 +141,22 @@ fn a_report_that_is_rejected_does_not_hold_up_the_next() {
 }
 
 #[test]
+fn a_long_wait_at_the_end_does_not_hammer_a_sink_that_asks_for_a_pause() {
+    let (world, peer) = (World::default(), Peer::default());
+    peer.fault.set(Some((
+        Code::Http4xx,
+        Next::RetryAfter(Duration::from_secs(10)),
+    )));
+    process(&world, &peer, None, async |reporter| {
+        reporter.succeeded(&Evidence::new());
+        reporter
+            .flush(Duration::from_secs(15), Patience::UntilLimit)
+            .await;
+    });
+    assert!((2..=3).contains(&peer.tried_at.borrow().len()));
+}
+
+#[test]
 fn the_end_waits_for_a_hanging_sink_only_to_the_limit_and_for_a_refusing_one_not_at_all() {
     let refusing = Some((Code::TcpRefused, Next::RetrySoon));
     for (fault, takes_s, patience, waited_ms, why) in [

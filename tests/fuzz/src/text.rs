@@ -22,9 +22,17 @@ pub fn url(input: &[u8]) {
             .all(|byte| byte.is_ascii_graphic())
     );
     let redacted = url.redacted().to_string();
-    let shown = Url::parse(&redacted).expect("a redacted URL is a URL");
-    assert_eq!((shown.userinfo, shown.query), (None, None));
-    assert_eq!((shown.host, shown.port), (url.host, url.port));
+    match redacted[url.scheme().len()..].strip_prefix("://...") {
+        Some(rest) if !url.authority.starts_with("...") => {
+            assert!(url.path.ends_with(rest) && rest.matches('@').count() <= 1);
+        }
+        Some(_) => {}
+        None => {
+            let shown = Url::parse(&redacted).expect("a redacted URL is a URL");
+            assert_eq!((shown.userinfo, shown.query), (None, None));
+            assert_eq!((shown.host, shown.port), (url.host, url.port));
+        }
+    }
 
     let (reference, mut joined) = (line(), UrlText::new());
     let names_no_host = !reference.contains(':') && !reference.starts_with("//");
@@ -33,7 +41,10 @@ pub fn url(input: &[u8]) {
         && names_no_host
         && !url.host.is_empty()
     {
-        assert_eq!((next.authority, next.userinfo), (url.authority, None));
+        assert_eq!(
+            (next.authority, next.userinfo),
+            (url.authority, url.userinfo)
+        );
     }
     proxy::is_bypassed(&url, line());
 }

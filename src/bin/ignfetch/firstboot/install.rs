@@ -12,7 +12,7 @@ use ignfetch::time::millis;
 use ignfetch::url::scheme_of;
 
 use super::{labels, layout};
-use crate::host::{file_error, kernel_cmdline, machine};
+use crate::host::file_error;
 use crate::session::{Session, Setup, boot};
 
 const UNIT: &str = include_str!("ignfetch-firstboot.service");
@@ -20,10 +20,7 @@ const HOOK: &str = "[Unit]\nWants=ignfetch-firstboot.service\n";
 
 /// Whatever goes wrong is a warning, and leaves `root` as it was.
 pub async fn after_files_stage(session: &Session<'_>, root: &Path) {
-    if machine::describe().live {
-        // For `post-install`, which cannot unfold a parm file. An installer has no first boot.
-        let _ = fs::write(Path::new(boot::DIRECTORY).join("cmdline"), kernel_cmdline());
-    } else if session.setup.settings.firstboot {
+    if session.setup.settings.firstboot {
         let mut writer = Writer {
             root,
             created: Vec::new(),

@@ -3,7 +3,8 @@
 use std::process::Command;
 
 use crate::host::Poller;
-use crate::stage::{LONGEST_LINE, is_confidential, redacted, tool};
+use crate::host::tool::{self, LONGEST_LINE};
+use crate::host::{is_confidential, redacted};
 
 /// The last error among the unit's latest lines, free of secrets.
 pub async fn last_error(poller: &Poller, unit: &str) -> Option<String> {

@@ -6,8 +6,8 @@ use std::process::Command;
 
 use super::layout;
 use crate::host::read_fact;
+use crate::host::tool;
 use crate::session::Session;
-use crate::stage::tool;
 
 const RELABEL_LIST: &str = "/run/tmpfiles.d/ignfetch-firstboot.conf";
 

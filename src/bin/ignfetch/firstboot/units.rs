@@ -3,7 +3,7 @@
 use std::process::Command;
 
 use crate::host::Poller;
-use crate::stage::tool;
+use crate::host::tool;
 
 /// In the order in which they run. The last three belong to OpenShift 4.5 and older.
 pub const WORKERS: [&str; 5] = [

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use ignfetch::failure::{Code, Evidence, Failure, State};
+use ignfetch::fetch::STUCK_AFTER;
 use ignfetch::fetch::{Observer, Target};
 use ignfetch::time::{Clock, sleep};
 
@@ -10,7 +11,6 @@ use super::phase::{Phase, Stamp};
 use super::units::{self, DEFAULT_TARGET, Units};
 use super::{STAGE, aleph, journal};
 use crate::session::Session;
-use crate::stage::STUCK_AFTER;
 use crate::supervisor::signals::signal_name;
 
 const LOOK_EVERY: Duration = Duration::from_secs(2);

@@ -1,8 +1,10 @@
 //! Where people read. A console that is missing, slow or never read holds up nothing else.
 
 use std::cell::RefCell;
+use std::fmt;
+use std::fs::OpenOptions;
 use std::future::poll_fn;
-use std::io;
+use std::io::{self, Write};
 use std::os::fd::AsFd;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
@@ -136,6 +138,14 @@ impl<'a> Consoles<'a> {
             Place::Path(path) => Stream::open(path),
         };
         open.extend(stream.ok().map(|stream| (place, stream)));
+    }
+}
+
+/// For what goes wrong outside a session. The kernel shows errors on every console, even with `quiet`.
+pub fn kernel_log(problem: fmt::Arguments<'_>) {
+    const DAEMON_ERROR: &str = "<27>";
+    if let Ok(mut log) = OpenOptions::new().write(true).open("/dev/kmsg") {
+        let _ = log.write_all(format!("{DAEMON_ERROR}ignfetch: {problem}\n").as_bytes());
     }
 }
 

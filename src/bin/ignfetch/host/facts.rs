@@ -54,7 +54,11 @@ fn read_cmdline() -> &'static (String, bool) {
         let bytes = read_start(Path::new("/proc/cmdline"), LONGEST_FACT).unwrap_or_default();
         let text = String::from_utf8_lossy(&bytes);
         let carried = read_fact(CARRIED_ARGUMENTS).map_or_else(String::new, |words| words + " ");
-        let whole = format!("{carried}{}", unfolded(&text));
+        // Unfolding guesses, so it is kept from a single line on a machine that has no records.
+        let whole = match cfg!(target_arch = "s390x") || text.trim_end().contains('\n') {
+            true => format!("{carried}{}", unfolded(&text)),
+            false => format!("{carried}{}", text.trim_end()),
+        };
         (whole, Cmdline::new(&text).looks_cut())
     })
 }
@@ -62,4 +66,10 @@ fn read_cmdline() -> &'static (String, bool) {
 /// By the mark that systemd and dracut go by.
 pub fn in_initramfs() -> bool {
     Path::new("/etc/initrd-release").exists()
+}
+
+/// Under IBM Secure Execution the hypervisor, which reads the console, must learn nothing of the
+/// config. CoreOS silences Ignition there.
+pub fn is_confidential() -> bool {
+    Path::new("/run/coreos/secure-execution").exists()
 }

@@ -7,15 +7,21 @@ mod facts;
 mod files;
 pub mod machine;
 mod poller;
+mod redact;
+mod release;
 mod roots;
 pub mod source;
 mod stream;
+pub mod tool;
 
-pub use console::{Audience, Consoles};
+pub use console::{Audience, Consoles, kernel_log};
 pub use entropy::SystemEntropy;
 pub use errors::{error_words, file_error};
 pub use facts::{
-    entries, in_initramfs, is_cmdline_cut, kernel_cmdline, read_fact, read_start, variable,
+    entries, in_initramfs, is_cmdline_cut, is_confidential, kernel_cmdline, read_fact, read_start,
+    variable,
 };
 pub use files::{LocalFiles, private_file};
 pub use poller::Poller;
+pub use redact::redacted;
+pub use release::Release;

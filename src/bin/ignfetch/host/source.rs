@@ -8,9 +8,8 @@ use ignfetch::failure::{Code, Failure};
 use ignfetch::fetch::Source;
 use ignfetch::url::scheme_of;
 
-use super::{entries, kernel_cmdline, read_fact, variable};
+use super::{Release, entries, kernel_cmdline, read_fact, variable};
 
-const URL_ARGUMENTS: [&str; 2] = ["ignition.config.url", "coreos.config.url"];
 /// The variables with which Ignition's directories can be moved, and where they are otherwise.
 const DIRECTORIES: [(&str, &str); 3] = [
     ("IGNITION_SYSTEM_RUNTIME_CONFIG_DIR", "/run/ignition"),
@@ -18,7 +17,7 @@ const DIRECTORIES: [(&str, &str); 3] = [
     ("IGNITION_SYSTEM_CONFIG_DIR", "/usr/lib/ignition"),
 ];
 pub const USER_CONFIG: &str = "user.ign";
-pub const EMBEDDED: &str = "/config.ign";
+const EMBEDDED: &str = "/config.ign";
 const FW_CFG: &str = "/sys/firmware/qemu_fw_cfg/by_name/opt/com.coreos/config/raw";
 
 /// A SOURCE operand. What has a scheme is a URL, unless a file has that very name.
@@ -29,26 +28,45 @@ pub fn named(text: &str) -> Source<'_> {
     }
 }
 
-/// Looks once in every place.
+/// Looks once in every place: in an initramfs, in those where the fetch stage looked.
 pub fn find() -> Result<Source<'static>, Failure> {
-    let paths = user_configs().into_iter().chain([EMBEDDED.to_owned()]);
-    (from_cmdline().or_else(|| first_present(paths)))
+    let release = Release::of_this_initramfs();
+    let files = || config_files(release.as_ref());
+    (url_argument(release.as_ref()).map(Source::Url))
+        .or_else(|| first_present(files()))
         .or_else(from_qemu)
         .ok_or_else(|| {
             let places = ["ignition.config.url=".to_owned()].into_iter();
-            let others = [EMBEDDED, "QEMU fw_cfg", "virtio disk 'ignition'"].map(String::from);
-            let places = places.chain(user_configs()).chain(others);
-            Failure::new(Code::ConfigNotFound).list("places", places)
+            let others = ["QEMU fw_cfg", "virtio disk 'ignition'"].map(String::from);
+            Failure::new(Code::ConfigNotFound).list("places", places.chain(files()).chain(others))
         })
 }
 
-/// An empty argument takes back an earlier one.
-pub fn from_cmdline() -> Option<Source<'static>> {
+/// By the rules of `release`. Without one, spec 2's name counts too.
+pub fn url_argument(release: Option<&Release>) -> Option<&'static str> {
+    let is_url = |name| {
+        name == "ignition.config.url"
+            || (name == "coreos.config.url" && release.is_none_or(Release::is_of_spec_2))
+    };
     let arguments = Cmdline::new(kernel_cmdline()).arguments();
-    let last = arguments
-        .filter(|found| URL_ARGUMENTS.contains(&found.name))
-        .last()?;
-    last.value.filter(|url| !url.is_empty()).map(Source::Url)
+    let urls = arguments.filter_map(|found| found.value.filter(|_| is_url(found.name)));
+    // An empty one takes back those before it, except in the newest releases.
+    let urls = urls.filter(|url| !(url.is_empty() && release.is_some_and(Release::may_be_newer)));
+    urls.last().filter(|url| !url.is_empty())
+}
+
+/// By rank. Only the newest releases look in the first two directories.
+pub fn config_files(release: Option<&Release>) -> impl Iterator<Item = String> + use<> {
+    let unread = if release.is_none_or(Release::may_be_newer) {
+        0
+    } else {
+        2
+    };
+    let user_configs = directories().map(|(_, directory)| format!("{directory}/{USER_CONFIG}"));
+    user_configs
+        .into_iter()
+        .skip(unread)
+        .chain([EMBEDDED.into()])
 }
 
 pub fn from_qemu() -> Option<Source<'static>> {
@@ -63,10 +81,6 @@ pub fn from_qemu() -> Option<Source<'static>> {
 /// Ignition's config directories by rank, each after the variable that moves it.
 pub fn directories() -> [(&'static str, String); 3] {
     DIRECTORIES.map(|(name, usual)| (name, variable(name).unwrap_or_else(|| usual.into())))
-}
-
-pub fn user_configs() -> [String; 3] {
-    directories().map(|(_, directory)| format!("{directory}/{USER_CONFIG}"))
 }
 
 pub fn first_present(paths: impl IntoIterator<Item = String>) -> Option<Source<'static>> {

@@ -10,10 +10,9 @@ use rustix::io::Errno;
 use rustix::net::netlink::{KOBJECT_UEVENT, SocketAddrNetlink};
 use rustix::net::{AddressFamily, RecvFlags, SocketFlags, SocketType};
 
-use super::log;
 use super::modules::Modules;
-use super::znet::Znet;
-use crate::host::{entries, error_words, read_fact};
+use crate::host::{entries, error_words, kernel_log, read_fact};
+use crate::net::znet::Znet;
 
 const KERNEL_EVENTS: u32 = 1;
 /// How often a channel device that would not come online is tried again.
@@ -28,18 +27,20 @@ pub fn manage(cmdline: Cmdline<'_>, settled: OwnedFd) {
     let mut znet = Znet::new(Path::new("/"), cmdline);
     // Opened before the scan, so that no device can slip between the two.
     let events = subscribe()
-        .inspect_err(|&errno| log(format_args!("no device events: {}", error_words(errno))));
+        .inspect_err(|&errno| kernel_log(format_args!("no device events: {}", error_words(errno))));
     modules.load_requested();
     scan(&modules);
-    let Ok(events) = events else { return };
 
     let mut settled = Some(settled);
     loop {
-        drain(&events, &modules);
+        events.iter().for_each(|events| drain(events, &modules));
         let all_online = znet.bring_up(&|name| modules.load(name));
         drop(settled.take());
-        let readable = PollFd::new(&events, PollFlags::IN);
-        let _ = poll(&mut [readable], (!all_online).then_some(&RETRY));
+        let mut readable = events
+            .as_ref()
+            .ok()
+            .map(|it| PollFd::new(it, PollFlags::IN));
+        let _ = poll(readable.as_mut_slice(), (!all_online).then_some(&RETRY));
     }
 }
 

@@ -7,6 +7,8 @@ use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::pipe::{PipeFlags, pipe_with};
 use rustix::process::{self, Pid, Signal, WaitOptions};
 
+use crate::supervisor::{self, Forked};
+
 const REAP_STEP: Duration = Duration::from_millis(5);
 /// A process that is stuck inside a driver cannot be killed.
 const REAP_STEPS: u32 = 200;
@@ -21,14 +23,13 @@ impl Helper {
     /// `work` counts as busy for as long as it keeps the descriptor that it is given.
     pub fn start(work: &dyn Fn(OwnedFd)) -> Option<Self> {
         let (busy, token) = pipe_with(PipeFlags::CLOEXEC).ok()?;
-        // SAFETY: the process has one thread, so the child starts from a consistent state.
-        match unsafe { libc::fork() } {
-            0 => {
+        match supervisor::fork() {
+            Forked::Parent { child } => Some(Self { pid: child, busy }),
+            Forked::Child => {
                 work(token);
                 std::process::exit(0)
             }
-            ..0 => None,
-            child => Pid::from_raw(child).map(|pid| Self { pid, busy }),
+            Forked::Failed => None,
         }
     }
 

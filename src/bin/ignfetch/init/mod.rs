@@ -6,25 +6,22 @@ mod ending;
 mod helper;
 mod modules;
 mod mounts;
-pub mod znet;
 
-use std::fs::OpenOptions;
 use std::future::pending;
-use std::io::Write;
 use std::path::Path;
 use std::time::Duration;
-use std::{env, fmt, thread};
+use std::{env, thread};
 
 use ignfetch::cmdline::Cmdline;
 use ignfetch::failure::{Code, Failure};
-use ignfetch::fetch::Observer;
+use ignfetch::fetch::{Observer, Source};
 use ignfetch::host::Entropy;
 use ignfetch::time::sleep;
 use rustix::rand::{GetRandomFlags, getrandom};
 
 use crate::commands::fetch::{STAGE, fetch};
 use crate::commands::{DONE, FAILED};
-use crate::host::{SystemEntropy, kernel_cmdline, source};
+use crate::host::{SystemEntropy, kernel_cmdline, kernel_log, source};
 use crate::session::{self, Role, Session, Setup};
 use crate::supervisor;
 use helper::Helper;
@@ -35,6 +32,7 @@ const DRIVER_PATIENCE: Duration = Duration::from_secs(30);
 /// After this the fetch starts anyway: only TLS cannot do without, and it waits by itself.
 const ENTROPY_PATIENCE: Duration = Duration::from_secs(10);
 const ENTROPY_STEP: Duration = Duration::from_millis(20);
+const POINTER_STEP: Duration = Duration::from_secs(1);
 /// Keeps a report that itself crashes from flooding the console.
 const RESTART_PAUSE: Duration = Duration::from_secs(30);
 
@@ -60,11 +58,12 @@ fn modprobe() -> u8 {
 }
 
 fn boot() -> ! {
+    supervisor::never_exit();
     mounts::mount_all();
     let cmdline = Cmdline::new(kernel_cmdline());
     let drivers = Helper::start(&|busy| devices::manage(cmdline, busy));
     if !(drivers.as_ref()).is_some_and(|drivers| drivers.wait(DRIVER_PATIENCE)) {
-        log(format_args!("not all drivers have loaded; going on"));
+        kernel_log(format_args!("not all drivers have loaded; going on"));
     }
     let entropy = gather_entropy();
     let setup = Setup::load(Role::Init, &[]).unwrap_or_else(|_| unreachable!("no flag is given"));
@@ -104,12 +103,28 @@ async fn fetch_until_verified(session: &Session<'_>, lacks_entropy: bool) -> u8 
     if lacks_entropy {
         wait_for_entropy(session).await;
     }
-    let result = fetch(session, source::find()).await;
+    let result = fetch(session, Ok(wait_for_pointer(session).await)).await;
     session.reporter.finished(&result);
     if result.is_ok() {
         DONE
     } else {
         pending().await
+    }
+}
+
+/// Its disk or driver may yet appear.
+async fn wait_for_pointer(session: &Session<'_>) -> Source<'static> {
+    let missing = match source::find() {
+        Ok(source) => return source,
+        Err(failure) => failure,
+    };
+    session.reporter.failed(&missing);
+    loop {
+        sleep(session.host.clock, POINTER_STEP).await;
+        if let Ok(source) = source::find() {
+            session.reporter.start(STAGE);
+            return source;
+        }
     }
 }
 
@@ -132,13 +147,5 @@ fn repeat_forever(setup: &Setup, report: &dyn Fn(&Session<'_>)) -> ! {
             })
         });
         thread::sleep(RESTART_PAUSE);
-    }
-}
-
-/// For what goes wrong outside a session. The kernel shows errors on every console, even with `quiet`.
-fn log(problem: fmt::Arguments<'_>) {
-    const DAEMON_ERROR: &str = "<27>";
-    if let Ok(mut kernel_log) = OpenOptions::new().write(true).open("/dev/kmsg") {
-        let _ = kernel_log.write_all(format!("{DAEMON_ERROR}ignfetch: {problem}\n").as_bytes());
     }
 }

@@ -5,8 +5,7 @@ use std::fs;
 
 use rustix::mount::{MountFlags, mount};
 
-use super::log;
-use crate::host::error_words;
+use crate::host::{error_words, kernel_log};
 
 const NO_DEVICES: MountFlags = MountFlags::NOSUID.union(MountFlags::NODEV);
 const DATA_ONLY: MountFlags = NO_DEVICES.union(MountFlags::NOEXEC);
@@ -26,7 +25,7 @@ pub fn mount_all() {
         if !is_mount_point(path)
             && let Err(errno) = mount(kind, path, kind, flags, options)
         {
-            log(format_args!("cannot mount {path}: {}", error_words(errno)));
+            kernel_log(format_args!("cannot mount {path}: {}", error_words(errno)));
         }
     }
 }

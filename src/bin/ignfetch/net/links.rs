@@ -14,10 +14,12 @@ use rustix::io::{Errno, Result};
 use super::hardware::Sysfs;
 use super::netlink::{self, LinkWatch};
 use super::packet::PacketSocket;
+use super::znet::Znet;
 use crate::host::{Poller, error_words};
-use crate::init::znet::Znet;
 
 const RETRY_AFTER: Duration = Duration::from_secs(1);
+/// Before Linux 6.2, udev cannot rename a NIC that is up. So one that is down is left to it for this long.
+const UDEV_HEAD_START: Duration = Duration::from_secs(3);
 
 pub struct PacketLinks<'a> {
     poller: &'a Poller,
@@ -28,6 +30,8 @@ pub struct PacketLinks<'a> {
     /// NICs that would not come up, as when their firmware is missing or not yet loaded.
     unraised: RefCell<Vec<(u32, Errno)>>,
     retry_at: Cell<Instant>,
+    /// When each NIC was first listed.
+    first_seen: RefCell<Vec<(u32, Instant)>>,
 }
 
 impl<'a> PacketLinks<'a> {
@@ -39,6 +43,7 @@ impl<'a> PacketLinks<'a> {
             error: Cell::new(None),
             unraised: RefCell::default(),
             retry_at: Cell::default(),
+            first_seen: RefCell::default(),
         }
     }
 
@@ -62,7 +67,31 @@ impl<'a> PacketLinks<'a> {
                 let _ = nics.push(link.nic);
             }
         }
+        self.hold_back_for_udev(&mut nics);
         Ok(nics)
+    }
+
+    fn hold_back_for_udev(&self, nics: &mut Nics) {
+        let now = self.poller.now();
+        let earlier = self.first_seen.take();
+        let since = |index| {
+            earlier
+                .iter()
+                .find(|it| it.0 == index)
+                .map_or(now, |it| it.1)
+        };
+        self.first_seen.replace(
+            nics.iter()
+                .map(|nic| (nic.index, since(nic.index)))
+                .collect(),
+        );
+        if Path::new("/run/udev/control").exists() {
+            let listed = nics.len();
+            nics.retain(|nic| nic.up || now >= since(nic.index) + UDEV_HEAD_START);
+            if nics.len() < listed {
+                self.retry_later();
+            }
+        }
     }
 
     fn try_to_raise(&self, nic: u32) {

@@ -5,6 +5,7 @@ mod kernel;
 mod links;
 mod netlink;
 mod packet;
+pub mod znet;
 
 use std::future::poll_fn;
 use std::os::fd::{AsRawFd, OwnedFd};

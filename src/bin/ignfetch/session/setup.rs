@@ -9,7 +9,7 @@ use ignfetch::settings::{Assignment, Complaint, Origin, Rule, Settings, Sources,
 use ignfetch::tls::CaSetting;
 use rustix::io::Errno;
 
-use crate::host::{self, Audience, error_words};
+use crate::host::{self, Audience, Release, error_words};
 
 /// Leaves room for a bundle of CAs in a `data:` URL.
 const LONGEST_FILE: usize = 64 * 1024;
@@ -59,15 +59,17 @@ impl Setup {
         };
         let mut complaints = Vec::from_iter(denied.map(Complaint::about_file));
         let mut bad_flag = None;
-        let settings = Settings::load(sources, &mut |complaint| match complaint.origin {
+        let mut settings = Settings::load(sources, &mut |complaint| match complaint.origin {
             Origin::Flag => bad_flag = bad_flag.or(Some(complaint)),
             _ if complaints.len() < MOST_COMPLAINTS => complaints.push(complaint),
             _ => {}
         });
+        let release = Release::of_this_initramfs().unwrap_or_default();
+        settings.spec = settings.spec.or(release.spec);
         let setup = Self {
             role,
             settings,
-            ignition: "",
+            ignition: release.version.leak(),
             complaints,
         };
         bad_flag.map_or(Ok(setup), Err)

@@ -8,7 +8,7 @@ use rustix::io::{Errno, retry_on_intr};
 use rustix::net::sockopt::{Timeout, set_socket_timeout};
 use rustix::net::{self, AddressFamily, RecvFlags, SendFlags, SocketFlags, SocketType};
 
-use super::log::LONGEST_LINE;
+use crate::host::tool::LONGEST_LINE;
 
 /// A peer that reads nothing for this long counts as gone.
 const LONGEST_SEND: Duration = Duration::from_secs(60);
@@ -18,6 +18,8 @@ pub enum Message {
     RunAsGiven,
     /// The same, with the file at this path as Ignition's config.
     RunOn(String),
+    /// To the runner: say again that Ignition has started, or else that it has not.
+    Rejoin,
     /// To the runner: end with this status, whatever Ignition's was.
     Verdict(u8),
     /// To the witness, with Ignition's process id.
@@ -77,6 +79,7 @@ impl Message {
         match self {
             Self::RunAsGiven => packet(b'g', &[]),
             Self::RunOn(path) => packet(b'o', path.as_bytes()),
+            Self::Rejoin => packet(b'r', &[]),
             Self::Verdict(status) => packet(b'v', &[*status]),
             Self::Started(id) => packet(b's', &id.to_ne_bytes()),
             Self::NotStarted(error) => packet(b'n', error.as_bytes()),
@@ -92,6 +95,7 @@ impl Message {
         Some(match kind {
             b'g' => Self::RunAsGiven,
             b'o' => Self::RunOn(text()),
+            b'r' => Self::Rejoin,
             b'v' => Self::Verdict(*body.first()?),
             b's' => Self::Started(number()?),
             b'n' => Self::NotStarted(text()),

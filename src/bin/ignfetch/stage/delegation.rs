@@ -4,9 +4,7 @@ use ignfetch::cmdline::Cmdline;
 use ignfetch::failure::{Code, Failure, State};
 use ignfetch::settings::{Delegate, Settings};
 
-use super::follow::is_confidential;
-use super::release::Release;
-use crate::host::{kernel_cmdline, read_fact};
+use crate::host::{Release, is_confidential, kernel_cmdline, read_fact};
 
 /// The reason, if ignfetch must not even try.
 pub fn from_the_outset(settings: &Settings<'_>) -> Option<&'static str> {

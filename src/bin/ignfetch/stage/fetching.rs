@@ -13,12 +13,11 @@ use super::follow::follow;
 use super::handover::Unpublished;
 use super::opening::Opening;
 use super::outcome::Outcome;
-use super::release::Release;
 use super::source::{self, Found};
 use super::{Task, delegation};
 use crate::commands::fetch::workspace;
-use crate::commands::{DONE, FAILED};
-use crate::host::file_error;
+use crate::commands::{DONE, FAILED, complain};
+use crate::host::{Release, file_error, variable};
 use crate::session::Session;
 
 pub struct Fetching<'a, 's> {
@@ -69,7 +68,7 @@ impl<'a, 's> Fetching<'a, 's> {
         let left_over = Outcome::take(&self.offline_failure()).filter(|_| !self.is_offline());
         let own = match (left_over, crash) {
             (Some(outcome), _) => Err(Stop::IgnitionFailed(outcome)),
-            (None, Some(crash)) => Err(crash.clone().into()),
+            (None, Some(crash)) => self.rejoin(crash).await,
             (None, None) => self.fetch_and_hand_over().await,
         };
         if let Err(stop) = self.or_delegate(own).await
@@ -77,6 +76,19 @@ impl<'a, 's> Fetching<'a, 's> {
         {
             self.channel.send(&Message::Verdict(status));
         }
+    }
+
+    /// A crash that came once Ignition had its config takes nothing from that run.
+    async fn rejoin(&self, crash: &Failure) -> Result<(), Stop> {
+        let stalled = Failure::new(Code::StageStalled);
+        let Ok(outcome) = follow(self.session, self.channel, &Message::Rejoin, &stalled).await
+        else {
+            return Err(crash.clone().into());
+        };
+        self.opening.release();
+        let hint = "The stage went on unharmed. Please file a bug with this report.";
+        self.session.reporter.warn(&crash.clone().hint(hint));
+        self.conclude(outcome, &Evidence::new())
     }
 
     fn is_offline(&self) -> bool {
@@ -145,10 +157,11 @@ impl<'a, 's> Fetching<'a, 's> {
         files: &Unpublished<'_>,
     ) -> Result<Fetched, Stop> {
         let job = self.task.settings.job(source)?;
+        let may_delegate = !self.task.is_pinned();
         let job = Job {
             spec: self.release.spec,
             offline: self.is_offline(),
-            gives_up_on: &|failure| delegation::may_mend(failure, self.release),
+            gives_up_on: &|failure| may_delegate && delegation::may_mend(failure, self.release),
             ..job
         };
         let host = Host {
@@ -236,6 +249,13 @@ impl<'a, 's> Fetching<'a, 's> {
             }
         };
         self.opening.release();
+        // Ignition has not run, so the unit's journal and the emergency shell would show no cause.
+        if self.session.setup.is_early_boot() && variable("JOURNAL_STREAM").is_some() {
+            complain(&format_args!(
+                "{}. {}",
+                setback.failure, setback.failure.hint
+            ));
+        }
         self.session.reporter.finished(&Err(setback));
         status
     }

@@ -8,17 +8,16 @@ use std::task::Poll;
 use std::time::Duration;
 
 use ignfetch::failure::{Failure, State};
-use ignfetch::fetch::Observer;
+use ignfetch::fetch::{Observer, STUCK_AFTER};
 use ignfetch::time::{Clock, Instant, before};
 
 use super::channel::{Channel, Message, Received};
 use super::log::Errors;
 use super::outcome::Outcome;
-use super::tool;
+use crate::host::{is_confidential, tool};
 use crate::session::Session;
 
 const LOOK_EVERY: Duration = Duration::from_secs(5);
-pub const STUCK_AFTER: Duration = Duration::from_secs(600);
 
 /// Gives the runner an `order` and waits for Ignition's end. While a download of Ignition's keeps
 /// failing, or the run is overlong, that is reported as `stalled`. The error is why it did not start.
@@ -134,10 +133,4 @@ impl Run<'_, '_> {
             .await;
         }
     }
-}
-
-/// Under IBM Secure Execution the hypervisor, which reads the console, must learn nothing of the
-/// config. CoreOS silences Ignition there.
-pub fn is_confidential() -> bool {
-    Path::new("/run/coreos/secure-execution").exists()
 }

@@ -1,9 +1,8 @@
 //! Picks Ignition's errors out of what it prints and logs. Only known kinds of line are taken, so
 //! the config that a failing stage dumps is never among them.
 
-use super::redact::redacted;
-
-pub const LONGEST_LINE: usize = 4096;
+use crate::host::redacted;
+use crate::host::tool::LONGEST_LINE;
 
 /// How Go and its `flag` package start their last words, which bypass Ignition's log.
 const CRASHES: [&str; 5] = [
@@ -19,24 +18,6 @@ const LAST_WORDS: [&str; 3] = [
     "failed to generate fetcher: ",
 ];
 const LEVELS: [&str; 5] = ["CRITICAL", "ERROR", "WARNING", "INFO", "DEBUG"];
-
-/// Cuts a stream into lines. A line of [`LONGEST_LINE`] bytes may have been longer.
-#[derive(Default)]
-pub struct Lines(Vec<u8>);
-
-impl Lines {
-    pub fn feed(&mut self, bytes: &[u8], visit: &mut dyn FnMut(&[u8])) {
-        for piece in bytes.split_inclusive(|byte| *byte == b'\n') {
-            let text = piece.strip_suffix(b"\n").unwrap_or(piece);
-            let room = LONGEST_LINE - self.0.len();
-            self.0.extend_from_slice(&text[..text.len().min(room)]);
-            if text.len() < piece.len() {
-                visit(&self.0);
-                self.0.clear();
-            }
-        }
-    }
-}
 
 enum Entry<'a> {
     /// Why Ignition exits.
@@ -127,6 +108,7 @@ impl Errors {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::host::tool::Lines;
 
     fn errors_in(log: &str) -> Errors {
         let (mut lines, mut errors) = (Lines::default(), Errors::default());

@@ -13,12 +13,10 @@ mod handover;
 mod log;
 mod opening;
 mod outcome;
-mod redact;
 mod relay;
 mod release;
 mod runner;
 mod source;
-pub mod tool;
 mod witness;
 
 use std::fs::{self, File};
@@ -31,10 +29,7 @@ use crate::commands::complain;
 use crate::host::file_error;
 use crate::session::Role;
 use command::{IgnitionCommand, Stage};
-pub use follow::{STUCK_AFTER, is_confidential};
 use ignfetch::settings::Settings;
-pub use log::LONGEST_LINE;
-pub use redact::redacted;
 
 /// As a shell has it.
 const CANNOT_RUN: u8 = 127;

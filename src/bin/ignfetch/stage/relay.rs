@@ -8,7 +8,7 @@ use rustix::event::{PollFd, PollFlags, poll};
 use rustix::io::{Errno, ioctl_fionbio};
 use rustix::stdio::{stderr, stdout};
 
-use super::log::Lines;
+use crate::host::tool::Lines;
 
 /// More than a pipe holds, so that one turn after Ignition's end gets all that it wrote, and yet a
 /// talkative child of its cannot keep the turn for ever.

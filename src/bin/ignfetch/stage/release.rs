@@ -1,14 +1,12 @@
-//! Which Ignition the image has, and the newest spec that it takes.
+//! Asks the image's Ignition for its release and its newest spec.
 
-use std::fs::{self, File};
-use std::path::{Path, PathBuf};
+use std::fs::File;
 
 use ignfetch::config::Spec;
 
+use super::Task;
 use super::handover::Handover;
-use super::{Task, tool};
-use crate::host::{Poller, in_initramfs, read_fact};
-use crate::session::boot;
+use crate::host::{Poller, Release, read_fact, tool};
 
 type Number = (u16, u16);
 
@@ -27,86 +25,32 @@ const SPECS: [(Number, Number); 12] = [
     ((2, 20), (3, 5)),
     ((2, 26), (3, 6)),
 ];
-const NEWEST_KNOWN: Number = (2, 26);
 
-#[derive(Default)]
-pub struct Release {
-    /// Such as `2.21.0`; empty if unknown.
-    pub version: String,
-    /// Its experimental spec, which stands for that one and all stable ones before it.
-    pub spec: Option<Spec>,
-}
-
-impl Release {
-    /// Asks Ignition, which in an initramfs is needed only once.
-    pub async fn learn(task: Task<'_>, poller: &Poller) -> Self {
-        if let Some(known) = in_initramfs().then(Self::recall).flatten() {
-            return known;
-        }
-        let mut version = None;
-        tool::run(
-            poller,
-            &mut task.ignition.with_flags(&["--version"]),
-            &mut |line| {
-                version = version
-                    .take()
-                    .or_else(|| version_in(&String::from_utf8_lossy(line)).map(String::from));
-            },
-        )
-        .await;
-        let mut release = Self {
-            version: version.unwrap_or_default(),
-            spec: None,
-        };
-        if !release.is_known() {
-            release.spec = probe(task, poller).await;
-        }
-        if release.spec.is_none() && !release.may_be_newer() {
-            release.spec = number(&release.version).and_then(spec_of);
-        }
-        let spec = release
-            .spec
-            .map(|spec| spec.to_string())
-            .unwrap_or_default();
-        let _ = fs::create_dir_all(boot::DIRECTORY)
-            .and_then(|()| fs::write(note(), format!("{spec}:{}\n", release.version)));
-        release
+/// In an initramfs, Ignition is asked only once.
+pub async fn learn(task: Task<'_>, poller: &Poller) -> Release {
+    if let Some(known) = Release::of_this_initramfs() {
+        return known;
     }
-
-    /// What a fetch stage of this boot has learnt.
-    pub fn recall() -> Option<Self> {
-        let note = read_fact(note())?;
-        let (spec, version) = note.split_once(':')?;
-        Some(Self {
-            version: version.into(),
-            spec: Spec::parse(spec),
-        })
+    let mut version = None;
+    let mut command = task.ignition.with_flags(&["--version"]);
+    tool::run(poller, &mut command, &mut |line| {
+        version = version
+            .take()
+            .or_else(|| version_in(&String::from_utf8_lossy(line)).map(String::from));
+    })
+    .await;
+    let mut release = Release {
+        version: version.unwrap_or_default(),
+        spec: None,
+    };
+    if !release.is_known() {
+        release.spec = probe(task, poller).await;
     }
-
-    pub fn is_of_spec_2(&self) -> bool {
-        number(&self.version).is_some_and(|(major, _)| major == 0)
+    if release.spec.is_none() && !release.may_be_newer() {
+        release.spec = Release::number_of(&release.version).and_then(spec_of);
     }
-
-    /// Whether it may have what came after the newest known release: more places for `user.ign`,
-    /// and other rules for kernel arguments.
-    pub fn may_be_newer(&self) -> bool {
-        let is_past =
-            |number| number > NEWEST_KNOWN || (number == NEWEST_KNOWN && self.is_snapshot());
-        number(&self.version).is_none_or(is_past)
-    }
-
-    fn is_known(&self) -> bool {
-        self.is_of_spec_2() || !(self.may_be_newer() || self.is_snapshot())
-    }
-
-    /// As `git describe` marks a build between releases.
-    fn is_snapshot(&self) -> bool {
-        self.version.contains("-g")
-    }
-}
-
-fn note() -> PathBuf {
-    Path::new(boot::DIRECTORY).join("ignition-release")
+    release.remember();
+    release
 }
 
 /// Distributions add words of their own, as in `Ignition Debian 2.14.0+ds1-1+b6`.
@@ -114,12 +58,9 @@ fn version_in(line: &str) -> Option<&str> {
     let words = line
         .split_whitespace()
         .map(|word| word.trim_start_matches('v'));
-    words.into_iter().find(|word| number(word).is_some())
-}
-
-fn number(version: &str) -> Option<Number> {
-    let mut parts = version.split('.');
-    Some((parts.next()?.parse().ok()?, parts.next()?.parse().ok()?))
+    words
+        .into_iter()
+        .find(|word| Release::number_of(word).is_some())
 }
 
 fn spec_of(release: Number) -> Option<Spec> {
@@ -168,7 +109,9 @@ mod tests {
         ] {
             let release = release(line);
             assert!(release.is_known() && !release.may_be_newer(), "{line}");
-            let spec = number(&release.version).and_then(spec_of).unwrap();
+            let spec = Release::number_of(&release.version)
+                .and_then(spec_of)
+                .unwrap();
             assert_eq!(spec.newest_stable().to_string(), newest_stable);
         }
     }

@@ -144,6 +144,7 @@ impl Runner<'_> {
             match channel.receive() {
                 Received::Message(Message::RunAsGiven) => self.start(None),
                 Received::Message(Message::RunOn(config)) => self.start(Some(&config)),
+                Received::Message(Message::Rejoin) => self.tell_progress(),
                 Received::Message(Message::Verdict(status)) => {
                     self.verdict = self.verdict.or(Some(status))
                 }
@@ -164,10 +165,14 @@ impl Runner<'_> {
                 }
             }
         }
+        self.tell_progress();
+    }
+
+    fn tell_progress(&mut self) {
         match &self.ignition {
             Ignition::Running(child) => self.tell(&Message::Started(child.id().cast_signed())),
             Ignition::Ended(status) => self.tell(&Message::Ended(status.into_raw())),
-            Ignition::Idle => {}
+            Ignition::Idle => self.tell(&Message::NotStarted(String::new())),
         }
     }
 

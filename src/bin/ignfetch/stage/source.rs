@@ -9,10 +9,8 @@ use ignfetch::fetch::Source;
 use ignfetch::time::{Clock, sleep};
 use ignfetch::url::{Url, scheme_of};
 
-use super::release::Release;
-use super::tool;
-use crate::host::source::{EMBEDDED, first_present, from_qemu, user_configs};
-use crate::host::{Poller, kernel_cmdline, variable};
+use crate::host::source::{config_files, first_present, from_qemu, url_argument};
+use crate::host::{Poller, Release, kernel_cmdline, tool, variable};
 
 /// Where QEMU has no `fw_cfg`, and offers the config as a disk.
 const QEMU_USES_DISK: bool = cfg!(any(target_arch = "s390x", target_arch = "powerpc64"));
@@ -29,11 +27,7 @@ pub async fn find(platform: &str, release: &Release, poller: &Poller) -> Found {
     if let Some(found) = from_cmdline(Cmdline::new(kernel_cmdline()), release) {
         return found;
     }
-    let [runtime, local, system] = user_configs();
-    let newer = [runtime, local]
-        .into_iter()
-        .filter(|_| release.may_be_newer());
-    if let Some(source) = first_present(newer.chain([system, EMBEDDED.into()])) {
+    if let Some(source) = first_present(config_files(Some(release))) {
         return Found::Config(source);
     }
     match platform {
@@ -48,14 +42,6 @@ pub async fn find(platform: &str, release: &Release, poller: &Poller) -> Found {
 }
 
 fn from_cmdline(cmdline: Cmdline<'static>, release: &Release) -> Option<Found> {
-    let is_url = |name| {
-        name == "ignition.config.url" || (name == "coreos.config.url" && release.is_of_spec_2())
-    };
-    let urls = cmdline.arguments().filter(|argument| is_url(argument.name));
-    // An empty one used to take back those before it, and is now passed over.
-    let urls = urls
-        .filter_map(|argument| argument.value)
-        .filter(|url| !(url.is_empty() && release.may_be_newer()));
     let names_device = || {
         cmdline.arguments().any(|argument| {
             matches!(
@@ -64,7 +50,7 @@ fn from_cmdline(cmdline: Cmdline<'static>, release: &Release) -> Option<Found> {
             )
         })
     };
-    match urls.last().filter(|url| !url.is_empty()) {
+    match url_argument(Some(release)) {
         // Ignition boots on without such a URL.
         Some(url)
             if scheme_of(url).is_none() || (release.may_be_newer() && Url::parse(url).is_err()) =>

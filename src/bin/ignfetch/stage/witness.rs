@@ -1,5 +1,6 @@
 //! Reports on a stage, and starts over once if that crashes.
 
+use std::fs;
 use std::path::Path;
 use std::time::Duration;
 
@@ -9,16 +10,15 @@ use ignfetch::net::Backend;
 use ignfetch::report::Patience;
 use ignfetch::time::{Clock, sleep};
 
-use super::Task;
 use super::channel::{Channel, Message};
 use super::command::Stage;
 use super::fetching::Fetching;
 use super::follow::follow;
 use super::outcome::Outcome;
-use super::release::Release;
+use super::{Task, release};
 use crate::firstboot;
-use crate::host::Poller;
-use crate::session::{self, Session, Setup};
+use crate::host::{Poller, Release, kernel_cmdline, machine};
+use crate::session::{self, Session, Setup, boot};
 use crate::supervisor::{self, Death};
 
 /// How long a failed stage waits for its report to get out, before the emergency target takes the
@@ -30,7 +30,7 @@ pub fn main(task: Task<'_>, mut setup: Setup, channel: &Channel) {
     let poller = Poller::new();
     let mut release = match task.stage {
         Stage::Later(_) => Release::recall().unwrap_or_default(),
-        _ => poller.block_on(Release::learn(task, &poller)),
+        _ => poller.block_on(release::learn(task, &poller)),
     };
     release.spec = task.settings.spec.or(release.spec);
     setup.ignition = release.version.clone().leak();
@@ -98,12 +98,22 @@ async fn later_stage(
         outcome.unwrap_or_else(|error| Outcome::not_started(task.ignition.program, &error));
     if outcome.status.success() {
         if task.stage == Stage::Later("files") {
-            let root = task.ignition.flag("root").unwrap_or("/");
-            firstboot::after_files_stage(session, Path::new(root)).await;
+            prepare_what_follows(task, session).await;
         }
         reporter.succeeded(&Evidence::new());
     } else {
         reporter.failed(&outcome.failure());
+    }
+}
+
+/// An installer is followed by `post-install`, and any other boot by its real root.
+async fn prepare_what_follows(task: Task<'_>, session: &Session<'_>) {
+    if machine::describe().live {
+        // The script cannot unfold a parm file by itself.
+        let _ = fs::write(Path::new(boot::DIRECTORY).join("cmdline"), kernel_cmdline());
+    } else {
+        let root = task.ignition.flag("root").unwrap_or("/");
+        firstboot::after_files_stage(session, Path::new(root)).await;
     }
 }
 

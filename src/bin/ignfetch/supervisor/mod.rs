@@ -12,7 +12,7 @@ use crate::commands::FAILED;
 use crate::session::{self, Setup};
 pub use death::Death;
 use notes::{Notes, has_result};
-pub use notes::{install_panic_hook, leave_last_words, note_report};
+pub use notes::{install_panic_hook, leave_last_words, never_exit, note_report};
 use signals::{HeldSignals, STOP_SIGNALS};
 
 /// Runs `work` in a child and gives its exit status. If it dies, that is reported for `stage`.

@@ -4,6 +4,7 @@ use std::fmt::{self, Write};
 use std::os::fd::OwnedFd;
 use std::panic;
 use std::sync::OnceLock;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use ignfetch::failure::{Code, Failure};
 use ignfetch::report::{LONGEST, field};
@@ -19,6 +20,8 @@ const LAST_REPORT: u64 = LONGEST as u64 + 1;
 
 /// Set only in a supervised child.
 static OWN: OnceLock<Notes> = OnceLock::new();
+
+static IS_INIT: AtomicBool = AtomicBool::new(false);
 
 pub struct Notes(OwnedFd);
 
@@ -73,8 +76,17 @@ pub fn install_panic_hook() {
             let _ = process::kill_process(process::getpid(), Signal::KILL);
         }
         complain(&Failure::new(Code::Internal).text("cause", words));
+        // The kernel would panic too, and a reboot might wipe the message from the screen.
+        while IS_INIT.load(Ordering::Relaxed) && process::getpid().is_init() {
+            std::thread::park();
+        }
         std::process::exit(FAILED.into());
     }));
+}
+
+/// From now on a panic in PID 1 stops it without ending it.
+pub fn never_exit() {
+    IS_INIT.store(true, Ordering::Relaxed);
 }
 
 pub fn leave_last_words(words: fmt::Arguments<'_>) {

@@ -10,6 +10,7 @@ use crate::machine::{Boot, boot};
 use crate::scenario::{
     Answer, CA_PATH, POINTER_PATH, Request, Scenario, document, forged, pinned, referring, url,
 };
+use crate::world::pki;
 
 const PARENT: &str = "/parent.ign";
 const CHILD: &str = "/child.ign";
@@ -109,4 +110,60 @@ fn a_parent_that_can_be_had_only_once_is_kept() {
                 .any(|request| request.path == PARENT && request.earlier > 0)
         );
     }
+}
+
+#[test]
+fn a_source_that_is_empty_while_it_is_being_mended_is_not_taken_for_no_config() {
+    for (first, code) in [
+        (Answer::status(404), Code::HttpNotFound),
+        (Answer::ok("{"), Code::BodyJsonSyntax),
+        (Answer::ok([0; 512]), Code::BodyEmpty),
+    ] {
+        let boot = boot(&Scenario {
+            source: url(false, true, CHILD),
+            serve: Box::new(move |request| match request.earlier {
+                0 => first.clone(),
+                _ if request.at < MENDED_AT => Answer::ok(""),
+                _ => Answer::ok(child()),
+            }),
+            ..Scenario::of_pool("worker")
+        });
+        assert!(boot.codes().contains(&code) && boot.codes().contains(&Code::BodyEmpty));
+        assert_eq!(boot.published, Some(child().into()));
+    }
+}
+
+#[test]
+fn a_mended_parent_gives_its_new_child_a_fresh_start() {
+    let boot = boot_from_parent(|request| match request.path.as_str() {
+        PARENT if request.at < MENDED_AT => Answer::ok(referring(
+            "replace",
+            json!({"source": url(true, true, "/typo.ign")}),
+        )),
+        PARENT => {
+            let parent = referring("replace", right_reference());
+            Answer::ok(parent.replace(r#""version""#, r#""timeouts":{"httpTotal":60},"version""#))
+        }
+        CHILD => Answer::ok(child()),
+        _ => Answer::status(404),
+    });
+    assert_is_mended(&boot, Code::HttpNotFound);
+}
+
+#[test]
+fn replacing_a_remote_ca_mends_the_machine() {
+    let stale = kit::pki::Authority::new("stale").pem().to_owned();
+    let authorities = json!({"certificateAuthorities": [{"source": url(false, true, CA_PATH)}]});
+    let config = json!({"replace": right_reference()});
+    let section = json!({"version": "3.3.0", "config": config, "security": {"tls": authorities}});
+    let boot = boot(&Scenario {
+        pointer: json!({ "ignition": section }).to_string(),
+        serve: Box::new(move |request| match request.path.as_str() {
+            CA_PATH if request.at < MENDED_AT => Answer::ok(stale.clone()),
+            CA_PATH => Answer::ok(pki::get().ca_pem.clone()),
+            _ => Answer::ok(child()),
+        }),
+        ..Scenario::of_pool("worker")
+    });
+    assert_is_mended(&boot, Code::CertUnknownCa);
 }

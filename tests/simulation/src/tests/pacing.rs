@@ -136,7 +136,7 @@ fn waiting_turns_stuck_after_ten_minutes_and_after_sixty_for_a_workers_500() {
 }
 
 #[test]
-fn a_server_that_leaves_the_choice_gets_the_cheapest_key_exchange() {
+fn a_server_that_wants_x25519_needs_only_one_hello() {
     let boot = boot(&Scenario::pinned());
-    assert_eq!(boot.log.handshakes, [rustls::NamedGroup::X25519]);
+    assert_eq!(boot.log.handshakes, [rustls::HandshakeKind::Full]);
 }

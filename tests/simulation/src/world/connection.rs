@@ -76,10 +76,7 @@ impl Connection {
                 tls.process_new_packets()
                     .expect("the machine speaks valid TLS");
                 if was_handshaking && !tls.is_handshaking() {
-                    around.log.handshakes.extend(
-                        tls.negotiated_key_exchange_group()
-                            .map(|group| group.name()),
-                    );
+                    around.log.handshakes.extend(tls.handshake_kind());
                 }
                 // It ends in `WouldBlock`.
                 let _ = tls.reader().read_to_end(request);
@@ -100,6 +97,11 @@ impl Connection {
                 _ if !self.unsent.is_empty() => return Millis::MAX,
                 Some((at, _)) if *at > around.now => return *at,
                 Some((_, Action::Reset)) if socket.send_queue() > 0 => return Millis::MAX,
+                // Unlike a real server, smoltcp never repeats a FIN that overtook data and drew
+                // duplicate ACKs: its fast retransmit finds no data and stops the timer.
+                Some((_, Action::Close)) if socket.send_queue() > 0 && around.has(Fault::Disorder) => {
+                    return Millis::MAX;
+                }
                 _ => {}
             }
             match self.actions.pop_front().map(|(_, action)| action) {

@@ -93,7 +93,7 @@ fn document(answer: Answer, around: &mut Surroundings<'_>) -> Actions {
     };
     let (head, mut first) = framed(body, around);
     // Inside the content, wherever the chunks' framing falls.
-    let second = first.split_off(around.random.usize(..first.len() - 10));
+    let second = first.split_off(around.random.usize(..first.len().saturating_sub(10).max(1)));
     let (mut at, mut pause) = (around.now, 0);
     for fault in around.faults() {
         match fault {

@@ -11,8 +11,7 @@ use ignfetch::cmdline::Cmdline;
 use rustix::io::Errno;
 
 use self::index::{Index, canonical_name};
-use super::log;
-use crate::host::error_words;
+use crate::host::{error_words, kernel_log};
 
 /// Soft dependencies may form a cycle.
 const DEEPEST_DEPENDENCY: u8 = 8;
@@ -37,7 +36,7 @@ impl<'a> Modules<'a> {
     pub fn load_requested(&self) {
         for name in listed(self.cmdline, "rd.driver.pre") {
             if !self.load(name) {
-                log(format_args!("rd.driver.pre: {name} is not loaded"));
+                kernel_log(format_args!("rd.driver.pre: {name} is not loaded"));
             }
         }
     }
@@ -78,7 +77,7 @@ impl<'a> Modules<'a> {
         };
         load_all(&module.before);
         if let Err(reason) = insert(&module.path, parameters(self.cmdline, name)) {
-            log(format_args!("cannot load the module {name}: {reason}"));
+            kernel_log(format_args!("cannot load the module {name}: {reason}"));
             return false;
         }
         load_all(&module.after);

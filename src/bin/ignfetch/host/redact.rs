@@ -1,4 +1,4 @@
-//! Takes the secrets out of a line of Ignition's log, and makes it fit a report.
+//! Takes the secrets out of a line of another program's log, and makes it fit a report.
 
 use ignfetch::url::{Url, scheme_of};
 

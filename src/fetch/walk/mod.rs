@@ -1,17 +1,16 @@
 //! Fetches a tree one resource at a time, retrying each for as long as that can help.
 
+mod adopt;
+
 use super::download::Download;
-use super::intake::Received;
-use super::repair::{self, Repairs, TRAILING_NULS};
 use super::retry::Retry;
-use super::{Fetched, Job, Observer, Setback, Source, Target, Workspace};
-use crate::config::{Hex, Spec, sniff};
+use super::{Fetched, Job, Observer, Setback, Target, Workspace};
+use crate::config::Spec;
 use crate::failure::{Code, Evidence, Failure, State};
 use crate::host::Host;
 use crate::spool::Spool;
 use crate::time::{Instant, sleep_until};
 use crate::tls::{CaSetting, CertificateClock};
-use crate::trace::Layer;
 use crate::tree::{Origin, ROOT, Resource, Scheme, Step, Transport, Tree};
 use crate::{handoff, mcs};
 
@@ -85,8 +84,9 @@ impl<'a, 'w> Walk<'a, 'w> {
         // Kept across other steps, since a recheck may fetch some of them again in between.
         let mut failing: Option<Retry> = None;
         while let Some((step, transport)) = self.next_step() {
-            let resumed = failing.take_if(|retry| retry.step == step);
-            let mut retry = resumed.unwrap_or_else(|| Retry::new(step, self.host.clock.now()));
+            let fresh = self.first_try(step);
+            let resumed = failing.take_if(|it| (it.step, it.identity) == (step, fresh.identity));
+            let mut retry = resumed.unwrap_or(fresh);
             let attempt = self.plan(&retry, transport);
             retry.begin_attempt();
             if self.job.offline && self.tree.resource(step).is_remote() {
@@ -139,6 +139,11 @@ impl<'a, 'w> Walk<'a, 'w> {
             .filter(|&(step, _)| is_wanted(step))
     }
 
+    fn first_try(&self, step: Step) -> Retry {
+        let identity = self.tree.resource(step).identity;
+        Retry::new(step, identity, self.host.clock.now())
+    }
+
     fn plan(&self, retry: &Retry, transport: Transport<'a>) -> Attempt<'a> {
         let resource = self.tree.resource(retry.step);
         let total = transport
@@ -163,7 +168,7 @@ impl<'a, 'w> Walk<'a, 'w> {
         }
     }
 
-    /// With `only_if_changed`, a document that is the same as the one held is left alone.
+    /// With `only_if_changed`, what is the same as the copy held is left alone.
     async fn fetch(
         &mut self,
         attempt: &Attempt<'a>,
@@ -172,6 +177,7 @@ impl<'a, 'w> Walk<'a, 'w> {
     ) -> Result<(), Failure> {
         let step = retry.step;
         if let Step::Authority(index) = step
+            && !only_if_changed
             && self.tree.reuse_authority(index)?
         {
             return Ok(());
@@ -199,9 +205,7 @@ impl<'a, 'w> Walk<'a, 'w> {
             .await;
         let adopted = received.and_then(|received| match step {
             Step::Document(index) if only_if_changed && self.holds(index, &received) => Ok(()),
-            Step::Document(index) => {
-                self.adopt_document(index, received, &attempt.target, retry.attempt)
-            }
+            Step::Document(index) => self.adopt_document(index, received, &attempt.target, retry),
             Step::Authority(index) => self.adopt_authority(index, received, &attempt.target),
         });
         adopted.map_err(|failure| match (step, resource.scheme, resource.origin) {
@@ -211,118 +215,6 @@ impl<'a, 'w> Walk<'a, 'w> {
             }
             _ => failure,
         })
-    }
-
-    fn holds(&self, index: usize, received: &Received<'a>) -> bool {
-        self.tree.nodes[index]
-            .document
-            .as_ref()
-            .is_some_and(|held| held.sha512 == received.sha512)
-    }
-
-    /// `None` leaves the source free to be of either line. Its references must then follow it.
-    fn newest_spec(&self, step: Step) -> Option<Spec> {
-        let source = self.tree.nodes[ROOT]
-            .document
-            .as_ref()
-            .filter(|_| step != Step::Document(ROOT));
-        self.job
-            .spec
-            .or(source.map(|source| source.outline.spec.newest_of_line()))
-    }
-
-    fn adopt_document(
-        &mut self,
-        index: usize,
-        mut received: Received<'a>,
-        target: &Target,
-        attempt: u32,
-    ) -> Result<(), Failure> {
-        let mut repairs = repair::repair(&mut received, self.spool, &mut self.workspace.window)?;
-        if index == ROOT && matches!(self.job.source, Source::Padded(_)) {
-            repairs.retain(|&repair| repair != TRAILING_NULS);
-        }
-        let Received {
-            file,
-            scan,
-            length,
-            sha512,
-        } = received;
-        let mut evidence = Evidence::new();
-        evidence.number("bytes", length);
-        evidence.text("sha512", &Hex(&sha512));
-        if file.length() == 0 {
-            // A source that is asked again may be half rewritten, or have been for a single use.
-            if index != ROOT || self.tree.nodes[ROOT].document.is_some() {
-                return Err(Failure::new(Code::BodyEmpty));
-            }
-            self.source_is_empty = true;
-        } else {
-            if let Err(error) = scan.result() {
-                return Err(sniff::explain(
-                    file.since(0).read_start(&mut [0; sniff::START])?,
-                    error,
-                ));
-            }
-            let outline = scan
-                .outliner
-                .finish(self.newest_spec(Step::Document(index)))?;
-            let Workspace {
-                section, window, ..
-            } = &mut *self.workspace;
-            section.read(&file, &outline)?;
-            let document = self.tree.adopt(index, file, outline, sha512, section)?;
-            let warn = &|warning: &Failure| self.observer.warning(warning, target);
-            if !section.ignored.is_empty() {
-                warn(
-                    &Failure::new(Code::SpecFieldIgnored)
-                        .list("fields", &section.ignored)
-                        .text("spec", outline.spec),
-                );
-            }
-            evidence.text("spec", &outline.spec);
-            scan.reply
-                .describe(&document.file, outline.spec, window, &mut evidence, warn);
-        }
-        self.warn_of(&repairs, target);
-        self.job.trace.passed(Layer::Config, |facts| {
-            facts.text("source", &target.url);
-            for (key, value) in evidence.iter() {
-                facts.text(key, &value);
-            }
-        });
-        let is_remote = self.tree.nodes[index].resource.is_remote();
-        if is_remote || !self.has_fetched_remote {
-            self.fetched = Fetched {
-                evidence,
-                target: target.clone(),
-                attempt,
-            };
-            self.has_fetched_remote |= is_remote;
-        }
-        Ok(())
-    }
-
-    fn adopt_authority(
-        &mut self,
-        index: usize,
-        mut received: Received<'a>,
-        target: &Target,
-    ) -> Result<(), Failure> {
-        let repairs = repair::repair(&mut received, self.spool, &mut self.workspace.window)?;
-        self.tree
-            .adopt_authority(index, received.file, !repairs.is_empty(), self.host.files)?;
-        self.warn_of(&repairs, target);
-        Ok(())
-    }
-
-    fn warn_of(&self, repairs: &Repairs, target: &Target) {
-        if !repairs.is_empty() {
-            self.observer.warning(
-                &Failure::new(Code::BodyRepaired).list("repairs", repairs),
-                target,
-            );
-        }
     }
 
     /// Reports a failure and pauses, or ends the fetch with it.
@@ -386,7 +278,8 @@ impl<'a, 'w> Walk<'a, 'w> {
             || (setback.failure.state == State::Stuck
                 && retry.attempt.is_multiple_of(RECHECK_EVERY))
         {
-            self.recheck(retry.step).await;
+            self.recheck(retry.step, attempt, setback.failure.code)
+                .await;
         }
         retry.previous = Some(setback.failure);
         Ok(())
@@ -398,15 +291,24 @@ impl<'a, 'w> Walk<'a, 'w> {
             .filter(|&index| self.tree.nodes[index].resource.is_remote())
     }
 
-    /// The fault may be a wrong URL or hash in a document that has since been mended. One that
+    /// The fault may be a wrong URL, hash or CA that has since been mended on its server. What
     /// cannot be had again, like a single-use URL, stays as it is.
-    async fn recheck(&mut self, step: Step) {
+    async fn recheck(&mut self, step: Step, failed: &Attempt<'a>, code: Code) {
         let ancestors: heapless::Vec<usize, 16> = self.remote_ancestors(step).collect();
-        for index in ancestors {
-            let Some((step, transport)) = self.tree.next_step(Some(index)) else {
+        let mut documents = ancestors.into_iter().map(Step::Document);
+        let mut authorities =
+            (0..self.tree.authorities.len()).filter(|_| code.is_about_certificate());
+        let trusted = failed.transport.trusted;
+        while let Some(again) = (authorities
+            .find(|&it| self.tree.authority_may_change(it, trusted)))
+        .map(Step::Authority)
+        .or_else(|| documents.next())
+        {
+            let next = self.tree.next_step(Some(again));
+            let Some((step, transport)) = next.filter(|&(step, _)| step == again) else {
                 continue;
             };
-            let mut retry = Retry::new(step, self.host.clock.now());
+            let mut retry = self.first_try(step);
             retry.begin_attempt();
             let attempt = self.plan(&retry, transport);
             let _ = self.fetch(&attempt, &mut retry, true).await;

@@ -9,8 +9,7 @@ use ignfetch::cmdline::Cmdline;
 use ignfetch::failure::Failure;
 use ignfetch::net::args;
 
-use super::log;
-use crate::host::file_error;
+use crate::host::{file_error, kernel_log};
 
 const SUBCHANNELS: &str = "sys/bus/ccw/devices";
 const GROUPS: &str = "sys/bus/ccwgroup/devices";
@@ -122,7 +121,7 @@ impl<'a> Znet<'a> {
             && !self.logged.contains(&path)
         {
             let (place, reason) = (path.display(), file_error(error));
-            log(format_args!("rd.znet: {value} to {place}: {reason}"));
+            kernel_log(format_args!("rd.znet: {value} to {place}: {reason}"));
             self.logged.push(path);
         }
     }

@@ -8,9 +8,9 @@ use std::time::Duration;
 use ignfetch::time::within;
 use rustix::io::{Errno, ioctl_fionbio};
 
-use super::log::Lines;
-use crate::host::Poller;
+use super::Poller;
 
+pub const LONGEST_LINE: usize = 4096;
 const LONGEST_RUN: Duration = Duration::from_secs(30);
 
 /// Gives `visit` each line that it prints. A program that is missing or hangs just prints none.
@@ -42,4 +42,22 @@ pub async fn run(poller: &Poller, command: &mut Command, visit: &mut dyn FnMut(&
     }
     let _ = child.kill();
     let _ = child.wait();
+}
+
+/// Cuts a stream into lines. A line of [`LONGEST_LINE`] bytes may have been longer.
+#[derive(Default)]
+pub struct Lines(Vec<u8>);
+
+impl Lines {
+    pub fn feed(&mut self, bytes: &[u8], visit: &mut dyn FnMut(&[u8])) {
+        for piece in bytes.split_inclusive(|byte| *byte == b'\n') {
+            let text = piece.strip_suffix(b"\n").unwrap_or(piece);
+            let room = LONGEST_LINE - self.0.len();
+            self.0.extend_from_slice(&text[..text.len().min(room)]);
+            if text.len() < piece.len() {
+                visit(&self.0);
+                self.0.clear();
+            }
+        }
+    }
 }
