@@ -150,7 +150,7 @@ codes! {
         "Check the URL's scheme and port, and that the load balancer passes TCP through."
     TlsAlert "TLS_ALERT" Stuck
         "The TLS session was refused or broke"
-        "The server must offer TLS 1.3, or 1.2 with ECDHE and AES-GCM or ChaCha20, and need no client certificate."
+        "The server must offer AES-GCM, in TLS 1.3 or in 1.2 with ECDHE, and need no client certificate."
     CertUnknownCa "CERT_UNKNOWN_CA" Stuck
         "No trusted CA issued the server's certificate"
         "Add the issuer to the config's certificateAuthorities or the ca setting, or stop the load balancer from ending TLS."

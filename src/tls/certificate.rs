@@ -78,7 +78,7 @@ impl<'a> Certificate<'a> {
             fields.next().unwrap_or_default(),
             fields.next().unwrap_or_default(),
         );
-        let mut known = super::session::signature_algorithms().all.iter();
+        let mut known = super::provider::SIGNATURES.all.iter();
         known.any(|known| *known.public_key_alg_id() == *algorithm)
             && (algorithm != &*RSA_ENCRYPTION || key.len() >= SHORTEST_RSA_KEY)
     }

@@ -5,6 +5,7 @@
 //! spool. That lets trusted roots be read one at a time, so that their number costs no memory.
 
 mod certificate;
+mod provider;
 mod session;
 mod stream;
 mod trust;

@@ -6,16 +6,15 @@ use std::sync::Arc;
 
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
 use rustls::client::{Resumption, UnbufferedClientConnection};
-use rustls::crypto::ring::cipher_suite;
-use rustls::crypto::ring::kx_group::{SECP256R1, SECP384R1, X25519};
-use rustls::crypto::{self, CryptoProvider, KeyProvider, WebPkiSupportedAlgorithms};
-use rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName, UnixTime};
+use rustls::crypto;
+use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
 use rustls::time_provider::TimeProvider;
 use rustls::unbuffered::ConnectionState;
 use rustls::{
     CertificateError, ClientConfig, DigitallySignedStruct, Error, InvalidMessage, SignatureScheme,
 };
 
+use super::provider::{SIGNATURES, provider};
 use super::stream::StreamError;
 
 const LONGEST_RECORD: usize = 18_437;
@@ -69,8 +68,7 @@ pub struct Session<'a> {
 
 impl<'a> Session<'a> {
     pub fn new(name: &str, buffers: &'a mut Buffers) -> Result<Self, StreamError> {
-        let provider = ring_provider();
-        let mut config = ClientConfig::builder_with_details(Arc::new(provider), Arc::new(Client))
+        let mut config = ClientConfig::builder_with_details(Arc::new(provider()), Arc::new(Client))
             .with_safe_default_protocol_versions()?
             .dangerous()
             .with_custom_certificate_verifier(Arc::new(Client))
@@ -195,35 +193,6 @@ impl From<Error> for StreamError {
     }
 }
 
-#[expect(
-    deprecated,
-    reason = "ring lacks post-quantum key exchange, but is the provider that fits the size budget"
-)]
-// With this as its one caller, ring's provider is inlined, and its 50 KB of signing code dropped.
-#[inline(never)]
-fn ring_provider() -> CryptoProvider {
-    CryptoProvider {
-        key_provider: &Client,
-        // ChaCha20 would add 50 KB. TLS 1.3 obliges every server to have AES-GCM.
-        cipher_suites: [
-            cipher_suite::TLS13_AES_128_GCM_SHA256,
-            cipher_suite::TLS13_AES_256_GCM_SHA384,
-            cipher_suite::TLS_ECDHE_ECDSA_WITH_AES_128_GCM_SHA256,
-            cipher_suite::TLS_ECDHE_ECDSA_WITH_AES_256_GCM_SHA384,
-            cipher_suite::TLS_ECDHE_RSA_WITH_AES_128_GCM_SHA256,
-            cipher_suite::TLS_ECDHE_RSA_WITH_AES_256_GCM_SHA384,
-        ]
-        .into(),
-        // In Go's order. rustls puts P-384 first, which costs both sides ten times the work.
-        kx_groups: [X25519, SECP256R1, SECP384R1].into(),
-        ..crypto::ring::default_provider()
-    }
-}
-
-pub fn signature_algorithms() -> WebPkiSupportedAlgorithms {
-    ring_provider().signature_verification_algorithms
-}
-
 /// The hooks that rustls asks of its user.
 #[derive(Debug)]
 struct Client;
@@ -247,7 +216,7 @@ impl ServerCertVerifier for Client {
         certificate: &CertificateDer<'_>,
         signature: &DigitallySignedStruct,
     ) -> Result<HandshakeSignatureValid, Error> {
-        crypto::verify_tls12_signature(message, certificate, signature, &signature_algorithms())
+        crypto::verify_tls12_signature(message, certificate, signature, &SIGNATURES)
     }
 
     fn verify_tls13_signature(
@@ -256,11 +225,11 @@ impl ServerCertVerifier for Client {
         certificate: &CertificateDer<'_>,
         signature: &DigitallySignedStruct,
     ) -> Result<HandshakeSignatureValid, Error> {
-        crypto::verify_tls13_signature(message, certificate, signature, &signature_algorithms())
+        crypto::verify_tls13_signature(message, certificate, signature, &SIGNATURES)
     }
 
     fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {
-        signature_algorithms().supported_schemes()
+        SIGNATURES.supported_schemes()
     }
 }
 
@@ -268,15 +237,5 @@ impl TimeProvider for Client {
     /// rustls wants a time only for the verifier above and for resumption, which is off.
     fn current_time(&self) -> Option<UnixTime> {
         Some(UnixTime::since_unix_epoch(core::time::Duration::ZERO))
-    }
-}
-
-impl KeyProvider for Client {
-    /// There are no client certificates, and ring's own provider would link in all its signing code.
-    fn load_private_key(
-        &self,
-        _: PrivateKeyDer<'static>,
-    ) -> Result<Arc<dyn rustls::sign::SigningKey>, Error> {
-        Err(Error::NoCertificatesPresented)
     }
 }

@@ -92,7 +92,7 @@ impl Inquiry<'_> {
         let der = CertificateDer::from(root.der);
         let anchors = [webpki::anchor_from_trusted_cert(&der).ok()?];
         let path = leaf.verify_for_usage(
-            super::session::signature_algorithms().all,
+            super::provider::SIGNATURES.all,
             &anchors,
             self.intermediates,
             UnixTime::since_unix_epoch(Duration::from_secs(self.now.0)),

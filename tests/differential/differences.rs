@@ -341,16 +341,18 @@ fn hosts_with_a_zone_or_outside_ascii_are_not_fetched() {
 }
 
 #[test]
-fn old_cipher_suites_are_not_spoken() {
-    let world = World::new();
-    let identity = world.authority.server(&[HOST]);
-    let only_cbc = "ssl_protocols TLSv1.2; ssl_ciphers ECDHE-ECDSA-AES128-SHA;";
-    let _nginx = world
-        .sandbox
-        .nginx("192.0.2.10:8443", Some(&identity), only_cbc);
-    world.sandbox.write("www/a", leaf("a"));
-    let pointer = world.pointer(&format!("$TRUST,{}", merge(&["$HTTPS:8443/a"])));
-    world.only_ignition_accepts(pointer, "x a", "TLS_ALERT");
+fn only_aes_gcm_is_spoken() {
+    for suite in ["ECDHE-ECDSA-AES128-SHA", "ECDHE-ECDSA-CHACHA20-POLY1305"] {
+        let world = World::new();
+        let identity = world.authority.server(&[HOST]);
+        let only_this = format!("ssl_protocols TLSv1.2; ssl_ciphers {suite};");
+        let _nginx = world
+            .sandbox
+            .nginx("192.0.2.10:8443", Some(&identity), &only_this);
+        world.sandbox.write("www/a", leaf("a"));
+        let pointer = world.pointer(&format!("$TRUST,{}", merge(&["$HTTPS:8443/a"])));
+        world.only_ignition_accepts(pointer, "x a", "TLS_ALERT");
+    }
 }
 
 /// Each must give a code on which `stage` leaves the fetch to Ignition.

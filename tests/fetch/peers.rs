@@ -38,7 +38,7 @@ fn nginx_is_reached_with_every_suite_and_group_of_openshifts_profiles() {
         (
             &rsa,
             "TLSv1.2",
-            "ssl_ciphers ECDHE-RSA-CHACHA20-POLY1305",
+            "ssl_ciphers ECDHE-RSA-AES128-GCM-SHA256",
             "prime256v1",
         ),
         (
@@ -56,7 +56,7 @@ fn nginx_is_reached_with_every_suite_and_group_of_openshifts_profiles() {
         (
             &ecdsa,
             "TLSv1.2",
-            "ssl_ciphers ECDHE-ECDSA-CHACHA20-POLY1305",
+            "ssl_ciphers ECDHE-ECDSA-CHACHA20-POLY1305:ECDHE-ECDSA-AES128-GCM-SHA256",
             "prime256v1",
         ),
         (
@@ -74,7 +74,7 @@ fn nginx_is_reached_with_every_suite_and_group_of_openshifts_profiles() {
         (
             &ecdsa,
             "TLSv1.3",
-            "ssl_conf_command Ciphersuites TLS_CHACHA20_POLY1305_SHA256",
+            "ssl_conf_command Ciphersuites TLS_CHACHA20_POLY1305_SHA256:TLS_AES_128_GCM_SHA256",
             "X25519",
         ),
     ] {

@@ -99,7 +99,9 @@ impl Connection {
                 Some((_, Action::Reset)) if socket.send_queue() > 0 => return Millis::MAX,
                 // Unlike a real server, smoltcp never repeats a FIN that overtook data and drew
                 // duplicate ACKs: its fast retransmit finds no data and stops the timer.
-                Some((_, Action::Close)) if socket.send_queue() > 0 && around.has(Fault::Disorder) => {
+                Some((_, Action::Close))
+                    if socket.send_queue() > 0 && around.has(Fault::Disorder) =>
+                {
                     return Millis::MAX;
                 }
                 _ => {}
