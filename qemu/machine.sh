@@ -3,7 +3,8 @@
 
 declare -A QEMU_PACKAGE=([x86_64]=qemu-system-x86 [aarch64]=qemu-system-arm [s390x]=qemu-system-misc)
 declare -A QEMU_MACHINE=([x86_64]=q35 [aarch64]=virt [s390x]=s390-ccw-virtio)
-declare -A EMULATED_CPU=([x86_64]=max [aarch64]=cortex-a57 [s390x]=qemu)
+# Five-level paging and AVX are slow to emulate.
+declare -A EMULATED_CPU=([x86_64]="max,la57=off,avx=off,avx2=off" [aarch64]=cortex-a57 [s390x]=qemu)
 declare -A SERIAL_CONSOLE=([x86_64]=ttyS0 [aarch64]=ttyAMA0 [s390x]=ttysclp0)
 declare -A VIRTIO_BUS=([x86_64]=pci [aarch64]=pci [s390x]=ccw)
 
@@ -26,7 +27,8 @@ describe_machine() {
 
 # add_kernel ARCH KERNEL KERNEL_ARGUMENTS: adds them to QEMU.
 add_kernel() {
-    QEMU+=(-kernel "$2" -append "console=${SERIAL_CONSOLE[$1]} panic=-1 $3")
+    # Under emulation the crypto self-tests take seconds, and a busy host fails the timer check.
+    QEMU+=(-kernel "$2" -append "console=${SERIAL_CONSOLE[$1]} panic=-1 cryptomgr.notests no_timer_check $3")
 }
 
 # virtio_device ARCH KIND PROPERTIES: prints a value for -device.

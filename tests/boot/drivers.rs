@@ -38,7 +38,7 @@ fn a_nic_that_comes_late_gets_its_driver(arch: Arch) {
 fn edited_modules(rig: &Rig, arch: Arch, edit: &str) -> String {
     const PRELUDE: &str = r#"
         mkdir "$2"
-        gzip -dc "$1/standalone.img" | cpio --extract --quiet --directory "$2"
+        cpio --extract --quiet --directory "$2" < <(gzip -dc "$1/standalone.img")
         cd "$2"/lib/modules/*
         pwd
         pack() {

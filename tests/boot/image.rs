@@ -2,12 +2,9 @@
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::sync::OnceLock;
-use std::time::Duration;
 
+use kit::guest::prepared;
 use kit::{Output, Process, repository};
-
-const COLD_BUILD: Duration = Duration::from_secs(3600);
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Arch {
@@ -21,15 +18,9 @@ impl Arch {
         ["x86_64", "aarch64", "s390x"][self as usize]
     }
 
-    /// The directory of the image with no options. The first call may need the network.
-    pub fn plain_image(self) -> &'static Path {
-        static BUILT: [OnceLock<PathBuf>; 3] = [const { OnceLock::new() }; 3];
-        BUILT[self as usize].get_or_init(|| {
-            let mut prepare = script("tests/boot/prepare");
-            let mut building = Process::start(prepare.arg(self.name())).patient_for(COLD_BUILD);
-            building.finish().success();
-            repository().join("target/test-images").join(self.name())
-        })
+    /// The directory of the image with no options.
+    pub fn plain_image(self) -> PathBuf {
+        prepared(self.name(), "").into()
     }
 
     pub fn binary(self) -> PathBuf {

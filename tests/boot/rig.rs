@@ -24,7 +24,7 @@ pub fn master_config() -> Vec<u8> {
 
 impl Rig {
     pub fn new(arch: Arch) -> Self {
-        let image = arch.plain_image().into();
+        let image = arch.plain_image();
         let sandbox = Sandbox::new();
         Self {
             cluster: sandbox.cluster(),

@@ -9,7 +9,7 @@ use kit::{Behaviour, Report, json};
 use crate::site::{Site, results, served_files};
 
 /// The guest powers off in the real root, or instead of giving an emergency shell.
-const ARGUMENTS: &str = "quiet no_timer_check cryptomgr.notests mitigations=off systemd.show_status=0 \
+const ARGUMENTS: &str = "quiet mitigations=off systemd.show_status=0 \
     root=LABEL=root rw ignition.firstboot ignition.platform.id=qemu \
     systemd.unit=poweroff.target rd.shell=0 rd.emergency=poweroff";
 const SHOW_JOURNAL: &str = "systemd.journald.forward_to_console=1";

@@ -224,12 +224,18 @@ fn without_arguments_it_finds_the_installers_disk_and_no_other() {
 fn an_installer_with_no_destination_is_reported() {
     let sandbox = Sandbox::new();
     let (boot, sink) = (BootDirectory::empty(&sandbox, "x86_64"), sandbox.sink());
+    let program = format!(
+        "#!/bin/sh\nexec '{}' \"$@\"\n",
+        kit::binary("ignfetch").display()
+    );
+    sandbox.write("tree/usr/bin/ignfetch", program);
+    boot.build("x86_64", "");
     sandbox.set_cmdline(&format!(
         "coreos.liveiso=test ignfetch.report={}",
         sink.url()
     ));
     assert_refused(&boot.run(&[]), 1, "has no destination");
-    let evidence = kit::json!({ "error": "*has no destination*" });
+    let evidence = kit::json!({ "message": "*has no destination*" });
     sink.wait_for_code("STAGE_FAILED")
         .expect("STAGE_FAILED", "failed", evidence);
 }
