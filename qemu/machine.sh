@@ -3,8 +3,8 @@
 
 declare -A QEMU_PACKAGE=([x86_64]=qemu-system-x86 [aarch64]=qemu-system-arm [s390x]=qemu-system-misc)
 declare -A QEMU_MACHINE=([x86_64]=q35 [aarch64]=virt [s390x]=s390-ccw-virtio)
-# Five-level paging and AVX are slow to emulate.
-declare -A EMULATED_CPU=([x86_64]="max,la57=off,avx=off,avx2=off" [aarch64]=cortex-a57 [s390x]=qemu)
+# The least that RHEL 9 asks of an x86_64, with AES and RDRAND. Newer features are slow to emulate.
+declare -A EMULATED_CPU=([x86_64]="qemu64,+ssse3,+sse4.1,+sse4.2,+popcnt,+aes,+pclmulqdq,+rdrand" [aarch64]=cortex-a57 [s390x]=qemu)
 declare -A SERIAL_CONSOLE=([x86_64]=ttyS0 [aarch64]=ttyAMA0 [s390x]=ttysclp0)
 declare -A VIRTIO_BUS=([x86_64]=pci [aarch64]=pci [s390x]=ccw)
 
@@ -27,8 +27,10 @@ describe_machine() {
 
 # add_kernel ARCH KERNEL KERNEL_ARGUMENTS: adds them to QEMU.
 add_kernel() {
-    # Under emulation the crypto self-tests take seconds, and a busy host fails the timer check.
-    QEMU+=(-kernel "$2" -append "console=${SERIAL_CONSOLE[$1]} panic=-1 cryptomgr.notests no_timer_check $3")
+    # Under emulation the crypto self-tests take seconds, a busy host fails the timer check, and
+    # each program at a new address is translated anew.
+    local quick="cryptomgr.notests no_timer_check norandmaps"
+    QEMU+=(-kernel "$2" -append "console=${SERIAL_CONSOLE[$1]} panic=-1 $quick $3")
 }
 
 # virtio_device ARCH KIND PROPERTIES: prints a value for -device.

@@ -7,20 +7,19 @@ export IGNFETCH_TEST_CODES=$TEST_OUTPUT/codes
 
 build_suites() {
     mkdir -p "$IGNFETCH_TEST_CODES"
-    cargo test --locked --workspace --all-features --no-run --message-format=json-render-diagnostics \
-        >"$TEST_OUTPUT/artifacts.json"
+    ARTIFACTS=$(cargo test --locked --workspace --all-features --no-run --message-format=json-render-diagnostics)
 }
 
 # list_suites: prints a line NAME, PACKAGE_DIRECTORY, PROGRAM for each, with tabs between.
 list_suites() {
     jq -r 'select(.profile.test and .executable)
         | [.target.name, (.manifest_path | rtrimstr("/Cargo.toml")), .executable] | @tsv' \
-        "$TEST_OUTPUT/artifacts.json" | sort
+        <<<"$ARTIFACTS" | sort
 }
 
 # run_suites AT_ONCE THREADS [ARGUMENT...]: runs the suites listed on standard input.
 run_suites() {
-    local at_once=$1 threads=$2 failures=$TEST_OUTPUT/failures name package program
+    local at_once=$1 threads=$2 failures=$TEST_OUTPUT/failures.$BASHPID failed name package program
     shift 2
     # Ask for a password now, not from several jobs at once.
     as_root true </dev/null
@@ -33,7 +32,9 @@ run_suites() {
     done
     wait
     give_back_files
-    [[ ! -s $failures ]] || die "these suites failed: $(xargs <"$failures")"
+    failed=$(xargs <"$failures")
+    rm "$failures"
+    [[ -z $failed ]] || die "these suites failed: $failed"
 }
 
 # run_suite NAME PACKAGE_DIRECTORY PROGRAM ARGUMENT...: prints its output in one piece at the end.

@@ -13,7 +13,7 @@ use crate::{MAIN, PULL, STAMP, shell};
 const STAGES: [&str; 5] = ["fetch", "kargs", "disks", "mount", "files"];
 const BOOT_IMAGE: &str = "9.6.20251212-1";
 /// Kernel arguments for a processor that is slow, and on a busy host also stalls.
-const EMULATED: &str = "quiet systemd.show_status=no mitigations=off no_timer_check cryptomgr.notests \
+const EMULATED: &str = "quiet systemd.show_status=no mitigations=off no_timer_check cryptomgr.notests norandmaps \
     systemd.default_timeout_start_sec=900";
 /// Where `make-disk` puts the root file system, as debugfs takes it.
 const ROOT_PARTITION: &str = "?offset=269484032";
