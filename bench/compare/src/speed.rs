@@ -5,7 +5,7 @@ use std::fs;
 use kit::mcs_reply;
 
 use crate::rig::{
-    Rig, config_of, ignfetch, ignition, peak_mib, result_path, seconds, staged_ignition,
+    Rig, config_of, ignfetch, ignition, peak_mib, result_path, seconds, staged_ignition, words,
 };
 use crate::table::{Table, interleaved, milliseconds};
 
@@ -94,23 +94,36 @@ pub fn stage(table: &mut Table) {
     let handed_over =
         ignition(&rig.config_directory(&fs::read(result_path(&pointer, "out")).unwrap()));
     let bare = ignition(&rig.config_directory(&reply));
-    let [time, bare_time, peak, bare_peak] = interleaved(
+    let no_roots = rig.sandbox.path("no-roots");
+    fs::create_dir(&no_roots).unwrap();
+    let hide_roots = words(&[
+        "env",
+        "SSL_CERT_FILE=/dev/null",
+        &format!("SSL_CERT_DIR={no_roots}"),
+    ]);
+    let as_staged = [hide_roots, handed_over.clone()].concat();
+    let [time, plain_time, bare_time, peak, plain_peak, bare_peak] = interleaved(
         31,
         [
+            &|| seconds(&as_staged),
             &|| seconds(&handed_over),
             &|| seconds(&bare),
+            &|| peak_mib(&as_staged),
             &|| peak_mib(&handed_over),
             &|| peak_mib(&bare),
         ],
     );
+    let cost = |time, peak: f64| format!("{}, {peak:.1} MiB", milliseconds(time));
     table.row(
-        "Ignition's time and memory on the hand-off",
-        &format!("{}, {peak:.1} MiB", milliseconds(time)),
-        &format!(
-            "on the bare reply {}, {bare_peak:.1} MiB",
-            milliseconds(bare_time)
-        ),
+        "Ignition's time and memory on the hand-off, as `stage` runs it",
+        &cost(time, peak),
+        &format!("on the bare reply {}", cost(bare_time, bare_peak)),
         "within 15%",
         time <= 1.15 * bare_time && peak <= 1.15 * bare_peak,
+    );
+    table.untargeted_row(
+        "The same when run by hand, where it loads the system's roots",
+        &cost(plain_time, plain_peak),
+        "",
     );
 }

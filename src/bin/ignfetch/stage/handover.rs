@@ -59,7 +59,17 @@ impl Handover {
             }
             command.env(variable, private);
         }
+        self.hide_system_roots(command)?;
         self.hide_config_arguments(command)
+    }
+
+    /// This run connects to nothing, yet a CA in the config would have Go parse them all.
+    fn hide_system_roots(&self, command: &mut Command) -> io::Result<()> {
+        let none = self.path("no-roots");
+        fs::create_dir(&none)?;
+        command.env("SSL_CERT_FILE", "/dev/null");
+        command.env("SSL_CERT_DIR", none);
+        Ok(())
     }
 
     fn hide_config_arguments(&self, command: &mut Command) -> io::Result<()> {
