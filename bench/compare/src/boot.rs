@@ -41,24 +41,34 @@ pub fn time(table: &mut Table) {
             cluster.authority,
         ),
     );
-    let boot = |architecture| {
+    let boot = |architecture, from| {
         let mut qemu = Command::new(repository().join("qemu/boot"));
         let mut guest =
             Process::start(qemu.args([architecture, "--isolated", "--pointer", &pointer]));
-        guest.wait_for_text("Run /init as init process");
+        guest.wait_for_text(from);
         let began = Instant::now();
         guest.wait_for_text(r#""event":"done","state":"ok""#);
         let took = began.elapsed();
         guest.finish().success();
         took.as_secs_f64()
     };
-    let [a, b, c] = ARCHITECTURES.map(|architecture| move || boot(architecture));
-    let times = interleaved(5, [&a, &b, &c]);
+    let times_from = |line| {
+        let [a, b, c] = ARCHITECTURES.map(|architecture| move || boot(architecture, line));
+        interleaved(5, [&a, &b, &c])
+    };
+    let times = times_from("Run /init as init process");
     table.row(
         "From `/init` to config under QEMU: x86_64, aarch64, s390x",
         &times.map(milliseconds).join(", "),
         "",
         "under 1 s",
         times.iter().all(|&time| time < 1.0),
+    );
+    table.untargeted_row(
+        "The same from when the drivers are loaded",
+        &times_from(r#""event":"start""#)
+            .map(milliseconds)
+            .join(", "),
+        "",
     );
 }

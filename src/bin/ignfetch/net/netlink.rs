@@ -175,7 +175,6 @@ fn converse(kind: u16, flags: i32, body: &[u8], visit: &mut dyn FnMut(&[u8])) ->
 fn parse_link(message: &[u8]) -> Option<Link> {
     let find = |kind| attribute(message, LINK_LENGTH, kind);
     let flags = u32_at(message, 8)?.cast_signed();
-    let carrier = libc::IFF_LOWER_UP | libc::IFF_RUNNING;
     let name = String::from_utf8_lossy(find(libc::IFLA_IFNAME)?);
     let mac = find(libc::IFLA_ADDRESS).and_then(|mac| mac.try_into().ok());
     Some(Link {
@@ -186,7 +185,8 @@ fn parse_link(message: &[u8]) -> Option<Link> {
             mac: Mac(mac.unwrap_or_default()),
             mtu: u32_at(find(libc::IFLA_MTU)?, 0)?,
             up: flags & libc::IFF_UP != 0,
-            carrier: flags & carrier == carrier,
+            // Not `IFF_RUNNING`, which the kernel may set up to a second after the link works.
+            carrier: flags & libc::IFF_LOWER_UP != 0,
         },
         hardware_type: u16_at(message, 2)?,
         is_member: find(libc::IFLA_MASTER).is_some(),

@@ -30,8 +30,17 @@ impl Index {
     /// The names of the modules that claim a device's modalias, or another alias.
     pub fn claiming(&self, alias: &str) -> Vec<String> {
         let mut names = Vec::new();
-        self.for_each_line("modules.alias", &mut |line| {
-            let entry = line.strip_prefix("alias ").and_then(|l| l.rsplit_once(' '));
+        self.for_each_raw_line("modules.alias", &mut |line| {
+            // This runs for each line and device, so most lines must fail at their first bytes.
+            let Some(entry) = line
+                .strip_prefix(b"alias ")
+                .filter(|it| may_match(it, alias))
+            else {
+                return;
+            };
+            let entry = str::from_utf8(entry)
+                .ok()
+                .and_then(|it| it.rsplit_once(' '));
             if let Some((_, name)) =
                 entry.filter(|(pattern, _)| matches(pattern.as_bytes(), alias.as_bytes()))
             {
@@ -46,7 +55,7 @@ impl Index {
         let mut found = None;
         self.for_each_line("modules.dep", &mut |line| {
             let entry = line.split_once(':');
-            if let Some((path, needs)) = entry.filter(|(path, _)| canonical_name(path) == name) {
+            if let Some((path, needs)) = entry.filter(|(path, _)| is_named(path, name)) {
                 found = Some(Module {
                     path: self.directory.join(path),
                     before: words(needs).rev().map(canonical_name).collect(),
@@ -80,17 +89,41 @@ impl Index {
         });
     }
 
-    /// A missing file has no lines: the kernel may have all its drivers built in.
     fn for_each_line(&self, file: &str, visit: &mut dyn FnMut(&str)) {
+        self.for_each_raw_line(file, &mut |line| {
+            visit(str::from_utf8(line).unwrap_or_default())
+        });
+    }
+
+    /// A missing file has no lines: the kernel may have all its drivers built in.
+    fn for_each_raw_line(&self, file: &str, visit: &mut dyn FnMut(&[u8])) {
         let Ok(mut reader) = File::open(self.directory.join(file)).map(BufReader::new) else {
             return;
         };
         let mut line = Vec::new();
         while reader.read_until(b'\n', &mut line).is_ok_and(|n| n > 0) {
-            visit(str::from_utf8(line.trim_ascii_end()).unwrap_or_default());
+            visit(line.trim_ascii_end());
             line.clear();
         }
     }
+}
+
+/// `canonical_name(path) == name`, without making the name.
+fn is_named(path: &str, name: &str) -> bool {
+    let file = path
+        .as_bytes()
+        .rsplit(|&byte| byte == b'/')
+        .next()
+        .unwrap_or_default();
+    let stem = file.iter().take_while(|&&byte| byte != b'.');
+    stem.map(|&byte| if byte == b'-' { b'_' } else { byte })
+        .eq(name.bytes())
+}
+
+/// Whether `alias` agrees with `pattern` up to its first wildcard.
+fn may_match(pattern: &[u8], alias: &str) -> bool {
+    let mut pairs = pattern.iter().zip(alias.as_bytes());
+    (pairs.find(|(wanted, byte)| wanted != byte)).is_none_or(|(wanted, _)| b"*?[".contains(wanted))
 }
 
 fn words(text: &str) -> impl DoubleEndedIterator<Item = &str> {
