@@ -134,6 +134,7 @@ fn with_the_module_a_machine_is_provisioned_and_reports_every_stage() {
 }
 
 #[test]
+#[ignore = "tests/run long runs it"]
 fn with_the_overlay_a_machine_is_provisioned_from_a_kernel_argument() {
     let site = Site::new();
     let web = site.sandbox.http();
@@ -196,6 +197,7 @@ fn a_wrong_interface_name_is_reported_through_the_rescue_network() {
 
 /// These stages log to the journal alone.
 #[test]
+#[ignore = "tests/run long runs it"]
 fn the_errors_of_a_delegated_fetch_and_of_the_disks_stage_are_read_from_the_journal() {
     let site = Site::new();
     let filesystem = json!({"device": "/dev/vda", "format": "xfs"});

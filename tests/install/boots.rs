@@ -234,6 +234,7 @@ fn an_install_is_reported_from_the_fetch_to_the_boot_after_the_update() {
 }
 
 #[test]
+#[ignore = "tests/run long runs it"]
 fn a_files_stage_that_fails_is_reported_without_the_config() {
     let mut secret = file("/etc/secret", "CANARY-contents");
     secret["user"] = json!({ "name": "nobody-here" });
@@ -252,6 +253,7 @@ fn a_files_stage_that_fails_is_reported_without_the_config() {
 }
 
 #[test]
+#[ignore = "tests/run long runs it"]
 fn a_first_boot_unit_that_hangs_is_waiting_and_then_stuck() {
     let daemon = "echo pull secret CANARY-log
         echo 'Error: Get \"https://u:CANARY-url@quay.test/v2/\": i/o timeout'
