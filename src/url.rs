@@ -69,10 +69,13 @@ impl<'a> Url<'a> {
             return Err("a % in a URL must be followed by two hex digits");
         }
         let (host, port) = split_host(authority)?;
+        // Without its last colon, a host that has more of them would be split elsewhere.
+        let may_drop_colon = authority.starts_with('[') || !host.contains(':');
+        let shortened = authority.strip_suffix(':').filter(|_| may_drop_colon);
         Ok(Self {
             scheme,
             userinfo,
-            authority: authority.strip_suffix(':').unwrap_or(authority),
+            authority: shortened.unwrap_or(authority),
             host,
             port,
             path,
