@@ -37,14 +37,7 @@ fn hands_over_on(arch: &str) {
         encode::sha256(content).replace("sha256-", "")
     );
     assert!(console.contains(&line), "{console}");
-    let requests = site.cluster.server.requests();
-    assert_eq!(requests.len(), 1);
-    assert!(
-        requests[0]
-            .header("user-agent")
-            .unwrap()
-            .starts_with("ignfetch/")
-    );
+    site.assert_ignfetch_asked_once();
     let reports = site.reports();
     assert_eq!(results(&reports)[0], "fetch ok");
     assert_eq!(reports[0]["machine"]["arch"], arch);

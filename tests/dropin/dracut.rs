@@ -100,14 +100,7 @@ fn assert_provisioned_by_one_request(site: &Site) {
         machine_id.contains("Type: regular"),
         "the real root's systemd has run"
     );
-    let requests = site.cluster.server.requests();
-    assert_eq!(requests.len(), 1);
-    assert!(
-        requests[0]
-            .header("user-agent")
-            .unwrap()
-            .starts_with("ignfetch/")
-    );
+    site.assert_ignfetch_asked_once();
 }
 
 #[test]

@@ -36,6 +36,18 @@ impl Site {
         Guest::boot_in_suite("dropin", arguments)
     }
 
+    #[track_caller]
+    pub fn assert_ignfetch_asked_once(&self) {
+        let requests = self.cluster.server.requests();
+        assert_eq!(requests.len(), 1);
+        assert!(
+            requests[0]
+                .header("user-agent")
+                .unwrap()
+                .starts_with("ignfetch/")
+        );
+    }
+
     /// The sink's reports in their order, each once.
     pub fn reports(&self) -> Vec<Report> {
         let mut reports = self.sink.reports();
