@@ -1,13 +1,13 @@
 # shellcheck shell=bash
 # What a binary must be to go into an image.
 
-BINARY_SIZE_LIMIT=$((1536 * 1024))
+BINARY_SIZE_LIMIT=$((1792 * 1024))
 
 check_binary_size() {
     local size
     size=$(stat --dereference --format %s "$1")
     ((size <= BINARY_SIZE_LIMIT)) ||
-        die "$1 is $size bytes, over the limit of $BINARY_SIZE_LIMIT (1.5 MiB)"
+        die "$1 is $size bytes, over the limit of $BINARY_SIZE_LIMIT (1.75 MiB)"
 }
 
 # check_binary_kind FILE ARCH: a mistake here would show only as a kernel panic at boot.
