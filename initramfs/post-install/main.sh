@@ -86,8 +86,8 @@ report_result() {
     local result=(--result ok)
     (($1 == 0)) || result=(--result failed --message "$(cat "$WORK/error" 2>/dev/null || echo "exit status $1")")
     # The live system's /etc is in memory. Files that it already has are kept.
-    (cd / && cpio --extract --make-directories --quiet 'etc/ignfetch*') <"$WORK/overlay" 2>/dev/null
-    cpio --extract --to-stdout --quiet usr/bin/ignfetch <"$WORK/overlay" >"$WORK/ignfetch" &&
+    gzip -d <"$WORK/overlay" | (cd / && cpio --extract --make-directories --quiet 'etc/ignfetch*') 2>/dev/null
+    gzip -d <"$WORK/overlay" | cpio --extract --to-stdout --quiet usr/bin/ignfetch >"$WORK/ignfetch" &&
         chmod +x "$WORK/ignfetch" &&
         timeout 60 "$WORK/ignfetch" report --stage post-install "${result[@]}"
 }
