@@ -14,11 +14,11 @@ write_combined() {
 
 # write_post_install ARCH OVERLAY: prints the script.
 write_post_install() {
-    local part
+    local part enforced=no
     cat "$POST_INSTALL_PARTS/head.sh"
-    printf '\nARCH=%s\nOVERLAY_SHA256=%s\n\n' "$1" "$(sha256sum <"$2" | cut -d ' ' -f 1)"
-    declare -f cpio_header pad_to_four
-    for part in append arguments disk entries zipl initrds main; do
+    ! gzip --decompress <"$2" | grep -aiE '^[[:space:]]*(hash|ca)[[:space:]]*=' >/dev/null || enforced=yes
+    printf '\nARCH=%s\nOVERLAY_SHA256=%s\nENFORCED=%s\n' "$1" "$(sha256sum <"$2" | cut -d ' ' -f 1)" $enforced
+    for part in append arguments cpio disk entries zipl initrds result main; do
         echo
         grep -v '^# shellcheck' "$POST_INSTALL_PARTS/$part.sh"
     done

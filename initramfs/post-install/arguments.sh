@@ -13,11 +13,13 @@ kernel_arguments() {
 }
 
 # carried_arguments: prints ours. `hash` and `ca` stay behind: they describe the installer's
-# config, and the installed system has another.
+# config, and the installed system has another. Those of any boot but a live one are another machine's.
 carried_arguments() {
+    is_live_boot || return 0
     kernel_arguments | sed -nE '/^"?ignfetch\.(hash|ca)(=|$)/Id; /^"?ignfetch\./p' | paste -sd ' '
 }
 
+# With its rootfs as a second initrd, a live boot has none of these arguments.
 is_live_boot() {
-    kernel_arguments | grep -E '^coreos\.(live|inst)' >/dev/null
+    [[ -e /run/ostree-live ]] || kernel_arguments | grep -E '^coreos\.(live|inst)' >/dev/null
 }

@@ -1,5 +1,5 @@
 #!/bin/bash
-# Adds ignfetch to a freshly installed disk. Written by initramfs/build; it needs no other file.
+# Adds ignfetch to a freshly installed disk. It needs no other file.
 set -euo pipefail
 export LC_ALL=C
 PATH=$PATH:/usr/sbin:/sbin
@@ -18,7 +18,9 @@ entry in BOOTDIR/loader/entries, and on s390x runs zipl again. It may be repeate
   DISK     A block device; its file system labelled "boot" is mounted for the run
   --undo   Gives each initrd its former contents back
 
-With no argument, as coreos-installer runs it, DISK is the installer's destination.
+With no argument, as coreos-installer runs it, it finds the disk that was just written.
+A failure then stops the install only if the disk may not boot, or if the setting
+'hash' or 'ca' would go unenforced.
 END
 }
 

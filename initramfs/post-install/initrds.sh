@@ -26,15 +26,7 @@ addition() {
     [[ -z $carried ]] || cpio_text etc/ignfetch.cmdline 600 "$carried"
     cpio_text .ignfetch-post-install 644 \
         "ignfetch was appended to an initrd of $ORIGINAL_SIZE bytes with mode $ORIGINAL_MODE"
-    cpio_header 0 0 0 'TRAILER!!!'
-}
-
-# cpio_text NAME PERMISSIONS TEXT
-cpio_text() {
-    local size=$((${#3} + 1))
-    cpio_header 1 $((8#100000 | 8#$2)) "$size" "$1"
-    printf '%s\n' "$3"
-    pad_to_four "$size"
+    cpio_trailer
 }
 
 # has_addition INITRD ADDITION

@@ -1,7 +1,8 @@
 # shellcheck shell=bash
+# shellcheck disable=SC2034 # result.sh reads how far the run has come
 
 main() {
-    local change=add_to_initrd
+    local change=add_to_initrd place
     if [[ ${1-} == --undo ]]; then
         change=restore_initrd
         shift
@@ -10,21 +11,22 @@ main() {
     case $#:${1-} in
         1:-h | 1:--help) usage && exit ;;
         *:-*) usage_error "unknown option '$1'" ;;
-        0:) set -- "$(installer_destination)" && FOR_INSTALLER=yes ;;
+        0:) is_live_boot || usage_error "no BOOTDIR or DISK is given, and this is not an installer's live boot" ;;
+        1:) usage_error "BOOTDIR or DISK is empty" ;;
         1:*) ;;
         *) usage_error "unexpected argument '$2'" ;;
     esac
-    local no_destination="no BOOTDIR or DISK is given, and coreos-installer has no destination here"
-    # In an installer nobody reads a usage error, so there it is reported as a failure.
-    [[ $1 ]] || is_live_boot || usage_error "$no_destination"
+    (($#)) || IS_HOOK=yes
 
-    WORK=$(mktemp -d)
     trap finish EXIT
+    WORK=$(mktemp -d)
     built_in_overlay >"$WORK/overlay" || die "could not unpack the overlay into $WORK"
     [[ $(sha256sum <"$WORK/overlay") == "$OVERLAY_SHA256 "* ]] || die "this script is damaged"
-    [[ $1 ]] || die "$no_destination"
-    open_boot "$1"
+    if [[ $change == add_to_initrd ]] && is_live_boot; then REPORTS=yes; fi
+    place=${1-$(installer_destination)}
+    open_boot "$place"
     change_initrds "$change"
+    FINISHED=yes
 }
 
 # open_boot BOOTDIR|DISK: sets BOOT.
@@ -65,29 +67,4 @@ change_initrds() {
         read_original "$initrd"
         "$1" "$initrd"
     done
-}
-
-finish() {
-    local status=$?
-    set +e
-    exec 9<&-
-    [[ -z ${IN_HAND-} ]] || rm -f "$IN_HAND.ignfetch-new"
-    if mountpoint -q "$WORK/boot" && ! umount "$WORK/boot"; then
-        say "could not unmount $WORK/boot"
-        exit 1
-    fi
-    [[ -z ${FOR_INSTALLER-} ]] || report_result "$status"
-    rm -rf --one-file-system "$WORK"
-    exit "$status"
-}
-
-# report_result STATUS: a failure here leaves the installer in an emergency shell, unseen.
-report_result() {
-    local result=(--result ok)
-    (($1 == 0)) || result=(--result failed --message "$(cat "$WORK/error" 2>/dev/null || echo "exit status $1")")
-    # The live system's /etc is in memory. Files that it already has are kept.
-    gzip -d <"$WORK/overlay" | (cd / && cpio --extract --make-directories --quiet 'etc/ignfetch*') 2>/dev/null
-    gzip -d <"$WORK/overlay" | cpio --extract --to-stdout --quiet usr/bin/ignfetch >"$WORK/ignfetch" &&
-        chmod +x "$WORK/ignfetch" &&
-        timeout 60 "$WORK/ignfetch" report --stage post-install "${result[@]}"
 }

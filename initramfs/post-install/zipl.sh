@@ -1,4 +1,5 @@
 # shellcheck shell=bash
+# shellcheck disable=SC2034 # result.sh reads how far the run has come
 # On s390x nothing reads the entries at boot. zipl records where on the disk one kernel and one
 # initrd lie, with their arguments, so it must run again whenever one of them moves.
 
@@ -34,9 +35,11 @@ hold_for_zipl() {
 # settle_zipl INITRD: if a former INITRD is being held, has zipl record the present one instead.
 settle_zipl() {
     [[ -e $1.ignfetch-old ]] || return 0
+    MAY_NOT_BOOT=yes
     # zipl itself does not bear interruption.
     (trap '' HUP INT TERM && "${ZIPL[@]}") ||
         die "zipl failed; the boot record's initrd is kept as $1.ignfetch-old until a run succeeds"
+    MAY_NOT_BOOT=
     sync --file-system "$BOOT"
     rm "$1.ignfetch-old"
 }
