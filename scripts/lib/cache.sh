@@ -38,3 +38,13 @@ fill_cache_entry() {
     "$@" "$entry.partial"
     mv "$entry.partial" "$entry"
 }
+
+# digest: prints a short one of standard input, for the name of a cache's directory.
+digest() {
+    sha256sum | cut -c 1-12
+}
+
+# digest_of DIRECTORY [NAME...]: the same for the files in it, or for those named.
+digest_of() {
+    (cd "$1" && find "${@:2}" -type f -print0 | sort -z | xargs -0 sha256sum | digest)
+}
