@@ -14,19 +14,23 @@ pub mod codec;
 pub mod config;
 pub mod failure;
 pub mod fetch;
-pub mod handoff;
 pub mod host;
 pub mod http;
 pub mod json;
 pub mod mcs;
 pub mod net;
+pub mod progress;
+mod released;
 pub mod report;
 pub mod settings;
-mod source;
 pub mod spool;
+pub mod stage;
 pub mod tftp;
 pub mod time;
 pub mod tls;
 pub mod trace;
 pub mod tree;
 pub mod url;
+
+#[doc(hidden)]
+pub use released::handoff;

@@ -6,33 +6,12 @@ use core::cell::Cell;
 use crate::codec::{Emit, data_url};
 use crate::failure::{Code, Failure};
 use crate::host::{FileError, FileId, Files};
-use crate::json::{Unescape, Utf8Repair};
+use crate::json::{self, Unescape, Utf8Repair};
+
+#[doc(hidden)]
+pub use crate::released::spool::*;
 
 const PIECE: usize = 16 * 1024;
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Span {
-    pub start: u32,
-    pub end: u32,
-}
-
-impl Span {
-    pub fn len(self) -> u32 {
-        self.end - self.start
-    }
-
-    pub fn is_empty(self) -> bool {
-        self.start == self.end
-    }
-
-    /// The inside of a quoted string.
-    pub fn unquoted(self) -> Self {
-        Self {
-            start: self.start + 1,
-            end: self.end - 1,
-        }
-    }
-}
 
 /// Keeps all its files together within `max-size`.
 pub struct Spool<'a> {
@@ -98,7 +77,7 @@ impl<'a> SpoolFile<'a> {
         self.length = length;
     }
 
-    pub fn extent(&self, span: Span) -> Extent<'a> {
+    pub fn extent(&self, span: json::Span) -> Extent<'a> {
         Extent {
             files: self.spool.files,
             file: self.id,
@@ -108,7 +87,7 @@ impl<'a> SpoolFile<'a> {
 
     /// What has been appended since the file was `start` bytes long.
     pub fn since(&self, start: u32) -> Extent<'a> {
-        self.extent(Span {
+        self.extent(json::Span {
             start,
             end: self.length,
         })
@@ -145,7 +124,7 @@ impl Drop for SpoolFile<'_> {
 pub struct Extent<'a> {
     files: &'a dyn Files,
     file: FileId,
-    pub span: Span,
+    pub span: json::Span,
 }
 
 impl Extent<'_> {
@@ -197,7 +176,7 @@ impl Extent<'_> {
             .unwrap_or(u32::MAX)
             .min(self.span.len());
         let start = Self {
-            span: Span {
+            span: json::Span {
                 end: self.span.start + readable,
                 ..self.span
             },

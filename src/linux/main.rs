@@ -1,24 +1,32 @@
-//! The Linux layer of ignfetch.
+//! The boot program. Each module uses only those before it here:
+//!
+//! - [`sys`]: all unsafe code, exit codes and crash notes.
+//! - [`host`], then [`net`]: the library's traits on Linux.
+//! - [`ignition`]: its releases, flags, config search and log lines.
+//! - [`session`]: one task, with reports and the network going on beside it.
+//! - [`supervisor`]: a parent that reports the crash of a session.
+//! - [`cli`], then [`commands`].
 
-mod arena;
+#![deny(unsafe_code)]
+
 mod cli;
 mod commands;
-mod firstboot;
 mod host;
-mod init;
+mod ignition;
 mod net;
 mod session;
-mod stage;
 mod supervisor;
+#[allow(unsafe_code)]
+mod sys;
 
 use std::io::{self, Write};
 use std::process::ExitCode;
 
 use cli::{Request, Usage};
-use commands::{WRONG_USAGE, complain, status_of};
+use sys::exit::{WRONG_USAGE, complain, status_of};
 
 fn main() -> ExitCode {
-    supervisor::install_panic_hook();
+    sys::notes::install_panic_hook();
     ExitCode::from(run().unwrap_or_else(|Usage(problem)| {
         complain(&format_args!("{problem}\nTry 'ignfetch --help'."));
         WRONG_USAGE
@@ -26,7 +34,7 @@ fn main() -> ExitCode {
 }
 
 fn run() -> Result<u8, Usage> {
-    if let Some(status) = init::take_part() {
+    if let Some(status) = commands::init::take_part() {
         return Ok(status);
     }
     let invocation = match cli::parse(&cli::arguments()?)? {
@@ -41,8 +49,8 @@ fn run() -> Result<u8, Usage> {
         "fetch" => commands::fetch::main(&invocation),
         "verify" => commands::verify::main(&invocation),
         "report" => commands::report::main(&invocation),
-        "stage" => stage::main(&invocation),
-        "firstboot" => firstboot::main(&invocation),
+        "stage" => commands::stage::main(&invocation),
+        "firstboot" => commands::firstboot::main(&invocation),
         other => Err(cli::unknown("command", "", other)),
     }
 }

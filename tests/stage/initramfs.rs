@@ -189,8 +189,8 @@ pub fn children(parent: u32) -> Vec<u32> {
 
 /// Crashes the process that fetches and reports for a running `ignfetch stage`.
 pub fn kill_witness(stage: &Process) {
-    let witness = children(children(stage.id())[0])[0];
-    Process::start(Command::new("bash").args(["-c", &format!("kill -KILL {witness}")]))
+    let worker = children(children(stage.id())[0])[0];
+    Process::start(Command::new("bash").args(["-c", &format!("kill -KILL {worker}")]))
         .finish()
         .success();
 }

@@ -4,6 +4,7 @@ use core::fmt;
 
 use sha2::{Digest as _, Sha256, Sha512};
 
+use crate::codec::Hex;
 use crate::failure::Failure;
 use crate::spool::Extent;
 
@@ -126,15 +127,6 @@ impl fmt::Display for Digest {
             Self::Sha256(bytes) => write!(f, "sha256-{}", Hex(bytes)),
             Self::Sha512(bytes) => write!(f, "sha512-{}", Hex(bytes)),
         }
-    }
-}
-
-/// Shows bytes as lower-case hex.
-pub struct Hex<'a>(pub &'a [u8]);
-
-impl fmt::Display for Hex<'_> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.iter().try_for_each(|byte| write!(f, "{byte:02x}"))
     }
 }
 

@@ -8,7 +8,7 @@ pub mod sniff;
 mod spec;
 mod validate;
 
-pub use hash::{Digest, Fingerprint, Hasher, Hex};
+pub use hash::{Digest, Fingerprint, Hasher};
 pub use outline::{Outline, Outliner};
 pub use section::{
     Entry, EntryId, List, MOST_AUTHORITIES, MOST_DOCUMENTS, Section, TOO_MANY_DOCUMENTS,
@@ -18,6 +18,9 @@ pub use spec::Spec;
 pub use validate::{LONGEST_LIST, NO_PROXY_TOO_LONG};
 
 use crate::failure::{Code, Failure};
+
+#[doc(hidden)]
+pub use crate::released::config::*;
 
 /// `path` is written as Ignition writes it, such as `$.ignition.config.merge.0.source`.
 pub fn invalid(path: impl core::fmt::Display, rule: &'static str) -> Failure {

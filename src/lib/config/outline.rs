@@ -2,8 +2,7 @@
 
 use super::{Spec, invalid};
 use crate::failure::{Code, Failure};
-use crate::json::{Event, Token, Trail};
-use crate::spool::Span;
+use crate::json::{Event, Span, Token, Trail};
 
 #[derive(Clone, Copy)]
 pub struct Outline {

@@ -9,8 +9,8 @@ use super::section::{
 use super::validate::NO_PROXY_TOO_LONG;
 use super::{Outline, Spec, invalid};
 use crate::failure::Failure;
-use crate::json::{Event, Scanner, Short, Token};
-use crate::spool::{Span, SpoolFile};
+use crate::json::{Event, Scanner, Short, Span, Token};
+use crate::spool::SpoolFile;
 
 /// What a value is to the section.
 #[derive(Clone, Copy)]

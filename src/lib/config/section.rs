@@ -3,7 +3,7 @@
 use core::fmt::{self, Display};
 
 use super::Spec;
-use crate::spool::Span;
+use crate::json::Span;
 
 pub const MOST_DOCUMENTS: usize = 64;
 pub const TOO_MANY_DOCUMENTS: &str = "64 documents";

@@ -6,7 +6,8 @@ use super::section::{Entry, EntryId, List, MOST_NO_PROXY, Section};
 use super::{Fingerprint, Spec, invalid};
 use crate::failure::Failure;
 use crate::http::proxy;
-use crate::spool::{Extent, Span, SpoolFile};
+use crate::json::Span;
+use crate::spool::{Extent, SpoolFile};
 use crate::url::{self, Url, UrlText};
 
 /// For one reference's headers, and for one `noProxy` list.

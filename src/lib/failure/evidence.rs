@@ -2,6 +2,9 @@
 
 use core::fmt::{self, Display, Write};
 
+/// Starts a report's line on a console.
+pub const MARK: &str = "@ignfetch ";
+
 const CAPACITY: usize = 768;
 /// Keeps one long value, often a server's, from crowding out the rest. A SHA-512 fits.
 const LONGEST_TEXT: usize = 240;
@@ -136,7 +139,8 @@ pub struct Printable<W>(pub W);
 
 impl<W: Write> Write for Printable<W> {
     fn write_str(&mut self, text: &str) -> fmt::Result {
-        let begins_mark = |at: usize| text.as_bytes()[at..].starts_with(b"@ignfetch");
+        let begins_mark =
+            |at: usize| text.as_bytes()[at..].starts_with(MARK.trim_ascii_end().as_bytes());
         text.bytes()
             .enumerate()
             .try_for_each(|(at, byte)| match byte {

@@ -2,11 +2,13 @@
 
 mod code;
 mod evidence;
+mod layer;
 
 use core::fmt::{self, Display};
 
-pub use code::{Code, State};
-pub use evidence::{Evidence, Items, Printable, Value};
+pub use code::{Code, State, Topic};
+pub use evidence::{Evidence, Items, MARK, Printable, Value};
+pub use layer::Layer;
 
 /// A failure or a warning. The console text and the report are both made from it.
 #[derive(Clone, Debug, PartialEq, Eq)]

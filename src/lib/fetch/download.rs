@@ -2,7 +2,7 @@
 
 use embedded_io::Read;
 
-use super::intake::{Intake, Received};
+use super::intake::{Body, Intake};
 use super::retry::Retry;
 use super::{Job, Source, web};
 use crate::codec::{data_url, gzip};
@@ -36,7 +36,7 @@ impl<'a> Download<'a, '_> {
         retry: &mut Retry,
         window: &mut gzip::Window,
         buffers: &mut web::Buffers,
-    ) -> Result<Received<'a>, Failure> {
+    ) -> Result<Body<'a>, Failure> {
         let resource = self.resource;
         let expected = match resource.origin {
             Origin::Job(_) => self.job.hash,

@@ -17,7 +17,7 @@ pub struct Intake<'a, 'w> {
 }
 
 /// Bytes that are whole and match their hash. What they are is still to be judged.
-pub struct Received<'a> {
+pub struct Body<'a> {
     pub file: SpoolFile<'a>,
     pub scan: Scan,
     /// The length and hash of the bytes as they were served, after any declared gzip.
@@ -73,12 +73,12 @@ impl<'a, 'w> Intake<'a, 'w> {
         self.file.length()
     }
 
-    pub fn finish(self) -> Result<Received<'a>, Failure> {
+    pub fn finish(self) -> Result<Body<'a>, Failure> {
         self.gzip.as_ref().map_or(Ok(()), gzip::Decoder::finish)?;
         let (actual, sha512) = self.hasher.finish();
         let length = self.file.length();
         let Some(expected) = self.expected.filter(|&expected| expected != actual) else {
-            return Ok(Received {
+            return Ok(Body {
                 file: self.file,
                 scan: self.scan,
                 length,

@@ -8,16 +8,20 @@ mod retry;
 mod walk;
 mod web;
 
-pub use crate::source::{Source, Target};
-pub use job::{Fetched, Job, Observer, Setback};
+pub use crate::tree::Source;
+pub use job::Job;
 pub use retry::STUCK_AFTER;
 
 use crate::codec::gzip;
 use crate::config::Section;
 use crate::host::Host;
+use crate::progress::{self, FailedAttempt};
 use crate::spool::Spool;
 use crate::tree::Tree;
 use walk::{Goal, Walk};
+
+#[doc(hidden)]
+pub use crate::released::fetch::*;
 
 /// The large buffers of a fetch. Keep it in a static, where untouched pages cost nothing.
 pub struct Workspace {
@@ -46,9 +50,9 @@ impl Workspace {
 pub fn run(
     host: Host<'_>,
     job: &Job<'_>,
-    observer: &dyn Observer,
+    observer: &dyn progress::Observer,
     workspace: &mut Workspace,
-) -> impl Future<Output = Result<Fetched, Setback>> {
+) -> impl Future<Output = Result<progress::Fetched, FailedAttempt>> {
     pursue(Goal::Publish, host, job, observer, workspace)
 }
 
@@ -56,9 +60,9 @@ pub fn run(
 pub fn rehearse(
     host: Host<'_>,
     job: &Job<'_>,
-    observer: &dyn Observer,
+    observer: &dyn progress::Observer,
     workspace: &mut Workspace,
-) -> impl Future<Output = Result<Fetched, Setback>> {
+) -> impl Future<Output = Result<progress::Fetched, FailedAttempt>> {
     pursue(Goal::Rehearse, host, job, observer, workspace)
 }
 
@@ -66,9 +70,9 @@ pub fn rehearse(
 pub fn verify(
     host: Host<'_>,
     job: &Job<'_>,
-    observer: &dyn Observer,
+    observer: &dyn progress::Observer,
     workspace: &mut Workspace,
-) -> impl Future<Output = Result<Fetched, Setback>> {
+) -> impl Future<Output = Result<progress::Fetched, FailedAttempt>> {
     pursue(Goal::Verify, host, job, observer, workspace)
 }
 
@@ -76,11 +80,11 @@ async fn pursue(
     goal: Goal,
     host: Host<'_>,
     job: &Job<'_>,
-    observer: &dyn Observer,
+    observer: &dyn progress::Observer,
     workspace: &mut Workspace,
-) -> Result<Fetched, Setback> {
+) -> Result<progress::Fetched, FailedAttempt> {
     let spool = Spool::new(host.files, job.max_size);
-    let mut tree = Tree::new(spool.create().map_err(Setback::at_start)?);
+    let mut tree = Tree::new(spool.create().map_err(FailedAttempt::at_start)?);
     Walk::new(goal, host, job, observer, &spool, &mut tree, workspace)
         .run()
         .await

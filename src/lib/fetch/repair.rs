@@ -1,9 +1,10 @@
 //! Undoes what editors, shells and disks do to a file. Hashes have been checked by now.
 
-use super::intake::{Received, Scan};
+use super::intake::{Body, Scan};
 use crate::codec::{gzip, utf16};
 use crate::failure::Failure;
-use crate::spool::{Span, Spool, SpoolFile};
+use crate::json::Span;
+use crate::spool::{Spool, SpoolFile};
 
 const UTF8_MARK: &[u8] = "\u{feff}".as_bytes();
 pub const TRAILING_NULS: &str = "trailing NULs";
@@ -12,11 +13,11 @@ pub type Repairs = heapless::Vec<&'static str, 4>;
 
 /// Names the repairs that were made. Neither valid JSON nor valid PEM looks as if it needed one.
 pub fn repair<'a>(
-    received: &mut Received<'a>,
+    body: &mut Body<'a>,
     spool: &'a Spool<'a>,
     window: &mut gzip::Window,
 ) -> Result<Repairs, Failure> {
-    let (file, mut repairs, mut start) = (&mut received.file, Repairs::new(), [0; 4]);
+    let (file, mut repairs, mut start) = (&mut body.file, Repairs::new(), [0; 4]);
     if file
         .since(0)
         .read_start(&mut start)?
@@ -48,9 +49,9 @@ pub fn repair<'a>(
         repairs.extend([TRAILING_NULS]);
     }
     if !repairs.is_empty() {
-        received.scan = Scan::default();
+        body.scan = Scan::default();
         file.since(0).read(&mut |bytes| {
-            received.scan.feed(bytes);
+            body.scan.feed(bytes);
             Ok(())
         })?;
     }

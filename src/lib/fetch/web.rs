@@ -55,7 +55,7 @@ pub async fn get(
     };
     loop {
         match request(download, retry, intake, buffers, &mut progress).await {
-            Ok(Outcome::Received) => return Ok(()),
+            Ok(Outcome::Body) => return Ok(()),
             Ok(Outcome::AskAgain) => {}
             Ok(Outcome::Redirected) => {
                 buffers.url.clear();
@@ -81,7 +81,7 @@ struct Progress {
 }
 
 enum Outcome {
-    Received,
+    Body,
     /// To the URL in `next_url`.
     Redirected,
     /// For an older spec.
@@ -145,9 +145,7 @@ async fn request(
             download
                 .spool
                 .check_room(response.content_length().unwrap_or(0))?;
-            receive(&mut response, intake)
-                .await
-                .map(|()| Outcome::Received)
+            receive(&mut response, intake).await.map(|()| Outcome::Body)
         }
         (301 | 302 | 303 | 307 | 308, Some(location), _) => {
             follow(&url, location, progress.redirects, &mut buffers.next_url)

@@ -11,12 +11,12 @@ use core::time::Duration;
 
 use embedded_io_async::Write;
 
-use crate::failure::{Code, Failure};
+use crate::failure::{Code, Failure, Layer};
 use crate::host::Host;
 use crate::net::{self, TcpStream};
 use crate::time::{Instant, before, millis};
 use crate::tls::{self, MaybeTls, Trust};
-use crate::trace::{Layer, Trace};
+use crate::trace::Trace;
 use crate::url::Url;
 
 pub use request::{is_header_name, is_header_value, user_agent};

@@ -3,10 +3,9 @@
 use core::net::IpAddr;
 
 use super::{Connection, Request, exchange, request};
-use crate::failure::{Code, Failure, State};
+use crate::failure::{Code, Failure, Layer, State};
 use crate::host::Host;
 use crate::tls;
-use crate::trace::Layer;
 use crate::url::Url;
 
 /// Reads a proxy's URL. The error is the rule that it breaks.

@@ -8,7 +8,30 @@ pub use scanner::{MAX_DEPTH, Scanner, SyntaxError};
 pub use string::{Short, Unescape, Utf8Repair};
 pub use trail::{ELEMENT, Trail};
 
-use crate::spool::Span;
+/// A range of bytes in a document.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Span {
+    pub start: u32,
+    pub end: u32,
+}
+
+impl Span {
+    pub fn len(self) -> u32 {
+        self.end - self.start
+    }
+
+    pub fn is_empty(self) -> bool {
+        self.start == self.end
+    }
+
+    /// The inside of a quoted string.
+    pub fn unquoted(self) -> Self {
+        Self {
+            start: self.start + 1,
+            end: self.end - 1,
+        }
+    }
+}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Event<'a> {

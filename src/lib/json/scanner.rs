@@ -3,8 +3,7 @@
 //! Like Go, it lets any byte from 0x20 up stand in a string, valid UTF-8 or not.
 
 use super::string::{SHORT, Short};
-use super::{Event, Token};
-use crate::spool::Span;
+use super::{Event, Span, Token};
 
 pub const MAX_DEPTH: usize = 1000;
 

@@ -5,11 +5,11 @@
 
 use sha2::{Digest, Sha256};
 
-use crate::codec::{Emit, gzip};
-use crate::config::{Hex, LONGEST_LIST, Spec};
+use crate::codec::{Emit, Hex, gzip};
+use crate::config::{LONGEST_LIST, Spec};
 use crate::failure::{Code, Evidence, Failure};
-use crate::json::{ELEMENT, Event, Scanner, Token, Trail};
-use crate::spool::{Span, SpoolFile};
+use crate::json::{ELEMENT, Event, Scanner, Span, Token, Trail};
+use crate::spool::SpoolFile;
 
 const KEYS: &[&str] = &[
     "storage",

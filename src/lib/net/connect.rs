@@ -8,12 +8,12 @@ use core::time::Duration;
 
 use heapless::Vec;
 
+use super::TcpStream;
 use super::dns::{self, Addresses};
-use super::{NetError, Network, Nic, TcpStream};
-use crate::failure::{Code, Failure};
-use crate::host::Host;
+use crate::failure::{Code, Failure, Layer};
+use crate::host::{Host, NetError, Network, Nic};
 use crate::time::{Instant, before, sleep};
-use crate::trace::{Layer, Trace};
+use crate::trace::Trace;
 
 /// How often a stack that is still starting is asked again. Asking sends nothing.
 const STARTING_POLL: Duration = Duration::from_millis(10);

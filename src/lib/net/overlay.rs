@@ -3,9 +3,8 @@
 use core::net::{IpAddr, SocketAddr};
 use core::task::Poll;
 
-use super::dns::Resolvers;
 use super::stack::Stack;
-use super::{NetError, Network, Route, SocketId, Status};
+use crate::host::{NetError, Network, Resolvers, Route, SocketId, Status};
 
 /// While `stack` runs it takes all but loopback. A socket stays where it was opened. The lowest
 /// bit of its id tells where, and the others are its id there, so `base` may be an overlay too.
@@ -116,10 +115,9 @@ impl Network for Overlay<'_> {
 mod tests {
     use super::*;
     use crate::cmdline::Cmdline;
-    use crate::host::Entropy;
+    use crate::host::{Entropy, Nic, Nics};
     use crate::net::args::Arguments;
-    use crate::net::stack::{Links, Machine, Memory, Purpose, Received, buffer_size};
-    use crate::net::{Nic, Nics};
+    use crate::net::stack::{FrameInfo, Links, Memory, Platform, Purpose, buffer_size};
     use crate::time::{Clock, Instant};
     use core::cell::Cell;
     use std::prelude::v1::*;
@@ -132,7 +130,7 @@ mod tests {
             self.0.take()
         }
         fn raise(&self, _: u32, _: bool) {}
-        fn receive(&self, _: &mut [u8]) -> Option<Received> {
+        fn receive(&self, _: &mut [u8]) -> Option<FrameInfo> {
             None
         }
         fn transmit(&self, _: u32, _: &[u8]) {}
@@ -168,14 +166,14 @@ mod tests {
         };
         let silence = Box::leak(Box::new(Silence(Cell::new(Some(Nics::from_array([nic]))))));
         let arguments = Arguments::new(Cmdline::new("ip=192.0.2.9:::24"));
-        let machine = Machine {
+        let platform = Platform {
             links: silence,
             clock: silence,
             entropy: silence,
             arguments,
         };
         let memory = Memory::new(Box::leak(Box::default()), vec![0; buffer_size(0)].leak());
-        Box::leak(Box::new(Stack::new(machine, Purpose::Fetch, memory)))
+        Box::leak(Box::new(Stack::new(platform, Purpose::Fetch, memory)))
     }
 
     #[test]

@@ -4,8 +4,8 @@ use core::cell::Cell;
 use core::time::Duration;
 
 use super::stack::Stack;
-use super::{Autoconfiguration, Network, Status};
 use crate::failure::{Code, Failure};
+use crate::host::{Autoconfiguration, Network, Status};
 use crate::time::{Clock, Instant};
 
 /// A network manager that works has an address well within this.

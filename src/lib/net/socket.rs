@@ -4,7 +4,7 @@ use core::future::poll_fn;
 use core::net::SocketAddr;
 use core::task::Poll;
 
-use super::{NetError, Network, SocketId};
+use crate::host::{NetError, Network, SocketId};
 
 pub struct TcpStream<'a> {
     net: &'a dyn Network,

@@ -33,7 +33,7 @@ pub fn explanation(news: News<'_>) -> impl Display {
 /// Alone, this is a heartbeat.
 pub fn headline(news: News<'_>) -> impl Display {
     paragraph(fmt::from_fn(move |f| {
-        let span = Span(Duration::from_millis(news.for_ms));
+        let span = Elapsed(Duration::from_millis(news.for_ms));
         write!(f, "ignfetch: {} ", news.stage)?;
         f.write_str(match (news.event, news.state) {
             (Event::Start, _) => "started",
@@ -104,9 +104,9 @@ impl Write for Lines<'_> {
 }
 
 /// A length of time in its two largest units, such as `1m28s`.
-pub struct Span(pub Duration);
+pub struct Elapsed(pub Duration);
 
-impl Display for Span {
+impl Display for Elapsed {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let seconds = self.0.as_secs();
         match seconds {

@@ -7,7 +7,7 @@ use heapless::{String, Vec};
 use serde::ser::{Serialize, SerializeStruct, Serializer};
 
 use crate::failure::{Code, Evidence, State, Value};
-use crate::fetch::Target;
+use crate::progress::Target;
 
 pub const LONGEST: usize = 1400;
 /// Each sink's own count of lost reports is added as the report leaves.
@@ -18,7 +18,7 @@ pub type Json = String<LONGEST>;
 
 /// All text is printable ASCII, and empty where it is not known.
 #[derive(Clone, Debug, Default)]
-pub struct Machine {
+pub struct Identity {
     pub id: String<64>,
     pub arch: &'static str,
     pub os: String<48>,
@@ -72,7 +72,7 @@ pub struct Report<'a> {
     pub seq: u64,
     pub uptime_ms: u64,
     pub heartbeat_s: u64,
-    pub machine: &'a Machine,
+    pub machine: &'a Identity,
     pub news: News<'a>,
 }
 
@@ -180,7 +180,7 @@ impl Serialize for Cut<'_, (&Report<'_>, bool)> {
     }
 }
 
-impl Serialize for Cut<'_, &Machine> {
+impl Serialize for Cut<'_, &Identity> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let Self(machine, limits) = *self;
         let mut object = serializer.serialize_struct("", 0)?;

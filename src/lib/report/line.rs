@@ -2,7 +2,7 @@
 
 use core::fmt::{self, Display};
 
-const MARK: &str = "@ignfetch ";
+use crate::failure::MARK;
 
 pub fn framed(json: &str) -> impl Display {
     fmt::from_fn(move |f| writeln!(f, "{MARK}{:08x} {json}", crc32fast::hash(json.as_bytes())))

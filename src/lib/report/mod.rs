@@ -16,13 +16,16 @@ mod tests;
 
 use core::fmt::Display;
 
-pub use console::{Span, paragraph};
+pub use console::{Elapsed, paragraph};
 pub use courier::{Access, deliver};
-pub use format::{Json, LONGEST, Machine, field};
-pub use outbox::{Outbox, Patience, Shelf};
+pub use format::{Identity, Json, LONGEST, field};
+pub use outbox::{Outbox, Patience, PendingStore};
 pub use queue::Queue;
 pub use reporter::Reporter;
 pub use sink::{MOST_SINKS, Sink};
+
+#[doc(hidden)]
+pub use crate::released::report::*;
 
 /// The reporter's view of the process it runs in.
 pub trait Outlet {
@@ -32,7 +35,7 @@ pub trait Outlet {
     fn next_seq(&self) -> u64;
 
     /// Asked for each report, since addresses and names arrive late.
-    fn machine(&self) -> Machine;
+    fn machine(&self) -> Identity;
 
     /// Takes each report as bare JSON, heartbeats included.
     fn record(&self, json: &str);

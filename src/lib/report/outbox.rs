@@ -25,7 +25,7 @@ const CLOSING_PAUSE: Duration = Duration::from_millis(200);
 const TRIES_WHILE_NETWORK_STARTS: u32 = 5;
 
 /// Keeps undelivered reports for the next process of this boot.
-pub trait Shelf {
+pub trait PendingStore {
     /// Replaces what this process keeps for the sink with this key.
     fn keep(&self, sink: u32, lines: Option<&dyn Display>);
 
@@ -64,7 +64,7 @@ pub(super) enum Next {
 pub struct Outbox<'a> {
     pub(super) sink: Sink<'a>,
     queue: RefCell<&'a mut Queue>,
-    shelf: Option<&'a dyn Shelf>,
+    store: Option<&'a dyn PendingStore>,
     clock: &'a dyn Clock,
     /// Ends the current pause.
     hurried: Cell<bool>,
@@ -79,17 +79,17 @@ impl<'a> Outbox<'a> {
     pub fn new(
         sink: Sink<'a>,
         queue: &'a mut Queue,
-        shelf: Option<&'a dyn Shelf>,
+        store: Option<&'a dyn PendingStore>,
         clock: &'a dyn Clock,
     ) -> Self {
         queue.clear();
-        if let Some(shelf) = shelf {
-            shelf.adopt(sink.key(), &mut |line| queue.restore(line));
+        if let Some(store) = store {
+            store.adopt(sink.key(), &mut |line| queue.restore(line));
         }
         let outbox = Self {
             sink,
             queue: RefCell::new(queue),
-            shelf,
+            store,
             clock,
             hurried: Cell::new(false),
             closing: Cell::new(None),
@@ -200,9 +200,9 @@ impl<'a> Outbox<'a> {
 
     fn changed(&self) {
         let queue = self.queue.borrow();
-        if let Some(shelf) = self.shelf {
+        if let Some(store) = self.store {
             let lines: &dyn Display = &**queue;
-            shelf.keep(
+            store.keep(
                 self.sink.key(),
                 (!queue.has_nothing_to_keep()).then_some(lines),
             );

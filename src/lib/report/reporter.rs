@@ -8,8 +8,8 @@ use super::format::{Event, News, Report};
 use super::outbox::{Outbox, Patience, jittered, until};
 use super::{Outlet, console, line};
 use crate::failure::{Code, Evidence, Failure, State};
-use crate::fetch::{Fetched, Observer, Setback, Target};
 use crate::host::Entropy;
+use crate::progress::{FailedAttempt, Fetched, Observer, Target};
 use crate::time::{Clock, Instant, before, millis, yield_now};
 
 /// Heartbeats would push the explanation off a screen of 24 lines, so it is shown again after this
@@ -121,15 +121,15 @@ impl<'a> Reporter<'a> {
     }
 
     /// Ends the stage with the result of a fetch.
-    pub fn finished(&self, result: &Result<Fetched, Setback>) {
+    pub fn finished(&self, result: &Result<Fetched, FailedAttempt>) {
         match result {
             Ok(fetched) => {
                 self.attempting(&fetched.target, fetched.attempt);
                 self.succeeded(&fetched.evidence);
             }
-            Err(setback) => {
-                self.attempting(&setback.target, setback.attempt);
-                self.failed(&setback.failure);
+            Err(failed) => {
+                self.attempting(&failed.target, failed.attempt);
+                self.failed(&failed.failure);
             }
         }
     }
@@ -273,9 +273,9 @@ impl Observer for Reporter<'_> {
         progress.attempt = attempt;
     }
 
-    fn retrying(&self, setback: &Setback) {
-        self.attempting(&setback.target, setback.attempt);
-        self.failing(&setback.failure);
+    fn retrying(&self, failed: &FailedAttempt) {
+        self.attempting(&failed.target, failed.attempt);
+        self.failing(&failed.failure);
     }
 
     fn recovered(&self) {

@@ -8,7 +8,7 @@ use der::{Decode, SliceReader, Tag, Tagged};
 use rustls::pki_types::alg_id::RSA_ENCRYPTION;
 use sha2::{Digest, Sha256};
 
-use crate::config::Hex;
+use crate::codec::Hex;
 
 // Object identifiers as they are encoded.
 const SUBJECT_ALT_NAME: &[u8] = &[85, 29, 17];

@@ -46,7 +46,7 @@ impl Buffers {
 }
 
 /// What the session needs next.
-pub enum Step {
+pub enum Wants {
     /// Send [`Session::outgoing`].
     Send(usize),
     /// Fill [`Session::room`].
@@ -88,7 +88,7 @@ impl<'a> Session<'a> {
 
     /// Works through what has been received. Once the handshake is over, `message` is encrypted
     /// and taken, unless there is something to read or send first.
-    pub fn step(&mut self, message: &mut Option<&[u8]>) -> Result<Step, StreamError> {
+    pub fn step(&mut self, message: &mut Option<&[u8]>) -> Result<Wants, StreamError> {
         const TOO_LONG: StreamError = StreamError::Tls("a message is too long to send");
         let Buffers {
             incoming,
@@ -112,23 +112,23 @@ impl<'a> Session<'a> {
                     }
                 }
                 ConnectionState::EncodeTlsData(mut data) => {
-                    return data.encode(outgoing).map(Step::Send).or(Err(TOO_LONG));
+                    return data.encode(outgoing).map(Wants::Send).or(Err(TOO_LONG));
                 }
                 ConnectionState::TransmitTlsData(data) => data.done(),
-                ConnectionState::BlockedHandshake => return Ok(Step::Receive),
+                ConnectionState::BlockedHandshake => return Ok(Wants::Receive),
                 ConnectionState::WriteTraffic(mut traffic) => {
                     let Some(message) = message.take() else {
-                        return Ok(Step::Idle);
+                        return Ok(Wants::Idle);
                     };
                     return traffic
                         .encrypt(message, outgoing)
-                        .map(Step::Send)
+                        .map(Wants::Send)
                         .or(Err(TOO_LONG));
                 }
-                _ => return Ok(Step::Closed),
+                _ => return Ok(Wants::Closed),
             }
         }
-        Ok(Step::Readable)
+        Ok(Wants::Readable)
     }
 
     pub fn outgoing(&self, length: usize) -> &[u8] {

@@ -6,14 +6,13 @@ use core::time::Duration;
 use embedded_io_async::{Read, Write};
 
 use super::certificate::Certificate;
-use super::session::{Buffers, LONGEST_WRITE, Session, Step};
+use super::session::{Buffers, LONGEST_WRITE, Session, Wants};
 use super::trust::Trust;
 use super::verify::Inquiry;
-use crate::failure::{Code, Failure};
-use crate::host::Host;
-use crate::net::NetError;
+use crate::failure::{Code, Failure, Layer};
+use crate::host::{Host, NetError};
 use crate::time::{Instant, before};
-use crate::trace::{Layer, Trace};
+use crate::trace::Trace;
 
 const HANDSHAKE_WAIT: Duration = Duration::from_secs(10);
 
@@ -190,21 +189,21 @@ where
     };
     loop {
         match (session.step(&mut message)?, &goal) {
-            (Step::Send(length), _) => {
+            (Wants::Send(length), _) => {
                 inner.write_all(session.outgoing(length)).await?;
                 if matches!(goal, Goal::Send(_)) && message.is_none() {
                     return Ok(());
                 }
             }
-            (Step::Receive, _) | (Step::Idle, Goal::Receive) => {
+            (Wants::Receive, _) | (Wants::Idle, Goal::Receive) => {
                 match inner.read(session.room()?).await? {
                     0 => return Err(StreamError::Cut),
                     length => session.filled(length),
                 }
             }
-            (Step::Closed, Goal::Handshake | Goal::Send(_)) => return Err(StreamError::Cut),
+            (Wants::Closed, Goal::Handshake | Goal::Send(_)) => return Err(StreamError::Cut),
             // A server that answers before it has the whole request does not need the rest.
-            (Step::Idle | Step::Readable | Step::Closed, _) => return Ok(()),
+            (Wants::Idle | Wants::Readable | Wants::Closed, _) => return Ok(()),
         }
     }
 }

@@ -1,6 +1,7 @@
 //! The documents of one fetch, and the order and settings in which Ignition would fetch them.
 
 mod authority;
+mod flatten;
 mod resource;
 mod settings;
 
@@ -13,7 +14,8 @@ use crate::failure::{Code, Failure};
 use crate::spool::{Extent, SpoolFile};
 
 pub use authority::{Authority, Certificates, Pool};
-pub use resource::{Origin, Resource, Scheme};
+pub use flatten::flatten;
+pub use resource::{Origin, Resource, Scheme, Source};
 pub use settings::{Documents, Settings, Transport};
 
 pub const ROOT: usize = 0;

@@ -9,9 +9,19 @@ use crate::config::{
 };
 use crate::failure::{Code, Failure};
 use crate::http::{is_header_name, is_header_value};
-use crate::source::{Source, Target};
+use crate::progress::Target;
 use crate::spool::{Extent, SpoolFile};
 use crate::url::{self, Url, UrlText};
+
+/// Where the first config comes from.
+#[derive(Clone, Copy)]
+pub enum Source<'a> {
+    Url(&'a str),
+    /// A local file; `-` is standard input.
+    Path(&'a str),
+    /// A local device whose content is padded with NULs, which need no warning.
+    Padded(&'a str),
+}
 
 /// The client writes these itself, as Go does.
 const RESERVED_HEADERS: [&str; 5] = [

@@ -4,7 +4,8 @@ use core::time::Duration;
 
 use crate::config::{LONGEST_LIST, List, MOST_DOCUMENTS, Section};
 use crate::failure::Failure;
-use crate::spool::{Extent, Span, SpoolFile};
+use crate::json::Span;
+use crate::spool::{Extent, SpoolFile};
 
 /// A set of the tree's documents. Merged lists are unions, so they are kept as the documents
 /// that contribute.

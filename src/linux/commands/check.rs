@@ -4,31 +4,33 @@ use std::cell::Cell;
 use std::fmt::Display;
 use std::io::{self, Write};
 
-use ignfetch::failure::{Code, Evidence, Failure};
-use ignfetch::fetch::{self, Fetched, Job, Setback, Source};
+use ignfetch::failure::{Evidence, Failure, Layer};
+use ignfetch::fetch::{self, Job, Source};
 use ignfetch::host::Host;
 use ignfetch::mcs;
+use ignfetch::progress::{FailedAttempt, Fetched};
 use ignfetch::report::paragraph;
 use ignfetch::time::{Instant, millis};
-use ignfetch::trace::{Layer, Trace};
+use ignfetch::trace::Trace;
 
 use super::fetch::workspace;
-use super::status_of;
 use crate::cli::{Invocation, Usage};
-use crate::host::{LocalFiles, source};
+use crate::host::LocalFiles;
+use crate::ignition::search;
 use crate::session::{self, Role, Session};
+use crate::sys::exit::status_of;
 
 pub fn main(invocation: &Invocation) -> Result<u8, Usage> {
-    let named = invocation.at_most_one_operand()?.map(source::named);
+    let named = invocation.at_most_one_operand()?.map(search::named);
     let mut setup = invocation.setup(Role::Command)?;
     setup.settings.report.clear();
     Ok(session::run(&setup, async |session| {
         session.reporter.enter("check");
         session.warn_of_settings();
         let table = Table::new(session);
-        let result = check(session, &table, named.map_or_else(source::find, Ok)).await;
-        if let Err(setback) = &result {
-            table.failed(setback);
+        let result = check(session, &table, named.map_or_else(search::find, Ok)).await;
+        if let Err(failed) = &result {
+            table.failed(failed);
         }
         session.reporter.finished(&result);
         status_of(&result)
@@ -43,13 +45,13 @@ async fn check(
     session: &Session<'_>,
     table: &Table<'_>,
     source: Result<Source<'static>, Failure>,
-) -> Result<Fetched, Setback> {
+) -> Result<Fetched, FailedAttempt> {
     let job = source.and_then(|source| session.setup.settings.job(source));
     let listener = |layer, facts: &Evidence| table.passed(layer, facts);
     let job = Job {
         gives_up_on: &|_| true,
         trace: Trace::to(&listener),
-        ..job.map_err(Setback::at_start)?
+        ..job.map_err(FailedAttempt::at_start)?
     };
     let host = Host {
         files: &LocalFiles::temporary(),
@@ -84,8 +86,8 @@ impl<'a> Table<'a> {
         self.row(layer, &"ok", facts);
     }
 
-    fn failed(&self, setback: &Setback) {
-        let (failure, layer) = (&setback.failure, layer_of(setback.failure.code));
+    fn failed(&self, failed: &FailedAttempt) {
+        let (failure, layer) = (&failed.failure, failed.failure.code.layer());
         if layer < Layer::Config {
             self.show_machine_below(layer);
         }
@@ -94,7 +96,7 @@ impl<'a> Table<'a> {
             &format_args!("FAILED: {}", failure.code),
             &failure.evidence,
         );
-        if let Some(note) = mcs::firewall_note(failure, &setback.target.url) {
+        if let Some(note) = mcs::firewall_note(failure, &failed.target.url) {
             self.print(&format_args!("Note: {note}"));
         }
     }
@@ -140,20 +142,5 @@ impl<'a> Table<'a> {
             true => io::stderr().write_all(text.as_bytes()),
             false => io::stdout().write_all(text.as_bytes()),
         };
-    }
-}
-
-fn layer_of(code: Code) -> Layer {
-    match (code, code.name().split('_').next()) {
-        (Code::NetNoDevice | Code::NetNoCarrier | Code::NetArgsUnmet, _) => Layer::Link,
-        (Code::BodyTruncated | Code::BodyStalled | Code::SpecAcceptRejected, _) => Layer::Http,
-        (Code::HostNoEntropy, _) | (_, Some("TLS" | "CERT")) => Layer::Tls,
-        (_, Some("NET")) => Layer::Address,
-        (_, Some("DNS")) => Layer::Dns,
-        (_, Some("TCP")) => Layer::Tcp,
-        (_, Some("PROXY")) => Layer::Proxy,
-        (_, Some("HTTP")) => Layer::Http,
-        (_, Some("TFTP")) => Layer::Tftp,
-        _ => Layer::Config,
     }
 }

@@ -4,25 +4,26 @@ use std::io::{self, IsTerminal};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use ignfetch::failure::{Code, Failure};
-use ignfetch::fetch::{self, Fetched, Setback, Source, Workspace};
+use ignfetch::fetch::{self, Source, Workspace};
+use ignfetch::progress::{FailedAttempt, Fetched};
 
-use super::status_of;
 use crate::cli::{Invocation, Usage};
-use crate::host::{self, source};
+use crate::ignition::search;
 use crate::session::{self, Role, Session};
-use crate::supervisor;
+use crate::sys::exit::status_of;
+use crate::{host, supervisor};
 
-pub const STAGE: &str = "fetch";
+pub const STAGE: &str = ignfetch::stage::FETCH;
 
 pub fn main(invocation: &Invocation) -> Result<u8, Usage> {
-    let named = invocation.at_most_one_operand()?.map(source::named);
+    let named = invocation.at_most_one_operand()?.map(search::named);
     // In an emergency shell it is a person's command, and not a step of the boot.
     let is_unit = host::in_initramfs() && !io::stdin().is_terminal() && !io::stderr().is_terminal();
     let setup = invocation.setup(if is_unit { Role::Unit } else { Role::Command })?;
     let work = || {
         session::run(&setup, async |session| {
             session.start(STAGE);
-            let result = fetch(session, named.map_or_else(source::find, Ok)).await;
+            let result = fetch(session, named.map_or_else(search::find, Ok)).await;
             session.reporter.finished(&result);
             status_of(&result)
         })
@@ -42,18 +43,18 @@ pub fn main(invocation: &Invocation) -> Result<u8, Usage> {
 pub async fn fetch(
     session: &Session<'_>,
     source: Result<Source<'static>, Failure>,
-) -> Result<Fetched, Setback> {
+) -> Result<Fetched, FailedAttempt> {
     let job = source.and_then(|source| session.setup.settings.job(source));
-    let job = job.map_err(Setback::at_start)?;
+    let job = job.map_err(FailedAttempt::at_start)?;
     let result = fetch::run(session.host, &job, session.reporter, &mut workspace()).await;
-    result.map_err(|mut setback| {
-        if matches!(setback.failure.code, Code::HostIo | Code::HostNoSpace) {
-            setback
+    result.map_err(|mut failed| {
+        if matches!(failed.failure.code, Code::HostIo | Code::HostNoSpace) {
+            failed
                 .failure
                 .evidence
                 .text("out", &session.setup.settings.out);
         }
-        setback
+        failed
     })
 }
 

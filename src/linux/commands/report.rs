@@ -1,11 +1,11 @@
 //! `ignfetch report --stage NAME --result started|ok|failed [--message TEXT]`
 
 use ignfetch::failure::{Code, Evidence, Failure};
-use ignfetch::fetch::Target;
+use ignfetch::progress::Target;
 
-use super::DONE;
 use crate::cli::{Invocation, Usage};
 use crate::session::{self, Role};
+use crate::sys::exit::DONE;
 
 const LONGEST_STAGE: usize = 64;
 

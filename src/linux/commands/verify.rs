@@ -2,18 +2,20 @@
 
 use std::io::{self, IsTerminal};
 
-use ignfetch::fetch::{self, Fetched, Setback, Source};
+use ignfetch::fetch::{self, Source};
 use ignfetch::host::Host;
 use ignfetch::net::Backend;
+use ignfetch::progress::{FailedAttempt, Fetched};
 
 use super::fetch::workspace;
-use super::status_of;
 use crate::cli::{Invocation, Usage};
-use crate::host::{LocalFiles, source};
+use crate::host::LocalFiles;
+use crate::ignition::search;
 use crate::session::{self, Role, Session};
+use crate::sys::exit::status_of;
 
 pub fn main(invocation: &Invocation) -> Result<u8, Usage> {
-    let source = match invocation.at_most_one_operand()?.map(source::named) {
+    let source = match invocation.at_most_one_operand()?.map(search::named) {
         Some(Source::Url(_)) => return Err("verify takes a file; for a URL, use check".into()),
         Some(file) => file,
         None => return Err("verify needs a file, or - for standard input".into()),
@@ -38,12 +40,12 @@ pub fn main(invocation: &Invocation) -> Result<u8, Usage> {
     clippy::await_holding_lock,
     reason = "one thread, and one fetch at a time"
 )]
-async fn verify(session: &Session<'_>, source: Source<'static>) -> Result<Fetched, Setback> {
+async fn verify(session: &Session<'_>, source: Source<'static>) -> Result<Fetched, FailedAttempt> {
     let job = session
         .setup
         .settings
         .job(source)
-        .map_err(Setback::at_start)?;
+        .map_err(FailedAttempt::at_start)?;
     let host = Host {
         files: &LocalFiles::temporary(),
         ..session.host

@@ -7,6 +7,8 @@ use std::sync::OnceLock;
 
 use ignfetch::cmdline::{Cmdline, unfolded};
 
+/// What the processes of one boot share.
+pub const RUN_DIRECTORY: &str = "/run/ignfetch";
 /// Where `post-install` puts our arguments from the installer's boot.
 const CARRIED_ARGUMENTS: &str = "/etc/ignfetch.cmdline";
 const LONGEST_FACT: usize = 16 * 1024;

@@ -12,6 +12,7 @@ use rustix::fs::{AtFlags, CWD, linkat};
 use rustix::io::Errno;
 
 use super::{SystemEntropy, file_error, roots};
+use crate::sys::signals;
 
 const PRIVATE: u32 = 0o600;
 
@@ -121,8 +122,7 @@ impl Files for LocalFiles {
 
     fn create(&self) -> Result<FileId, FileError> {
         self.check_out()?;
-        // SAFETY: no handler is installed. A file size limit then fails the write, not the process.
-        unsafe { libc::signal(libc::SIGXFSZ, libc::SIG_IGN) };
+        signals::ignore_file_size_limit();
         self.hold(self.create_nameless())
     }
 

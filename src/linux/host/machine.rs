@@ -5,12 +5,12 @@ use std::path::Path;
 
 use ignfetch::cmdline::Cmdline;
 use ignfetch::failure::Printable;
-use ignfetch::report::Machine;
+use ignfetch::report::Identity;
 
 use super::{entries, kernel_cmdline, read_fact};
 
 /// What the kernel and the image know. The id is empty if nothing names the machine.
-pub fn describe() -> Machine {
+pub fn describe() -> Identity {
     describe_under(Path::new("/"))
 }
 
@@ -21,7 +21,7 @@ pub fn printable<const N: usize>(text: &str) -> heapless::String<N> {
     printable
 }
 
-fn describe_under(root: &Path) -> Machine {
+fn describe_under(root: &Path) -> Identity {
     let fact = |path: &str| read_fact(root.join(path));
     let sysinfo = fact("proc/sysinfo").unwrap_or_default();
     let permanent = macs(root, permanent_mac);
@@ -38,14 +38,14 @@ fn describe_under(root: &Path) -> Machine {
         .filter(|serial| !is_placeholder(serial));
     let releases = ["etc/os-release", "usr/lib/os-release", "etc/initrd-release"];
     let release = releases.into_iter().find_map(fact).unwrap_or_default();
-    let mut machine = Machine {
+    let mut machine = Identity {
         id: printable(&id.unwrap_or_default()),
         arch: std::env::consts::ARCH,
         os: printable(&os(&release)),
         hostname: hostname(),
         serial: printable(&serial.unwrap_or_default()),
         live: is_live(root),
-        ..Machine::default()
+        ..Identity::default()
     };
     let all = permanent.iter().chain(others).map(|mac| printable(mac));
     machine.macs = all.take(machine.macs.capacity()).collect();
@@ -125,7 +125,7 @@ mod tests {
 
     use super::*;
 
-    fn machine_with(files: &[(&str, &str)]) -> Machine {
+    fn machine_with(files: &[(&str, &str)]) -> Identity {
         let root = tempfile::tempdir().unwrap();
         for (path, text) in files {
             let path = root.path().join(path);

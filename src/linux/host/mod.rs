@@ -8,9 +8,7 @@ mod files;
 pub mod machine;
 mod poller;
 mod redact;
-mod release;
 mod roots;
-pub mod source;
 mod stream;
 pub mod tool;
 
@@ -18,10 +16,9 @@ pub use console::{Audience, Consoles, kernel_log};
 pub use entropy::SystemEntropy;
 pub use errors::{error_words, file_error};
 pub use facts::{
-    entries, in_initramfs, is_cmdline_cut, is_confidential, kernel_cmdline, read_fact, read_start,
-    variable,
+    RUN_DIRECTORY, entries, in_initramfs, is_cmdline_cut, is_confidential, kernel_cmdline,
+    read_fact, read_start, variable,
 };
 pub use files::{LocalFiles, private_file};
 pub use poller::Poller;
 pub use redact::redacted;
-pub use release::Release;

@@ -10,6 +10,8 @@ use std::time::Duration;
 use ignfetch::time::{Clock, Instant, millis};
 use rustix::time::{ClockId, clock_gettime};
 
+use crate::sys;
+
 const MOST_WATCHED: usize = 64;
 /// How soon a descriptor that found no room in the set is tried again.
 const OVERFLOW_RETRY: Duration = Duration::from_millis(10);
@@ -67,9 +69,7 @@ impl Poller {
         let wait = self.wake_at.replace(Instant::NEVER) - self.now();
         let timeout = millis(wait).try_into().unwrap_or(libc::c_int::MAX);
         let mut watched = self.watched.borrow_mut();
-        // SAFETY: the pointer and length describe `watched`. A descriptor closed since it was
-        // registered only ends the sleep early, as an error does.
-        unsafe { libc::poll(watched.as_mut_ptr(), watched.len() as libc::nfds_t, timeout) };
+        sys::io::poll(&mut watched, timeout);
         watched.clear();
     }
 }

@@ -14,6 +14,7 @@ use rustix::net::{SendFlags, send};
 use rustix::termios::{QueueSelector, tcflush};
 
 use super::Poller;
+use crate::sys;
 
 /// Beyond this, the oldest messages make way. All streams share the text, so they share the bound.
 const LONGEST_BACKLOG: usize = 24 * 1024;
@@ -110,12 +111,10 @@ impl Stream {
     }
 
     fn in_serial_port(&self) -> usize {
-        let mut queued: libc::c_int = 0;
-        if rustix::termios::isatty(&self.file) {
-            // SAFETY: TIOCOUTQ writes one int through the pointer.
-            unsafe { libc::ioctl(self.file.as_raw_fd(), libc::TIOCOUTQ, &raw mut queued) };
+        match rustix::termios::isatty(&self.file) {
+            true => sys::io::output_queue(&self.file),
+            false => 0,
         }
-        queued.unsigned_abs() as usize
     }
 
     fn unwritten(&self) -> usize {

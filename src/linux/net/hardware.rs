@@ -6,7 +6,8 @@ use std::path::{Path, PathBuf};
 
 use ignfetch::cmdline::Cmdline;
 use ignfetch::failure::Failure;
-use ignfetch::net::{Name, Nic, Status, args};
+use ignfetch::host::{Name, Nic, Status};
+use ignfetch::net::args;
 
 use crate::host::{entries, read_fact};
 
@@ -176,7 +177,7 @@ fn file_name(path: &Path) -> &str {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use ignfetch::net::Mac;
+    use ignfetch::host::Mac;
     use tempfile::TempDir;
 
     fn tree(files: &[(&str, &str)]) -> TempDir {

@@ -6,18 +6,19 @@ use std::os::fd::{AsRawFd, OwnedFd};
 use std::task::Poll;
 
 use ignfetch::cmdline::Cmdline;
-use ignfetch::net::args::Arguments;
-use ignfetch::net::dns::Resolvers;
-use ignfetch::net::{
-    Assigned, Autoconfiguration, Backend, NetError, Network, Route, SegmentLimit, SocketId, Status,
+use ignfetch::host::{
+    Assigned, Autoconfiguration, NetError, Network, Resolvers, Route, SocketId, Status,
     is_link_local,
 };
+use ignfetch::net::args::Arguments;
+use ignfetch::net::{Backend, SegmentLimit};
 use rustix::io::{Errno, Result as SystemResult};
 use rustix::net::{self, AddressFamily, RecvFlags, SendFlags, SocketFlags, SocketType, sockopt};
 
 use super::hardware::Sysfs;
-use super::{netlink, set_option};
+use super::netlink;
 use crate::host::{Poller, error_words};
+use crate::sys::socket::set_option;
 
 pub struct Kernel<'a> {
     poller: &'a Poller,

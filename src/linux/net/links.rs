@@ -6,16 +6,16 @@ use std::time::Duration;
 
 use ignfetch::cmdline::Cmdline;
 use ignfetch::failure::{Code, Failure, State};
-use ignfetch::net::stack::{Links, Received};
-use ignfetch::net::{Nics, Status};
+use ignfetch::host::{Nics, Status};
+use ignfetch::net::stack::{FrameInfo, Links};
 use ignfetch::time::{Clock, Instant};
 use rustix::io::{Errno, Result};
 
 use super::hardware::Sysfs;
 use super::netlink::{self, LinkWatch};
-use super::packet::PacketSocket;
 use super::znet::Znet;
 use crate::host::{Poller, error_words};
+use crate::sys::packet::PacketSocket;
 
 const RETRY_AFTER: Duration = Duration::from_secs(1);
 /// Before Linux 6.2, udev cannot rename a NIC that is up. So one that is down is left to it for this long.
@@ -135,7 +135,7 @@ impl Links for PacketLinks<'_> {
         self.try_to_raise(nic);
     }
 
-    fn receive(&self, buffer: &mut [u8]) -> Option<Received> {
+    fn receive(&self, buffer: &mut [u8]) -> Option<FrameInfo> {
         let sockets = self.sockets.borrow();
         let (socket, _) = sockets.as_ref()?;
         socket

@@ -4,21 +4,19 @@ mod hardware;
 mod kernel;
 mod links;
 mod netlink;
-mod packet;
 pub mod znet;
 
 use std::future::poll_fn;
-use std::os::fd::{AsRawFd, OwnedFd};
 use std::path::{Path, PathBuf};
 use std::pin::pin;
 use std::task::Poll;
 
 use ignfetch::cmdline::Cmdline;
 use ignfetch::failure::Failure;
+use ignfetch::host::Network;
 use ignfetch::net::args::Arguments;
-use ignfetch::net::stack::{Machine, Memory, Purpose, Stack, Tables, buffer_size};
-use ignfetch::net::{Backend, Need, Network, Overlay, Rescue};
-use rustix::io::Errno;
+use ignfetch::net::stack::{Memory, Platform, Purpose, Stack, Tables, buffer_size};
+use ignfetch::net::{Backend, Need, Overlay, Rescue};
 use static_cell::{ConstStaticCell, StaticCell};
 
 use crate::host::{Poller, SystemEntropy, entries, kernel_cmdline, read_start};
@@ -31,13 +29,13 @@ static FOR_RESCUE: Storage<{ buffer_size(0) }> = Storage::new();
 
 /// Who looks after the machine's network.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Role {
-    /// Nobody: ignfetch is PID 1.
-    Init,
+pub enum Manager {
+    /// ignfetch is PID 1.
+    Nobody,
     /// The image's network manager, which may fail.
     Initramfs,
     /// A running system.
-    Command,
+    System,
 }
 
 pub struct Networks {
@@ -51,7 +49,12 @@ pub struct Networks {
 
 impl Networks {
     /// Call this once in a process.
-    pub fn start(choice: Backend, role: Role, has_sinks: bool, poller: &'static Poller) -> Self {
+    pub fn start(
+        choice: Backend,
+        manager: Manager,
+        has_sinks: bool,
+        poller: &'static Poller,
+    ) -> Self {
         let cmdline = Cmdline::new(dracut_cmdline().leak());
         let kernel = forever(Kernel::new(poller, cmdline));
         let mut networks = Self {
@@ -61,7 +64,7 @@ impl Networks {
             for_fetch: kernel,
             for_reports: kernel,
         };
-        if choice == Backend::Smoltcp || (choice, role) == (Backend::Auto, Role::Init) {
+        if choice == Backend::Smoltcp || (choice, manager) == (Backend::Auto, Manager::Nobody) {
             let stack = FOR_FETCH.build(Purpose::Fetch, poller, cmdline);
             stack.start();
             networks.stack = Some(stack);
@@ -71,12 +74,12 @@ impl Networks {
             });
             networks.for_reports = networks.for_fetch;
         }
-        if choice == Backend::Auto && role != Role::Command && has_sinks {
+        if choice == Backend::Auto && manager != Manager::System && has_sinks {
             let (base, stack) = (
                 networks.for_fetch,
                 FOR_RESCUE.build(Purpose::Rescue, poller, cmdline),
             );
-            let need = if role == Role::Init {
+            let need = if manager == Manager::Nobody {
                 Need::UnmetArguments
             } else {
                 Need::NoAddress
@@ -151,7 +154,7 @@ impl<const BYTES: usize> Storage<BYTES> {
         poller: &'static Poller,
         cmdline: Cmdline<'static>,
     ) -> &'static Stack<'static> {
-        let machine = Machine {
+        let platform = Platform {
             links: forever(PacketLinks::new(poller, cmdline)),
             clock: poller,
             entropy: forever(SystemEntropy::default()),
@@ -159,7 +162,7 @@ impl<const BYTES: usize> Storage<BYTES> {
         };
         let memory = Memory::new(self.tables.init_with(Tables::default), self.buffer.take());
         self.stack
-            .init_with(|| Stack::new(machine, purpose, memory))
+            .init_with(|| Stack::new(platform, purpose, memory))
     }
 }
 
@@ -204,21 +207,4 @@ fn append_arguments(text: &mut String, path: &Path) {
     {
         text.extend([line, "\n"]);
     }
-}
-
-/// For the socket options that rustix lacks. `T` is the C type that the option takes.
-fn set_option<T>(socket: &OwnedFd, level: i32, name: i32, value: &T) -> Result<(), Errno> {
-    let (pointer, length) = (
-        std::ptr::from_ref(value).cast(),
-        size_of::<T>() as libc::socklen_t,
-    );
-    // SAFETY: the pointer and length describe `value`, which the kernel only reads.
-    match unsafe { libc::setsockopt(socket.as_raw_fd(), level, name, pointer, length) } {
-        0 => Ok(()),
-        _ => Err(last_errno()),
-    }
-}
-
-fn last_errno() -> Errno {
-    Errno::from_io_error(&std::io::Error::last_os_error()).unwrap_or(Errno::INVAL)
 }

@@ -3,7 +3,7 @@
 use std::net::IpAddr;
 use std::os::fd::{AsFd, OwnedFd};
 
-use ignfetch::net::{Cidr, Mac, Name, Nic};
+use ignfetch::host::{Cidr, Mac, Name, Nic};
 use rustix::io::{Errno, Result};
 use rustix::net::netlink::SocketAddrNetlink;
 use rustix::net::{

@@ -8,16 +8,15 @@ use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::{Path, PathBuf};
 
 use ignfetch::host::Entropy;
-use ignfetch::report::Shelf;
+use ignfetch::report::PendingStore;
 
-use crate::host::{SystemEntropy, entries, private_file, read_fact};
+use crate::host::{RUN_DIRECTORY, SystemEntropy, entries, private_file, read_fact};
 
-pub const DIRECTORY: &str = "/run/ignfetch";
 const SEQ: &str = "seq";
 pub const MACHINE_ID: &str = "machine-id";
 const UNDELIVERED: &str = "undelivered";
 /// More than a full queue takes.
-const LONGEST_SHELF_FILE: u64 = 32 * 1024;
+const LONGEST_PENDING_FILE: u64 = 32 * 1024;
 
 pub struct Boot {
     pub id: String,
@@ -69,7 +68,7 @@ impl Boot {
         !created.is_err_and(|error| error.kind() == io::ErrorKind::AlreadyExists)
     }
 
-    fn new_shelf_file(sink: u32) -> io::Result<(u32, PathBuf, File)> {
+    fn new_pending_file(sink: u32) -> io::Result<(u32, PathBuf, File)> {
         let random = SystemEntropy::default().random();
         let directory = path(UNDELIVERED);
         // It gets the name that others look for only once it is locked.
@@ -85,7 +84,7 @@ impl Boot {
     }
 }
 
-impl Shelf for Boot {
+impl PendingStore for Boot {
     fn keep(&self, sink: u32, lines: Option<&dyn Display>) {
         let mut kept = self.kept.borrow_mut();
         let known = kept.iter().position(|(key, ..)| *key == sink);
@@ -94,7 +93,7 @@ impl Shelf for Boot {
             (None, None) => {}
             (None, Some((_, name, _lock))) => drop(fs::remove_file(name)),
             (Some(lines), entry) => {
-                if let Some(entry) = entry.or_else(|| Self::new_shelf_file(sink).ok()) {
+                if let Some(entry) = entry.or_else(|| Self::new_pending_file(sink).ok()) {
                     let _ = replace(&entry.2, &lines.to_string());
                     kept.push(entry);
                 }
@@ -123,14 +122,14 @@ fn take_if_orphaned(name: &Path) -> Option<Vec<u8>> {
     file.metadata().ok().filter(|found| found.nlink() > 0)?;
     let mut bytes = Vec::new();
     (&file)
-        .take(LONGEST_SHELF_FILE)
+        .take(LONGEST_PENDING_FILE)
         .read_to_end(&mut bytes)
         .ok()?;
     fs::remove_file(name).ok().map(|()| bytes)
 }
 
 fn path(name: &str) -> PathBuf {
-    Path::new(DIRECTORY).join(name)
+    Path::new(RUN_DIRECTORY).join(name)
 }
 
 fn locked(name: &str) -> io::Result<File> {

@@ -12,11 +12,11 @@ use embassy_futures::join::join3;
 use embassy_futures::select::{select, select_slice, select5};
 use ignfetch::host::Host;
 use ignfetch::http;
-use ignfetch::report::{self, Access, MOST_SINKS, Outbox, Patience, Queue, Reporter, Shelf};
+use ignfetch::report::{self, Access, MOST_SINKS, Outbox, Patience, PendingStore, Queue, Reporter};
 
-use crate::arena;
 use crate::host::{LocalFiles, Poller, SystemEntropy, variable};
 use crate::net::{self, Networks};
+use crate::sys::arena;
 use outlet::ProcessOutlet;
 pub use setup::{Role, Setup};
 
@@ -58,12 +58,12 @@ pub fn run<T>(setup: &Setup, task: impl AsyncFnOnce(&Session<'_>) -> T) -> T {
 fn open(setup: &Setup, body: &mut dyn FnMut(&Session<'_>)) {
     let settings = &setup.settings;
     let poller: &'static Poller = Box::leak(Box::new(Poller::new()));
-    let place = match setup.role {
-        Role::Init => net::Role::Init,
-        _ if setup.is_early_boot() => net::Role::Initramfs,
-        _ => net::Role::Command,
+    let manager = match setup.role {
+        Role::Init => net::Manager::Nobody,
+        _ if setup.is_early_boot() => net::Manager::Initramfs,
+        _ => net::Manager::System,
     };
-    let networks = Networks::start(settings.net, place, !settings.report.is_empty(), poller);
+    let networks = Networks::start(settings.net, manager, !settings.report.is_empty(), poller);
     let host = Host {
         clock: poller,
         entropy: &SystemEntropy::default(),
@@ -71,10 +71,10 @@ fn open(setup: &Setup, body: &mut dyn FnMut(&Session<'_>)) {
         net: networks.for_fetch(),
     };
     let outlet = ProcessOutlet::new(setup, poller, networks.for_reports());
-    let shelf = outlet.boot.as_ref().map(|boot| boot as &dyn Shelf);
+    let store = outlet.boot.as_ref().map(|boot| boot as &dyn PendingStore);
     let mut queues = QUEUES.lock().unwrap_or_else(PoisonError::into_inner);
     let outboxes: Vec<_> = (settings.report.iter().zip(queues.iter_mut()))
-        .map(|(sink, queue)| Outbox::new(*sink, queue, shelf, poller))
+        .map(|(sink, queue)| Outbox::new(*sink, queue, store, poller))
         .collect();
     let reporter = Reporter::new(poller, host.entropy, &outlet, &outboxes, settings.heartbeat);
     body(&Session {

@@ -3,15 +3,14 @@
 use std::cell::{Cell, OnceCell};
 use std::fmt::Display;
 
-use ignfetch::host::Entropy;
-use ignfetch::net::Network;
-use ignfetch::report::{Machine, Outlet};
+use ignfetch::host::{Entropy, Network};
+use ignfetch::report::{Identity, Outlet};
 
 use super::boot::Boot;
 use super::{Role, Setup};
 use crate::host::machine::{self, printable};
 use crate::host::{Audience, Consoles, Poller, SystemEntropy};
-use crate::supervisor;
+use crate::sys::notes;
 
 pub struct ProcessOutlet<'a> {
     pub consoles: Consoles<'a>,
@@ -62,7 +61,7 @@ impl Outlet for ProcessOutlet<'_> {
             .map_or(self.own_seq.get(), Boot::next_seq)
     }
 
-    fn machine(&self) -> Machine {
+    fn machine(&self) -> Identity {
         let mut machine = machine::describe();
         let id = self
             .machine_id
@@ -80,7 +79,7 @@ impl Outlet for ProcessOutlet<'_> {
     }
 
     fn record(&self, json: &str) {
-        supervisor::note_report(json);
+        notes::note_report(json);
         if self.setup.settings.json {
             self.standard_output.write(&format!("{json}\n"));
         }

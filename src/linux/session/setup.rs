@@ -9,7 +9,8 @@ use ignfetch::settings::{Assignment, Complaint, Origin, Rule, Settings, Sources,
 use ignfetch::tls::CaSetting;
 use rustix::io::Errno;
 
-use crate::host::{self, Audience, Release, error_words};
+use crate::host::{self, Audience, error_words};
+use crate::ignition::Release;
 
 /// Leaves room for a bundle of CAs in a `data:` URL.
 const LONGEST_FILE: usize = 64 * 1024;

@@ -1,13 +1,13 @@
 //! An end that the child could not report itself.
 
 use ignfetch::failure::{Code, Failure};
-use ignfetch::fetch::{Observer, Target};
+use ignfetch::progress::{Observer, Target};
 use ignfetch::report::field;
 
-use super::notes::{Notes, has_result};
-use super::signals::{STOP_SIGNALS, signal_name};
-use crate::commands::{DONE, FAILED};
 use crate::session::Session;
+use crate::sys::exit::{DONE, FAILED};
+use crate::sys::notes::{Notes, has_result};
+use crate::sys::signals::{STOP_SIGNALS, signal_name};
 
 pub struct Death {
     pub failure: Failure,

@@ -1,19 +1,15 @@
 //! A small parent that outlives the work, so that even a crash ends in a report.
 
 mod death;
-mod notes;
-pub mod signals;
-#[cfg(debug_assertions)]
-mod test_crash;
 
 use rustix::process::{self, Pid, Signal, WaitOptions, WaitStatus};
 
-use crate::commands::FAILED;
 use crate::session::{self, Setup};
+use crate::sys::exit::FAILED;
+use crate::sys::notes::{Notes, has_result};
+use crate::sys::process::{Forked, fork};
+use crate::sys::signals::{HeldSignals, STOP_SIGNALS};
 pub use death::Death;
-use notes::{Notes, has_result};
-pub use notes::{install_panic_hook, leave_last_words, never_exit, note_report};
-use signals::{HeldSignals, STOP_SIGNALS};
 
 /// Runs `work` in a child and gives its exit status. If it dies, that is reported for `stage`.
 pub fn run(setup: &Setup, stage: &str, work: impl FnOnce() -> u8) -> u8 {
@@ -42,28 +38,6 @@ pub fn watch(work: impl FnOnce() -> u8) -> Result<u8, Death> {
             Ok(work())
         }
     }
-}
-
-pub enum Forked {
-    Parent { child: Pid },
-    Child,
-    Failed,
-}
-
-/// The child is killed if its parent is.
-pub fn fork() -> Forked {
-    let parent = process::getpid();
-    // SAFETY: the process has one thread, so the child starts from a consistent state.
-    let child = unsafe { libc::fork() };
-    if child != 0 {
-        return Pid::from_raw(child.max(0))
-            .map_or(Forked::Failed, |child| Forked::Parent { child });
-    }
-    let _ = process::set_parent_process_death_signal(Some(Signal::KILL));
-    if process::getppid() != Some(parent) {
-        std::process::exit(FAILED.into());
-    }
-    Forked::Child
 }
 
 fn wait(child: libc::pid_t, held: &HeldSignals, notes: &Notes) -> Result<u8, Death> {

@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 use std::net::SocketAddr;
 use std::task::Poll;
 
-use ignfetch::net::{NetError, Network, SocketId};
+use ignfetch::host::{NetError, Network, SocketId};
 
 use crate::split::Split;
 

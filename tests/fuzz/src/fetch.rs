@@ -4,8 +4,9 @@ use std::cell::RefCell;
 
 use fakes::{MemoryFiles, VirtualClock};
 use ignfetch::failure::{Code, Failure};
-use ignfetch::fetch::{self, Job, Observer, Setback, Source, Target, Workspace};
+use ignfetch::fetch::{self, Job, Source, Workspace};
 use ignfetch::host::{Entropy, Host};
+use ignfetch::progress::{FailedAttempt, Observer, Target};
 use ignfetch::tftp;
 use ignfetch::time::Instant;
 use ignfetch::trace::Trace;
@@ -122,7 +123,7 @@ fn run(source: Source<'_>, file: &[u8], replies: &[&[u8]], split: Split) -> Outc
     let published = match (result, files.published()) {
         (Ok(_), Some(result)) => Ok(result),
         (
-            Err(Setback {
+            Err(FailedAttempt {
                 failure, target, ..
             }),
             None,
@@ -182,7 +183,7 @@ struct Warnings(RefCell<Vec<Failure>>);
 impl Observer for Warnings {
     fn attempting(&self, _: &Target, _: u32) {}
 
-    fn retrying(&self, _: &Setback) {}
+    fn retrying(&self, _: &FailedAttempt) {}
 
     fn recovered(&self) {}
 

@@ -1,7 +1,6 @@
 //! The JSON scanner, held against `serde_json`.
 
-use ignfetch::json::{Event, Scanner, SyntaxError, Token, Unescape};
-use ignfetch::spool::Span;
+use ignfetch::json::{Event, Scanner, Span, SyntaxError, Token, Unescape};
 use serde::de::IgnoredAny;
 use serde_json::Value;
 

@@ -5,13 +5,16 @@ use std::net::{IpAddr, Ipv6Addr, SocketAddr};
 
 use fakes::{SeededEntropy, VirtualClock};
 use ignfetch::cmdline::Cmdline;
+use ignfetch::host::{Mac, Network, Nic, Nics, Resolvers, SearchList};
 use ignfetch::net::args::Arguments;
+use ignfetch::net::dns::files;
 use ignfetch::net::dns::message::{Question, RecordType, Reply, domain_name};
-use ignfetch::net::dns::{Resolvers, SearchList, files};
+use ignfetch::net::sntp;
 use ignfetch::net::stack::advert::Advert;
 use ignfetch::net::stack::lease::Options;
-use ignfetch::net::stack::{Links, Machine, Memory, Purpose, Received, Stack, Tables, buffer_size};
-use ignfetch::net::{Mac, Network, Nic, Nics, sntp};
+use ignfetch::net::stack::{
+    FrameInfo, Links, Memory, Platform, Purpose, Stack, Tables, buffer_size,
+};
 use ignfetch::time::{Clock, Instant};
 
 use crate::{assert_printable, parts};
@@ -99,7 +102,7 @@ pub fn frames(input: &[u8]) {
 /// Gives the stack a frame every 100 ms, while it tries to reach a peer in each address family.
 pub fn run_stack(arguments: Arguments<'_>, frames: &[&[u8]]) {
     let (clock, links) = (VirtualClock::default(), Wire::default());
-    let machine = Machine {
+    let platform = Platform {
         links: &links,
         clock: &clock,
         entropy: &SeededEntropy::new(0),
@@ -107,7 +110,7 @@ pub fn run_stack(arguments: Arguments<'_>, frames: &[&[u8]]) {
     };
     let (mut tables, mut buffer) = (Tables::default(), vec![0; buffer_size(0)]);
     let stack = Stack::new(
-        machine,
+        platform,
         Purpose::Rescue,
         Memory::new(&mut tables, &mut buffer),
     );
@@ -162,10 +165,10 @@ impl Links for Wire {
 
     fn raise(&self, _: u32, _: bool) {}
 
-    fn receive(&self, buffer: &mut [u8]) -> Option<Received> {
+    fn receive(&self, buffer: &mut [u8]) -> Option<FrameInfo> {
         let frame = self.arrived.take()?;
         buffer.get_mut(..frame.len())?.copy_from_slice(&frame);
-        Some(Received {
+        Some(FrameInfo {
             nic: 1,
             vlan: None,
             length: frame.len(),

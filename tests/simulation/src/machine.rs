@@ -136,7 +136,7 @@ fn run(
     );
     let mut tables = Tables::default();
     let stack = Stack::new(
-        stack::Machine {
+        stack::Platform {
             links: world,
             clock,
             entropy,
@@ -230,8 +230,8 @@ impl Outlet for Recorder<'_> {
         self.seq.get()
     }
 
-    fn machine(&self) -> report::Machine {
-        report::Machine::default()
+    fn machine(&self) -> report::Identity {
+        report::Identity::default()
     }
 
     fn record(&self, json: &str) {

@@ -1,21 +1,22 @@
 //! Judges bytes that have arrived whole, and makes them part of the tree.
 
 use super::Walk;
-use crate::config::{Hex, Spec, sniff};
-use crate::failure::{Code, Evidence, Failure};
-use crate::fetch::intake::Received;
+use crate::codec::Hex;
+use crate::config::{Spec, sniff};
+use crate::failure::{Code, Evidence, Failure, Layer};
+use crate::fetch::intake::Body;
 use crate::fetch::repair::{self, Repairs, TRAILING_NULS};
 use crate::fetch::retry::Retry;
-use crate::fetch::{Fetched, Source, Target, Workspace};
-use crate::trace::Layer;
+use crate::fetch::{Source, Workspace};
+use crate::progress::{Fetched, Target};
 use crate::tree::{ROOT, Step};
 
 impl<'a> Walk<'a, '_> {
-    pub(super) fn holds(&self, index: usize, received: &Received<'a>) -> bool {
+    pub(super) fn holds(&self, index: usize, body: &Body<'a>) -> bool {
         self.tree.nodes[index]
             .document
             .as_ref()
-            .is_some_and(|held| held.sha512 == received.sha512)
+            .is_some_and(|held| held.sha512 == body.sha512)
     }
 
     /// `None` leaves the source free to be of either line. Its references must then follow it.
@@ -32,20 +33,20 @@ impl<'a> Walk<'a, '_> {
     pub(super) fn adopt_document(
         &mut self,
         index: usize,
-        mut received: Received<'a>,
+        mut body: Body<'a>,
         target: &Target,
         retry: &Retry,
     ) -> Result<(), Failure> {
-        let mut repairs = repair::repair(&mut received, self.spool, &mut self.workspace.window)?;
+        let mut repairs = repair::repair(&mut body, self.spool, &mut self.workspace.window)?;
         if index == ROOT && matches!(self.job.source, Source::Padded(_)) {
             repairs.retain(|&repair| repair != TRAILING_NULS);
         }
-        let Received {
+        let Body {
             file,
             scan,
             length,
             sha512,
-        } = received;
+        } = body;
         let mut evidence = Evidence::new();
         evidence.number("bytes", length);
         evidence.text("sha512", &Hex(&sha512));
@@ -111,13 +112,13 @@ impl<'a> Walk<'a, '_> {
     pub(super) fn adopt_authority(
         &mut self,
         index: usize,
-        mut received: Received<'a>,
+        mut body: Body<'a>,
         target: &Target,
     ) -> Result<(), Failure> {
-        let repairs = repair::repair(&mut received, self.spool, &mut self.workspace.window)?;
+        let repairs = repair::repair(&mut body, self.spool, &mut self.workspace.window)?;
         let is_new = self.tree.authorities[index].certificates.is_none();
         self.tree
-            .adopt_authority(index, received.file, !repairs.is_empty(), self.host.files)?;
+            .adopt_authority(index, body.file, !repairs.is_empty(), self.host.files)?;
         if is_new {
             self.warn_of(&repairs, target);
         }

@@ -4,15 +4,16 @@ mod adopt;
 
 use super::download::Download;
 use super::retry::Retry;
-use super::{Fetched, Job, Observer, Setback, Target, Workspace};
+use super::{Job, Workspace};
 use crate::config::Spec;
 use crate::failure::{Code, Evidence, Failure, State};
 use crate::host::Host;
+use crate::mcs;
+use crate::progress::{FailedAttempt, Fetched, Observer, Target};
 use crate::spool::Spool;
 use crate::time::{Instant, sleep_until};
 use crate::tls::{CaSetting, CertificateClock};
-use crate::tree::{Origin, ROOT, Resource, Scheme, Step, Transport, Tree};
-use crate::{handoff, mcs};
+use crate::tree::{Origin, ROOT, Resource, Scheme, Step, Transport, Tree, flatten};
 
 /// While a resource is stuck, the documents that led to it are looked at again this often.
 const RECHECK_EVERY: u32 = 6;
@@ -79,8 +80,8 @@ impl<'a, 'w> Walk<'a, 'w> {
         }
     }
 
-    pub async fn run(&mut self) -> Result<Fetched, Setback> {
-        self.start().map_err(Setback::at_start)?;
+    pub async fn run(&mut self) -> Result<Fetched, FailedAttempt> {
+        self.start().map_err(FailedAttempt::at_start)?;
         // Kept across other steps, since a recheck may fetch some of them again in between.
         let mut failing: Option<Retry> = None;
         while let Some((step, transport)) = self.next_step() {
@@ -91,7 +92,7 @@ impl<'a, 'w> Walk<'a, 'w> {
             retry.begin_attempt();
             if self.job.offline && self.tree.resource(step).is_remote() {
                 let failure = Failure::new(Code::NetNoAddress);
-                return Err(Setback {
+                return Err(FailedAttempt {
                     failure,
                     target: attempt.target,
                     attempt: 1,
@@ -111,10 +112,10 @@ impl<'a, 'w> Walk<'a, 'w> {
         let Fetched {
             target, attempt, ..
         } = self.fetched.clone();
-        self.hand_over().map_err(|failure| Setback {
+        self.hand_over().map_err(|failure| FailedAttempt {
             target,
             attempt,
-            ..Setback::at_start(failure)
+            ..FailedAttempt::at_start(failure)
         })?;
         Ok(self.fetched.clone())
     }
@@ -200,13 +201,13 @@ impl<'a, 'w> Walk<'a, 'w> {
             last_code: self.observer.last_code(),
             deadline: attempt.deadline,
         };
-        let received = download
+        let body = download
             .run(retry, &mut self.workspace.window, &mut self.workspace.web)
             .await;
-        let adopted = received.and_then(|received| match step {
-            Step::Document(index) if only_if_changed && self.holds(index, &received) => Ok(()),
-            Step::Document(index) => self.adopt_document(index, received, &attempt.target, retry),
-            Step::Authority(index) => self.adopt_authority(index, received, &attempt.target),
+        let adopted = body.and_then(|body| match step {
+            Step::Document(index) if only_if_changed && self.holds(index, &body) => Ok(()),
+            Step::Document(index) => self.adopt_document(index, body, &attempt.target, retry),
+            Step::Authority(index) => self.adopt_authority(index, body, &attempt.target),
         });
         adopted.map_err(|failure| match (step, resource.scheme, resource.origin) {
             (Step::Authority(_), ..) => failure.text("within", "a certificate authority"),
@@ -223,7 +224,7 @@ impl<'a, 'w> Walk<'a, 'w> {
         failure: Failure,
         attempt: &Attempt<'a>,
         retry: &mut Retry,
-    ) -> Result<(), Setback> {
+    ) -> Result<(), FailedAttempt> {
         let clock = self.host.clock;
         // An attempt that the deadline cut short says less than the one before it.
         let mut failure = retry
@@ -241,7 +242,7 @@ impl<'a, 'w> Walk<'a, 'w> {
         if let Some(hint) = pool.and_then(|pool| mcs::hint(&failure, pool)) {
             failure.hint = hint;
         }
-        let setback = Setback {
+        let failed = FailedAttempt {
             failure,
             target: attempt.target.clone(),
             attempt: retry.attempt,
@@ -251,37 +252,35 @@ impl<'a, 'w> Walk<'a, 'w> {
         let is_remote = self.tree.resource(retry.step).is_remote();
         let can_change = is_remote || self.remote_ancestors(retry.step).next().is_some();
         if !can_change
-            || setback.failure.state == State::Failed
-            || (self.job.gives_up_on)(&setback.failure)
+            || failed.failure.state == State::Failed
+            || (self.job.gives_up_on)(&failed.failure)
         {
-            return Err(setback.given_up(None));
+            return Err(failed.given_up(None));
         }
         if self
             .job
             .attempts
             .is_some_and(|attempts| retry.attempt >= attempts)
         {
-            return Err(setback.given_up(Some("attempts")));
+            return Err(failed.given_up(Some("attempts")));
         }
         if clock.now() < attempt.deadline {
-            self.observer.retrying(&setback);
+            self.observer.retrying(&failed);
             sleep_until(clock, attempt.deadline.min(clock.now() + pause)).await;
         }
         if clock.now() >= attempt.deadline {
-            return Err(setback.given_up(Some(if attempt.deadline == self.deadline {
+            return Err(failed.given_up(Some(if attempt.deadline == self.deadline {
                 "deadline"
             } else {
                 "httpTotal"
             })));
         }
         if !is_remote
-            || (setback.failure.state == State::Stuck
-                && retry.attempt.is_multiple_of(RECHECK_EVERY))
+            || (failed.failure.state == State::Stuck && retry.attempt.is_multiple_of(RECHECK_EVERY))
         {
-            self.recheck(retry.step, attempt, setback.failure.code)
-                .await;
+            self.recheck(retry.step, attempt, failed.failure.code).await;
         }
-        retry.previous = Some(setback.failure);
+        retry.previous = Some(failed.failure);
         Ok(())
     }
 
@@ -322,7 +321,7 @@ impl<'a, 'w> Walk<'a, 'w> {
         let result = if self.source_is_empty {
             self.spool.create()?
         } else {
-            handoff::build(self.tree)?
+            flatten(self.tree)?
         };
         if self.goal == Goal::Publish {
             result.publish()

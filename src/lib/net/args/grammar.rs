@@ -4,8 +4,7 @@ use core::net::IpAddr;
 
 use heapless::Vec;
 
-use crate::net::address::is_unicast;
-use crate::net::{Cidr, Mac};
+use crate::host::{Cidr, Mac, is_unicast};
 
 type Parsed<T> = Result<T, &'static str>;
 

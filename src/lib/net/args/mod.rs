@@ -4,9 +4,10 @@ pub mod grammar;
 
 use core::net::IpAddr;
 
-use super::{Backend, Mac, Name, Nic};
+use super::Backend;
 use crate::cmdline::{Argument, Cmdline};
 use crate::failure::{Code, Failure};
+use crate::host::{Mac, Name, Nic};
 use grammar::{Ip, StaticRoute, Vlan};
 
 const NO_SUCH_INTERFACE: &str = "no interface has that name";

@@ -3,68 +3,24 @@
 use core::net::IpAddr;
 
 use embedded_io::Read;
-use heapless::{String, Vec};
+use heapless::String;
 
 use super::Addresses;
-use crate::host::{Files, LocalFile};
+use crate::host::{self, Files, LocalFile};
 
-pub const MOST_SERVERS: usize = 6;
+#[doc(hidden)]
+pub use crate::released::dns_files::*;
+
 /// Words past this are dropped.
 const LONGEST_LINE: usize = 1024;
 
-/// Whom to ask, and for which names.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Resolvers {
-    pub servers: Vec<IpAddr, MOST_SERVERS>,
-    pub search: SearchList,
-    /// A name with fewer dots is tried in the search domains first.
-    pub ndots: usize,
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct SearchList(String<256>);
-
-impl SearchList {
-    pub fn iter(&self) -> impl Iterator<Item = &str> {
-        self.0.split_terminator(' ')
-    }
-
-    /// Adds each of the space-separated `domains` that is new and fits.
-    pub fn add(&mut self, domains: &str) {
-        for domain in domains.split_ascii_whitespace() {
-            let domain = domain.trim_end_matches('.');
-            let fits = self.0.len() + domain.len() < self.0.capacity();
-            if fits && !domain.is_empty() && self.iter().all(|known| known != domain) {
-                let _ = self.0.push_str(domain);
-                let _ = self.0.push(' ');
-            }
-        }
-    }
-}
-
-impl Default for Resolvers {
-    fn default() -> Self {
-        Self {
-            servers: Vec::new(),
-            search: SearchList::default(),
-            ndots: 1,
-        }
-    }
-}
-
-impl Resolvers {
+impl host::Resolvers {
     pub(super) fn read(files: &dyn Files) -> Self {
         let mut resolvers = Self::default();
         each_line(files, "/etc/resolv.conf", &mut |line| {
             resolvers.apply_line(line)
         });
         resolvers
-    }
-
-    pub fn add_server(&mut self, server: IpAddr) {
-        if !self.servers.contains(&server) {
-            let _ = self.servers.push(server);
-        }
     }
 
     /// Takes in one line of `resolv.conf`.
@@ -152,7 +108,7 @@ mod tests {
 
     #[test]
     fn resolv_conf_is_read_as_libc_reads_it() {
-        let mut resolvers = Resolvers::default();
+        let mut resolvers = host::Resolvers::default();
         let text = "# by hand\ndomain old.test\nsearch a.test. b.test . # c.test\n\
                     nameserver\t192.0.2.1\r\nnameserver bad\nnameserver fe80::1%eth0\n\
                     ;nameserver 192.0.2.9\noptions rotate ndots:3";

@@ -7,13 +7,14 @@ pub mod message;
 use core::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 use core::time::Duration;
 
-pub use files::{Resolvers, SearchList};
-
 use super::connect::{local_fault, no_route};
 use crate::failure::{Code, Failure};
-use crate::host::Host;
+use crate::host::{self, Host};
 use exchange::{Outcome, Refusal};
 use message::{DomainName, domain_name};
+
+#[doc(hidden)]
+pub use crate::released::dns::*;
 
 pub const MOST_ADDRESSES: usize = 8;
 const TIMEOUT: Duration = Duration::from_secs(4);
@@ -67,8 +68,8 @@ fn local_addresses(host: Host<'_>, name: &str) -> Option<Addresses> {
 }
 
 /// With at least one server, and a route to each.
-fn usable_resolvers(host: Host<'_>, name: &str) -> Result<Resolvers, Failure> {
-    let mut resolvers = Resolvers::read(host.files);
+fn usable_resolvers(host: Host<'_>, name: &str) -> Result<host::Resolvers, Failure> {
+    let mut resolvers = host::Resolvers::read(host.files);
     host.net.add_resolvers(&mut resolvers);
     let Some(&first) = resolvers.servers.first() else {
         let status = host.net.status();
@@ -85,7 +86,7 @@ fn usable_resolvers(host: Host<'_>, name: &str) -> Result<Resolvers, Failure> {
 }
 
 /// What to append to `name`, in the order to try it. One of them is empty.
-fn suffixes<'a>(resolvers: &'a Resolvers, name: &str) -> impl Iterator<Item = &'a str> {
+fn suffixes<'a>(resolvers: &'a host::Resolvers, name: &str) -> impl Iterator<Item = &'a str> {
     let is_absolute = name.ends_with('.');
     let alone_first = name.matches('.').count() >= resolvers.ndots;
     let search = resolvers.search.iter().filter(move |_| !is_absolute);
@@ -112,7 +113,12 @@ async fn follow_aliases(
     })
 }
 
-fn failure(host: Host<'_>, name: &str, resolvers: &Resolvers, refusal: Option<Refusal>) -> Failure {
+fn failure(
+    host: Host<'_>,
+    name: &str,
+    resolvers: &host::Resolvers,
+    refusal: Option<Refusal>,
+) -> Failure {
     let Some(Refusal {
         code,
         server,
@@ -147,7 +153,7 @@ mod tests {
 
     #[test]
     fn dots_decide_whether_the_search_domains_come_first() {
-        let mut resolvers = Resolvers::default();
+        let mut resolvers = host::Resolvers::default();
         resolvers.apply_line("search a.test b.test");
         assert!(suffixes(&resolvers, "mcs").eq(["a.test", "b.test", ""]));
         assert!(suffixes(&resolvers, "mcs.lab").eq(["", "a.test", "b.test"]));

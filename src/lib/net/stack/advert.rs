@@ -6,10 +6,8 @@ use heapless::Vec;
 
 use super::packet::discovery_options;
 use super::plan::Hop;
-use crate::net::address::is_unicast;
-use crate::net::dns::SearchList;
+use crate::host::{Cidr, SearchList, is_link_local, is_unicast};
 use crate::net::dns::message::read_name;
-use crate::net::{Cidr, is_link_local};
 
 const HEADER_LENGTH: usize = 16;
 const IS_MANAGED: u8 = 0x80;

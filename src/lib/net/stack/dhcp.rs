@@ -9,7 +9,7 @@ use smoltcp::wire::{DhcpMessageType, DhcpOption};
 
 use super::lease::{self, Options};
 use super::link::Device;
-use crate::net::{Autoconfiguration, Cidr};
+use crate::host::{Autoconfiguration, Cidr};
 use crate::time::Instant;
 
 /// Milliseconds between DISCOVERs. A link that has just come up often loses the first frames.

@@ -6,11 +6,9 @@ use core::ops::Range;
 use heapless::Vec;
 
 use super::plan::Hop;
-use crate::net::address::is_unicast;
+use crate::host::{Cidr, Mac, SearchList, is_unicast};
 use crate::net::args::grammar::LEAST_MTU;
-use crate::net::dns::SearchList;
 use crate::net::dns::message::read_name;
-use crate::net::{Cidr, Mac};
 
 const NETMASK: u8 = 1;
 const ROUTERS: u8 = 3;

@@ -16,8 +16,8 @@ use super::link::{Device, Framing, Io};
 use super::neighbour::solicit;
 use super::packet::Bounce;
 use super::port::Path;
+use crate::host::{Mac, NetError, SocketId};
 use crate::net::args::grammar::LEAST_MTU;
-use crate::net::{Mac, NetError, SocketId};
 use crate::time::Instant;
 
 /// As long as Linux waits for a neighbour.

@@ -10,7 +10,7 @@ use super::leg::{Flow, Leg, Protocol, Sockets};
 use super::link::{Io, Wire};
 use super::memory::MOST_LEGS;
 use super::packet::Bounce;
-use crate::net::{Mac, NetError, SocketId};
+use crate::host::{Mac, NetError, SocketId};
 use crate::time::Instant;
 
 pub(super) struct Legs<'a> {

@@ -4,7 +4,7 @@ use smoltcp::iface::{Config, Interface};
 use smoltcp::phy::{self, Checksum, DeviceCapabilities, Medium};
 use smoltcp::wire::{EthernetAddress, EthernetProtocol, HardwareAddress};
 
-use crate::net::{Mac, Nics, Status};
+use crate::host::{Mac, Nics, Status};
 use crate::time::Instant;
 
 /// Jumbo frames would gain nothing here, and TCP peers keep to the size that we offer.
@@ -25,7 +25,7 @@ pub trait Links {
     fn raise(&self, nic: u32, promiscuous: bool);
 
     /// The next frame from any NIC, without its VLAN tag.
-    fn receive(&self, buffer: &mut [u8]) -> Option<Received>;
+    fn receive(&self, buffer: &mut [u8]) -> Option<FrameInfo>;
 
     /// A frame that cannot be sent is lost, as on any wire.
     fn transmit(&self, nic: u32, frame: &[u8]);
@@ -38,7 +38,7 @@ pub trait Links {
 }
 
 #[derive(Clone, Copy, Debug)]
-pub struct Received {
+pub struct FrameInfo {
     pub nic: u32,
     pub vlan: Option<u16>,
     pub length: usize,

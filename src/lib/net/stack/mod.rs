@@ -22,29 +22,31 @@ use core::net::{IpAddr, SocketAddr};
 use core::task::Poll;
 use core::time::Duration;
 
-pub use link::{Links, Received};
+pub use link::{FrameInfo, Links};
 pub use memory::{Memory, Tables, buffer_size};
 pub use plan::{Hop, Purpose};
 
 use super::args::Arguments;
-use super::dns::Resolvers;
-use super::{
-    Assigned, Autoconfiguration, Backend, NetError, Network, Nics, Route, SegmentLimit, SocketId,
+use super::{Backend, SegmentLimit};
+use crate::host::{
+    Assigned, Autoconfiguration, Entropy, NetError, Network, Nics, Resolvers, Route, SocketId,
     Status,
 };
-use crate::host::Entropy;
 use crate::time::{Clock, Instant};
 use leg::Protocol;
 use legs::Legs;
 use link::Io;
 use state::State;
 
+#[doc(hidden)]
+pub use crate::released::stack::*;
+
 /// Time for a link to be negotiated, or for a DHCP server to ping the address that it will offer.
 const STARTING_TIME: Duration = Duration::from_secs(4);
 
 /// What a stack runs on.
 #[derive(Clone, Copy)]
-pub struct Machine<'a> {
+pub struct Platform<'a> {
     pub links: &'a dyn Links,
     pub clock: &'a dyn Clock,
     pub entropy: &'a dyn Entropy,
@@ -52,7 +54,7 @@ pub struct Machine<'a> {
 }
 
 pub struct Stack<'a> {
-    machine: Machine<'a>,
+    platform: Platform<'a>,
     purpose: Purpose,
     state: RefCell<State<'a>>,
     is_running: Cell<bool>,
@@ -65,9 +67,9 @@ pub struct Stack<'a> {
 
 impl<'a> Stack<'a> {
     /// It touches no NIC until it is started.
-    pub fn new(machine: Machine<'a>, purpose: Purpose, memory: Memory<'a>) -> Self {
+    pub fn new(platform: Platform<'a>, purpose: Purpose, memory: Memory<'a>) -> Self {
         Self {
-            machine,
+            platform,
             purpose,
             state: RefCell::new(State::new(memory)),
             is_running: Cell::new(false),
@@ -89,7 +91,7 @@ impl<'a> Stack<'a> {
         self.is_running.set(false);
         self.set_nics(Nics::new());
         self.state.borrow_mut().drop_stranded_legs();
-        self.machine.links.release();
+        self.platform.links.release();
     }
 
     pub fn is_running(&self) -> bool {
@@ -101,11 +103,11 @@ impl<'a> Stack<'a> {
         if !self.is_running() {
             return;
         }
-        while let Some(nics) = self.machine.links.poll_nics() {
+        while let Some(nics) = self.platform.links.poll_nics() {
             self.set_nics(nics);
         }
         let next = self.state.borrow_mut().poll(self.io());
-        self.machine.clock.wake_at(next);
+        self.platform.clock.wake_at(next);
     }
 
     pub fn autoconfiguration(&self) -> Option<Autoconfiguration> {
@@ -114,14 +116,14 @@ impl<'a> Stack<'a> {
 
     fn io(&self) -> Io<'a> {
         Io {
-            links: self.machine.links,
-            now: self.machine.clock.now(),
+            links: self.platform.links,
+            now: self.platform.clock.now(),
         }
     }
 
     fn allow_time_to_start(&self) {
         self.starting_until
-            .set(self.machine.clock.now() + STARTING_TIME);
+            .set(self.platform.clock.now() + STARTING_TIME);
     }
 
     fn set_nics(&self, nics: Nics) {
@@ -131,9 +133,9 @@ impl<'a> Stack<'a> {
             self.progress.set(progress);
             self.allow_time_to_start();
         }
-        let Machine {
+        let Platform {
             arguments, entropy, ..
-        } = self.machine;
+        } = self.platform;
         self.state
             .borrow_mut()
             .set_nics(nics, arguments, self.purpose, self.io(), entropy);
@@ -152,7 +154,7 @@ impl<'a> Stack<'a> {
             peer,
             limit,
             self.io(),
-            self.machine.entropy,
+            self.platform.entropy,
         )?;
         Ok(self.with_legs(|_, _| socket))
     }
@@ -161,7 +163,7 @@ impl<'a> Stack<'a> {
     fn with_legs<T>(&self, call: impl FnOnce(&mut Legs<'a>, Instant) -> T) -> T {
         let (legs, io) = (&mut self.state.borrow_mut().legs, self.io());
         let result = call(legs, io.now);
-        self.machine.clock.wake_at(legs.poll(io));
+        self.platform.clock.wake_at(legs.poll(io));
         result
     }
 }
@@ -233,7 +235,7 @@ impl Network for Stack<'_> {
         let mut status = Status {
             nics: state.nics.clone(),
             autoconfiguration: self.autoconfiguration(),
-            obstacle: self.machine.arguments.unmet(&state.nics, Backend::Smoltcp),
+            obstacle: self.platform.arguments.unmet(&state.nics, Backend::Smoltcp),
             ..Status::default()
         };
         for port in &state.ports {
@@ -247,17 +249,17 @@ impl Network for Stack<'_> {
                 .for_each(|gateway| _ = status.gateways.push(gateway));
         }
         status.lost_address = state.last_address.filter(|_| status.addresses.is_empty());
-        self.machine.links.describe(&mut status);
+        self.platform.links.describe(&mut status);
         Some(status)
     }
 
     fn is_starting(&self) -> bool {
-        self.machine.clock.now() < self.starting_until.get() && !self.state.borrow().is_settled
+        self.platform.clock.now() < self.starting_until.get() && !self.state.borrow().is_settled
     }
 
     /// What this network says comes before `resolv.conf`, which may have been baked into the image.
     fn add_resolvers(&self, resolvers: &mut Resolvers) {
-        let arguments = self.machine.arguments;
+        let arguments = self.platform.arguments;
         let from_file = core::mem::take(&mut resolvers.servers);
         arguments
             .name_servers()

@@ -14,7 +14,7 @@ use smoltcp::wire::{
 
 use super::link::{Io, Wire};
 use super::packet::LINK_HOP_LIMIT;
-use crate::net::Mac;
+use crate::host::Mac;
 use crate::time::Instant;
 
 /// A move that was announced is followed at once; one that was not, after this.

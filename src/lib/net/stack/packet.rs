@@ -8,8 +8,7 @@ use smoltcp::wire::{
     UdpPacket,
 };
 
-use crate::net::address::is_unicast;
-use crate::net::{Mac, NetError};
+use crate::host::{Mac, NetError, is_unicast};
 
 /// Neighbour discovery sets this hop limit, which shows that no router passed the packet on.
 pub(super) const LINK_HOP_LIMIT: u8 = 255;

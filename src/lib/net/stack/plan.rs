@@ -5,9 +5,9 @@ use core::net::IpAddr;
 use heapless::Vec;
 
 use super::link::{LARGEST_MTU, Wire};
+use crate::host::{Cidr, Name, Nic};
 use crate::net::args::Arguments;
 use crate::net::args::grammar::{Ip, LEAST_MTU, Vlan};
-use crate::net::{Cidr, Name, Nic};
 
 /// How closely the arguments are followed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -158,7 +158,7 @@ fn blank_plan(nic: &Nic, vlan: Option<Vlan<'_>>) -> Plan {
 mod tests {
     use super::*;
     use crate::cmdline::Cmdline;
-    use crate::net::Mac;
+    use crate::host::Mac;
     use std::prelude::v1::{Vec, *};
 
     fn plans(line: &str, purpose: Purpose) -> Vec<String> {

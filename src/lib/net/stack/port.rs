@@ -12,8 +12,7 @@ use super::neighbour::{Neighbours, join_solicited_group, send_arp};
 use super::packet::Packet;
 use super::plan::{Hop, Plan};
 use super::slaac::{Slaac, link_local_address};
-use crate::net::dns::Resolvers;
-use crate::net::{Autoconfiguration, Cidr, Mac, is_link_local};
+use crate::host::{Autoconfiguration, Cidr, Mac, Resolvers, is_link_local};
 use crate::time::Instant;
 
 /// The way to a peer through one port.

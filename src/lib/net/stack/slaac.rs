@@ -9,8 +9,7 @@ use super::advert::{Advert, Fact};
 use super::link::{Io, Wire};
 use super::neighbour::solicit_routers;
 use super::plan::Hop;
-use crate::net::dns::SearchList;
-use crate::net::{Autoconfiguration, Cidr, Mac};
+use crate::host::{Autoconfiguration, Cidr, Mac, SearchList};
 use crate::time::Instant;
 
 const FIRST_WAIT: Duration = Duration::from_millis(250);

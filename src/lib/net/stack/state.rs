@@ -7,15 +7,13 @@ use heapless::Vec;
 use super::dhcp::Dhcp;
 use super::leg::{Flow, Protocol};
 use super::legs::Legs;
-use super::link::{Io, Received};
+use super::link::{FrameInfo, Io};
 use super::memory::{MOST_PORTS, Memory};
 use super::packet::{Packet, classify};
 use super::plan::{Plan, Planner, Purpose};
 use super::port::{Path, Port};
-use crate::host::Entropy;
-use crate::net::address::is_unicast;
+use crate::host::{Autoconfiguration, Entropy, NetError, Nic, Nics, SocketId, is_unicast};
 use crate::net::args::Arguments;
-use crate::net::{Autoconfiguration, NetError, Nic, Nics, SocketId};
 use crate::time::Instant;
 
 /// Frames taken in one turn, so that a flood cannot starve the rest of the program.
@@ -200,7 +198,7 @@ impl<'a> State<'a> {
         }
     }
 
-    fn receive(&mut self, io: Io<'_>, received: Received) -> Option<()> {
+    fn receive(&mut self, io: Io<'_>, received: FrameInfo) -> Option<()> {
         let is_addressed = |port: &&mut Port<'_>| {
             (port.plan.wire.nic, port.plan.wire.vlan) == (received.nic, received.vlan)
         };

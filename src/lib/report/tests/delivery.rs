@@ -31,12 +31,12 @@ const NETWORK_DOWN: Option<(Code, Next)> = Some((Code::NetNoAddress, Next::Retry
 fn process(
     world: &World,
     peer: &Peer,
-    shelf: Option<&dyn Shelf>,
+    store: Option<&dyn PendingStore>,
     story: impl AsyncFnOnce(&Reporter<'_>),
 ) {
     let mut queue = Queue::new();
     let sink = Sink::parse("http://me:CANARY@sink/r?CANARY").unwrap();
-    let outboxes = [Outbox::new(sink, &mut queue, shelf, world)];
+    let outboxes = [Outbox::new(sink, &mut queue, store, world)];
     let reporter = world.reporter(&outboxes);
     let failed = |failure: &Failure| reporter.mention_once(&outboxes[0], &failure.code);
     let mut courier = (world, peer);
@@ -214,7 +214,7 @@ fn the_result_does_not_wait_behind_an_attempt_that_has_long_hung() {
     assert_eq!(story(&peer.received.borrow()), ["done ok", "start running"]);
 }
 
-impl Shelf for RefCell<String> {
+impl PendingStore for RefCell<String> {
     fn keep(&self, _sink: u32, lines: Option<&dyn Display>) {
         self.replace(lines.map(ToString::to_string).unwrap_or_default());
     }
@@ -226,18 +226,18 @@ impl Shelf for RefCell<String> {
 
 #[test]
 fn the_next_process_delivers_what_is_left_whole_on_the_shelf() {
-    let (world, peer, shelf) = (World::default(), Peer::default(), RefCell::default());
-    process(&world, &peer, Some(&shelf), async |reporter| {
+    let (world, peer, store) = (World::default(), Peer::default(), RefCell::default());
+    process(&world, &peer, Some(&store), async |reporter| {
         reporter.start("fetch");
         reporter.failing(&Failure::new(Code::NetNoCarrier));
         reporter.failing(&Failure::new(Code::NetNoAddress));
     });
-    shelf.replace_with(|text: &mut String| text.replace("NET_NO_ADDRESS", "NET_NO_ADDR"));
-    process(&world, &peer, Some(&shelf), async |reporter| {
+    store.replace_with(|text: &mut String| text.replace("NET_NO_ADDRESS", "NET_NO_ADDR"));
+    process(&world, &peer, Some(&store), async |reporter| {
         reporter.succeeded(&Evidence::new());
         world.pass(1).await;
     });
     let expected = ["start running", "failure waiting NET_NO_CARRIER", "done ok"];
     assert_eq!(story(&peer.received.borrow()), expected);
-    assert_eq!(*shelf.borrow(), "");
+    assert_eq!(*store.borrow(), "");
 }

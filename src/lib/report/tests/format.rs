@@ -4,13 +4,13 @@ use serde_json::json;
 
 use super::*;
 use crate::failure::{Code, Failure};
-use crate::fetch::{Observer, Target};
+use crate::progress::{Observer, Target};
 
 fn filled<const N: usize>(with: char) -> heapless::String<N> {
     core::iter::repeat_n(with, N).collect()
 }
 
-fn report_of(machine: Machine, stage: &str, target: &Target, failure: &Failure) -> Value {
+fn report_of(machine: Identity, stage: &str, target: &Target, failure: &Failure) -> Value {
     let world = World {
         machine,
         ..World::default()
@@ -22,8 +22,8 @@ fn report_of(machine: Machine, stage: &str, target: &Target, failure: &Failure) 
     world.reports.borrow()[0].clone()
 }
 
-fn crowded_machine(with: char) -> Machine {
-    Machine {
+fn crowded_machine(with: char) -> Identity {
+    Identity {
         id: filled(with),
         arch: "aarch64",
         os: filled(with),
@@ -45,11 +45,11 @@ fn long_target(with: char) -> Target {
 
 #[test]
 fn a_report_has_the_promised_fields() {
-    let machine = Machine {
+    let machine = Identity {
         id: "LNX001".try_into().unwrap(),
         arch: "s390x",
         addresses: [[192, 0, 2, 9].into()].into(),
-        ..Machine::default()
+        ..Identity::default()
     };
     let target = Target {
         url: "https://api-int:22623/config/worker".try_into().unwrap(),
@@ -75,7 +75,7 @@ fn the_url_is_cut_before_any_list() {
     let failure = Failure::new(Code::CertNameMismatch)
         .list("sans", ["a.example.test"; 20])
         .text("name", "n".repeat(200));
-    let report = report_of(Machine::default(), "fetch", &long_target('u'), &failure);
+    let report = report_of(Identity::default(), "fetch", &long_target('u'), &failure);
     assert_eq!(report["trimmed"], true);
     assert!(report["url"].as_str().unwrap().ends_with("u..."));
     assert_eq!(report["evidence"]["sans"].as_array().unwrap().len(), 20);

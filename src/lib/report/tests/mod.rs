@@ -26,7 +26,7 @@ struct World {
     now: Cell<Instant>,
     wake_at: Cell<Option<Instant>>,
     random: Cell<u64>,
-    machine: Machine,
+    machine: Identity,
     reports: RefCell<Vec<Value>>,
     console: RefCell<String>,
 }
@@ -105,7 +105,7 @@ impl Outlet for World {
         self.reports.borrow().len() as u64 + 1
     }
 
-    fn machine(&self) -> Machine {
+    fn machine(&self) -> Identity {
         self.machine.clone()
     }
 

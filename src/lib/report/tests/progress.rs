@@ -1,6 +1,6 @@
 use super::*;
 use crate::failure::{Code, Evidence, Failure, State};
-use crate::fetch::Observer;
+use crate::progress::Observer;
 
 #[test]
 fn only_a_new_code_or_state_is_a_failure_report() {

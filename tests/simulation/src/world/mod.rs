@@ -11,8 +11,8 @@ use std::cell::{Cell, RefCell};
 use std::net::Ipv4Addr;
 
 use fakes::{VirtualClock, as_equipment};
-use ignfetch::net::stack::{Links, Received};
-use ignfetch::net::{Mac, Nic, Nics};
+use ignfetch::host::{Mac, Nic, Nics};
+use ignfetch::net::stack::{FrameInfo, Links};
 use ignfetch::time::{Clock, Instant};
 
 use crate::fault::{Fault, Millis, Outage};
@@ -180,14 +180,14 @@ impl Links for World<'_> {
 
     fn raise(&self, _: u32, _: bool) {}
 
-    fn receive(&self, buffer: &mut [u8]) -> Option<Received> {
+    fn receive(&self, buffer: &mut [u8]) -> Option<FrameInfo> {
         let frame = self
             .parts
             .borrow_mut()
             .to_machine
             .take(self.clock.now().as_millis())?;
         buffer[..frame.len()].copy_from_slice(&frame);
-        Some(Received {
+        Some(FrameInfo {
             nic: NIC,
             vlan: None,
             length: frame.len(),

@@ -1,0 +1,15 @@
+//! The names of the stages in reports. `ignfetch report` may add any other.
+
+/// Stands for both of Ignition's fetch stages.
+pub const FETCH: &str = "fetch";
+pub const KARGS: &str = "kargs";
+pub const DISKS: &str = "disks";
+pub const MOUNT: &str = "mount";
+pub const FILES: &str = "files";
+/// In the real root.
+pub const FIRSTBOOT: &str = "firstboot";
+
+/// The stages of a boot, in order.
+pub const OF_A_BOOT: [&str; 6] = [FETCH, KARGS, DISKS, MOUNT, FILES, FIRSTBOOT];
+/// Those in which Ignition applies the config.
+pub const APPLYING: [&str; 4] = [KARGS, DISKS, MOUNT, FILES];

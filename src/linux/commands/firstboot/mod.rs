@@ -1,0 +1,82 @@
+//! Reporting from the real root. The files stage [installs](install) a unit there, which runs
+//! `ignfetch firstboot` in each boot until first boot has finished.
+
+mod aleph;
+mod install;
+mod journal;
+mod labels;
+mod layout;
+mod phase;
+mod units;
+mod watch;
+
+use std::fs;
+use std::path::Path;
+use std::time::Duration;
+
+use ignfetch::net::Backend;
+use ignfetch::progress::Target;
+use ignfetch::time::within;
+
+use crate::cli::{Invocation, Usage};
+use crate::host::{RUN_DIRECTORY, read_fact};
+use crate::session::{self, Role, Session, Setup, boot};
+use crate::supervisor;
+use crate::sys::exit::DONE;
+pub use install::after_files_stage;
+use units::Units;
+
+const STAGE: &str = ignfetch::stage::FIRSTBOOT;
+/// A server may take a quarter of an hour to reboot, and three missed heartbeats mean silence.
+const HEARTBEAT_OVER_REBOOT: Duration = Duration::from_secs(300);
+/// After the reboot the result is often known before the network is up.
+const WAIT_FOR_SINKS: Duration = Duration::from_secs(600);
+
+/// Always succeeds, since a failed unit would leave the system degraded.
+pub fn main(invocation: &Invocation) -> Result<u8, Usage> {
+    let settings = Path::new(layout::SETTINGS);
+    if !invocation.operands.is_empty() || !settings.exists() {
+        return Err("firstboot is run by the unit that the setting of that name installs".into());
+    }
+    let mut setup = invocation.setup_from(settings, Role::Unit)?;
+    // The real root's network belongs to its network manager.
+    setup.settings.net = Backend::Kernel;
+    setup.ignition = read_fact(layout::IGNITION).unwrap_or_default().leak();
+    restore_machine_id();
+    let ended = supervisor::watch(|| {
+        session::run(&setup, see_through);
+        DONE
+    });
+    match ended {
+        Ok(_) => {}
+        Err(death) if death.was_stopped => announce_reboot(setup),
+        Err(death) => session::run(&setup, async |session| death.report(session, STAGE)),
+    }
+    Ok(DONE)
+}
+
+/// After the reboot, other drivers or a bond could make the machine seem another.
+fn restore_machine_id() {
+    let _ = fs::create_dir_all(RUN_DIRECTORY);
+    let id = Path::new(RUN_DIRECTORY).join(boot::MACHINE_ID);
+    let _ = fs::copy(layout::MACHINE_ID, id);
+}
+
+async fn see_through(session: &Session<'_>) {
+    watch::until_finished(session).await;
+    within(session.poller, WAIT_FOR_SINKS, session.reporter.delivered()).await;
+    layout::remove(Path::new("/"));
+}
+
+fn announce_reboot(mut setup: Setup) {
+    setup.settings.heartbeat = setup.settings.heartbeat.max(HEARTBEAT_OVER_REBOOT);
+    session::run(&setup, async |session| {
+        let units = Units::ask(session.poller).await;
+        let is_shutting_down = units.is_some_and(|units| units.is_shutting_down());
+        if is_shutting_down && Path::new(layout::SETTINGS).exists() {
+            let mut evidence = aleph::evidence();
+            evidence.flag("rebooting", true);
+            (session.reporter).start_with(STAGE, &Target::default(), &evidence);
+        }
+    });
+}

@@ -1,0 +1,153 @@
+//! PID 1 of the standalone image. It prepares the machine and then only watches its children, so
+//! that no fault of theirs can end it and panic the kernel.
+
+mod devices;
+mod ending;
+mod helper;
+mod modules;
+mod mounts;
+
+use std::future::pending;
+use std::path::Path;
+use std::time::Duration;
+use std::{env, thread};
+
+use ignfetch::cmdline::Cmdline;
+use ignfetch::failure::{Code, Failure};
+use ignfetch::fetch::Source;
+use ignfetch::host::Entropy;
+use ignfetch::progress::Observer;
+use ignfetch::time::sleep;
+use rustix::rand::{GetRandomFlags, getrandom};
+
+use crate::commands::fetch::{STAGE, fetch};
+use crate::host::{SystemEntropy, kernel_cmdline, kernel_log};
+use crate::ignition::search;
+use crate::session::{self, Role, Session, Setup};
+use crate::supervisor;
+use crate::sys::exit::{DONE, FAILED};
+use helper::Helper;
+use modules::Modules;
+
+/// A driver that takes longer than this has probably hung, and the others may be enough.
+const DRIVER_PATIENCE: Duration = Duration::from_secs(30);
+/// After this the fetch starts anyway: only TLS cannot do without, and it waits by itself.
+const ENTROPY_PATIENCE: Duration = Duration::from_secs(10);
+const ENTROPY_STEP: Duration = Duration::from_millis(20);
+const POINTER_STEP: Duration = Duration::from_secs(1);
+/// Keeps a report that itself crashes from flooding the console.
+const RESTART_PAUSE: Duration = Duration::from_secs(30);
+
+/// Plays the part that the kernel started this process for, if it was the kernel that did.
+pub fn take_part() -> Option<u8> {
+    let program = env::args_os().next()?;
+    let name = Path::new(&program).file_name()?;
+    // The kernel passes on the words that it does not know, so they are no command. The first
+    // process of a container has one, and has /proc.
+    let has_command = name != "init" && env::args_os().len() > 1 && Path::new("/proc/1").exists();
+    if rustix::process::getpid().is_init() && !has_command {
+        boot();
+    }
+    (name == "modprobe").then(modprobe)
+}
+
+/// The kernel runs `modprobe -q -- NAME` when one driver needs another.
+fn modprobe() -> u8 {
+    let modules = Modules::of_running_kernel(Cmdline::new(kernel_cmdline()));
+    let name = env::args_os().skip(1).next_back().unwrap_or_default();
+    let loaded = name.to_str().is_some_and(|name| modules.load(name));
+    if loaded { DONE } else { FAILED }
+}
+
+fn boot() -> ! {
+    crate::sys::notes::never_exit();
+    mounts::mount_all();
+    let cmdline = Cmdline::new(kernel_cmdline());
+    let drivers = Helper::start(&|busy| devices::manage(cmdline, busy));
+    if !(drivers.as_ref()).is_some_and(|drivers| drivers.wait(DRIVER_PATIENCE)) {
+        kernel_log(format_args!("not all drivers have loaded; going on"));
+    }
+    let entropy = gather_entropy();
+    let setup = Setup::load(Role::Init, &[]).unwrap_or_else(|_| unreachable!("no flag is given"));
+
+    let work = async |session: &Session<'_>| fetch_until_verified(session, entropy.is_some()).await;
+    let (stage, failure) = match supervisor::watch(|| session::run(&setup, work)) {
+        Ok(DONE) => {
+            drop((drivers, entropy));
+            (ending::STAGE, ending::finish(setup.settings.exec))
+        }
+        Ok(_) => (
+            STAGE,
+            Failure::new(Code::Internal).text("cause", "it exited early"),
+        ),
+        Err(death) => repeat_forever(&setup, &|session| death.report(session, STAGE)),
+    };
+    repeat_forever(&setup, &|session| {
+        session.reporter.enter(stage);
+        session.reporter.failed(&failure);
+    })
+}
+
+/// The kernel makes entropy from timing jitter, but only for a caller that blocks for it. Without
+/// one, an idle machine with no hardware generator can stay unseeded for many minutes.
+fn gather_entropy() -> Option<Helper> {
+    if SystemEntropy::default().is_seeded() {
+        return None;
+    }
+    Helper::start(&|_| {
+        let _ = getrandom(&mut [0; 1], GetRandomFlags::empty());
+    })
+}
+
+/// Returns only after success: the heartbeats of a failed stage repeat its report.
+async fn fetch_until_verified(session: &Session<'_>, lacks_entropy: bool) -> u8 {
+    session.start(STAGE);
+    if lacks_entropy {
+        wait_for_entropy(session).await;
+    }
+    let result = fetch(session, Ok(wait_for_pointer(session).await)).await;
+    session.reporter.finished(&result);
+    if result.is_ok() {
+        DONE
+    } else {
+        pending().await
+    }
+}
+
+/// Its disk or driver may yet appear.
+async fn wait_for_pointer(session: &Session<'_>) -> Source<'static> {
+    let missing = match search::find() {
+        Ok(source) => return source,
+        Err(failure) => failure,
+    };
+    session.reporter.failed(&missing);
+    loop {
+        sleep(session.host.clock, POINTER_STEP).await;
+        if let Ok(source) = search::find() {
+            session.reporter.start(STAGE);
+            return source;
+        }
+    }
+}
+
+async fn wait_for_entropy(session: &Session<'_>) {
+    let host = session.host;
+    let patience_ends = host.clock.now() + ENTROPY_PATIENCE;
+    session.reporter.failing(&Failure::new(Code::HostNoEntropy));
+    while !host.entropy.is_seeded() && host.clock.now() < patience_ends {
+        sleep(host.clock, ENTROPY_STEP).await;
+    }
+    session.reporter.recovered();
+}
+
+fn repeat_forever(setup: &Setup, report: &dyn Fn(&Session<'_>)) -> ! {
+    loop {
+        let _ = supervisor::watch(|| {
+            session::run(setup, async |session| {
+                report(session);
+                pending().await
+            })
+        });
+        thread::sleep(RESTART_PAUSE);
+    }
+}

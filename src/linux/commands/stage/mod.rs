@@ -1,0 +1,94 @@
+//! `ignfetch stage -- IGNITION ARGS...`
+//!
+//! This process is the [`parent`]: it starts Ignition, passes its output on and ends as Ignition
+//! did. All the rest, fetching and reporting, is left to the [`worker`] in a supervised child, so
+//! that no fault there can take Ignition down or keep it from running.
+
+mod channel;
+mod delegation;
+mod fetching;
+mod follow;
+mod opening;
+mod outcome;
+mod parent;
+mod relay;
+mod release;
+mod source;
+mod worker;
+
+use std::fs::{self, File};
+use std::io;
+use std::os::unix::process::CommandExt;
+use std::path::Path;
+
+use crate::cli::{Invocation, Usage};
+use crate::host::file_error;
+use crate::ignition::command::{IgnitionCommand, Stage};
+use crate::session::Role;
+use crate::sys::exit::complain;
+use ignfetch::settings::Settings;
+
+/// As a shell has it.
+const CANNOT_RUN: u8 = 127;
+
+/// One run of one stage.
+#[derive(Clone, Copy)]
+struct Task<'a> {
+    stage: Stage,
+    ignition: IgnitionCommand<'a>,
+    settings: &'a Settings<'static>,
+}
+
+pub fn main(invocation: &Invocation) -> Result<u8, Usage> {
+    let ignition = IgnitionCommand::new(&invocation.operands)
+        .ok_or("stage needs Ignition's command line after --")?;
+    let setup = invocation.setup(Role::Unit)?;
+    let Some(stage) = ignition.stage() else {
+        return Ok(become_ignition(ignition));
+    };
+    let task = Task {
+        stage,
+        ignition,
+        settings: &setup.settings,
+    };
+    if task.reports_after_offline() {
+        // Without the flag the reports wait for the real root, but the boot goes on.
+        let _ = task.ask_for_network();
+    }
+    Ok(parent::run(task, &|channel| {
+        worker::main(task, setup.clone(), channel)
+    }))
+}
+
+/// Returns only if that is impossible.
+fn become_ignition(ignition: IgnitionCommand<'_>) -> u8 {
+    let error = file_error(ignition.as_given().exec());
+    complain(&format_args!("cannot run {}: {error}", ignition.program));
+    CANNOT_RUN
+}
+
+impl Task<'_> {
+    /// Whether there are sinks that this stage comes too early to reach.
+    fn reports_after_offline(&self) -> bool {
+        self.stage == Stage::FetchOffline && !self.settings.report.is_empty()
+    }
+
+    /// Whether the settings ask for a check that stock Ignition would not make.
+    fn is_pinned(&self) -> bool {
+        let settings = self.settings;
+        settings.hash.is_some() || settings.ca.is_some() || settings.check_guards().is_err()
+    }
+
+    fn ask_for_network(&self) -> io::Result<()> {
+        let flag = self.ignition.neednet();
+        flag.parent().map_or(Ok(()), fs::create_dir_all)?;
+        File::create(flag).map(drop)
+    }
+
+    /// Where the spool is.
+    fn directory(&self) -> &Path {
+        Path::new(self.settings.out)
+            .parent()
+            .unwrap_or(Path::new("/"))
+    }
+}

@@ -1,0 +1,234 @@
+//! Runs Ignition for the worker, or without it once it is gone.
+
+use std::fs::File;
+use std::io;
+use std::os::fd::OwnedFd;
+use std::os::unix::process::ExitStatusExt;
+use std::process::{Child, ExitStatus};
+use std::task::Poll;
+use std::time::Duration;
+
+use ignfetch::time::{Clock, Instant};
+use rustix::process::{Pid, Signal, kill_process};
+
+use super::channel::{Channel, Incoming, Message};
+use super::relay::Relay;
+use super::{CANNOT_RUN, Task, become_ignition};
+use crate::host::{Poller, file_error};
+use crate::ignition::command::Stage;
+use crate::ignition::handover::Handover;
+use crate::ignition::log;
+use crate::sys::exit::{FAILED, complain};
+use crate::sys::process::{Forked, fork};
+use crate::sys::signals::{self, HeldSignals, STOP_SIGNALS};
+
+/// Well above the longest that the worker waits for its last report to be delivered.
+const WORKER_OVERDUE: Duration = Duration::from_secs(300);
+
+/// Gives the exit status of the stage, unless it ends by Ignition's signal.
+pub fn run(task: Task<'_>, worker: &dyn Fn(&Channel)) -> u8 {
+    let signals = HeldSignals::new();
+    let (Some(arrivals), Ok((channel, theirs))) = (signals.descriptor(), Channel::pair()) else {
+        return run_alone(task, signals);
+    };
+    let worker = match fork() {
+        Forked::Parent { child } => child,
+        Forked::Child => {
+            drop((signals, arrivals, channel));
+            worker(&theirs);
+            std::process::exit(0)
+        }
+        Forked::Failed => return run_alone(task, signals),
+    };
+    drop(theirs);
+    let mut parent = Parent {
+        task,
+        signals: &signals,
+        arrivals,
+        worker: Some((channel, worker)),
+        ignition: Ignition::Idle,
+        relays: Vec::new(),
+        handover: None,
+        verdict: None,
+        stopped_by: None,
+        overdue_at: Instant::NEVER,
+    };
+    if matches!(task.stage, Stage::Later(_)) {
+        parent.start(None);
+    }
+    let poller = Poller::new();
+    let ending = poller.block_on(std::future::poll_fn(|_| parent.turn(&poller)));
+    drop(parent);
+    drop(signals);
+    ending.code().map_or_else(
+        || signals::die_of(ending.signal().unwrap_or(libc::SIGKILL)),
+        |code| code as u8,
+    )
+}
+
+fn run_alone(task: Task<'_>, signals: HeldSignals) -> u8 {
+    drop(signals);
+    if must_not_run_alone(task) {
+        FAILED
+    } else {
+        become_ignition(task.ignition)
+    }
+}
+
+fn must_not_run_alone(task: Task<'_>) -> bool {
+    let refused = !matches!(task.stage, Stage::Later(_)) && task.is_pinned();
+    if refused {
+        complain(&"INTERNAL: ignfetch failed, and Ignition alone would not enforce hash or ca");
+    }
+    refused
+}
+
+enum Ignition {
+    Idle,
+    Running(Child),
+    Ended(ExitStatus),
+}
+
+struct Parent<'a> {
+    task: Task<'a>,
+    signals: &'a HeldSignals,
+    /// Readable while one of `signals` is pending.
+    arrivals: OwnedFd,
+    worker: Option<(Channel, Pid)>,
+    ignition: Ignition,
+    relays: Vec<Relay>,
+    handover: Option<Handover>,
+    verdict: Option<u8>,
+    stopped_by: Option<Signal>,
+    overdue_at: Instant,
+}
+
+impl Parent<'_> {
+    fn turn(&mut self, poller: &Poller) -> Poll<ExitStatus> {
+        while let Some(signal) = self.signals.pending() {
+            if let Some(signal) =
+                Signal::from_named_raw(signal).filter(|_| STOP_SIGNALS.contains(&signal))
+            {
+                self.stop(signal);
+            }
+        }
+        self.listen();
+        self.follow_ignition(poller);
+        if poller.now() >= self.overdue_at {
+            self.worker = None;
+        }
+        if let Some(ending) = self.ending() {
+            return Poll::Ready(ending);
+        }
+        poller.wake_on_readable(&self.arrivals);
+        poller.wake_at(self.overdue_at);
+        self.relays
+            .iter()
+            .for_each(|relay| poller.wake_on_readable(relay));
+        self.worker
+            .iter()
+            .for_each(|(channel, _)| poller.wake_on_readable(channel));
+        Poll::Pending
+    }
+
+    fn stop(&mut self, signal: Signal) {
+        self.stopped_by = Some(signal);
+        let _ = match (&self.ignition, &self.worker) {
+            (Ignition::Running(child), _) => kill_process(Pid::from_child(child), signal),
+            (_, Some((_, worker))) => kill_process(*worker, signal),
+            _ => Ok(()),
+        };
+    }
+
+    fn listen(&mut self) {
+        while let Some((channel, _)) = &self.worker {
+            match channel.receive() {
+                Incoming::Message(Message::RunAsGiven) => self.start(None),
+                Incoming::Message(Message::RunOn(config)) => self.start(Some(&config)),
+                Incoming::Message(Message::Rejoin) => self.tell_progress(),
+                Incoming::Message(Message::Verdict(status)) => {
+                    self.verdict = self.verdict.or(Some(status))
+                }
+                Incoming::Message(_) => {}
+                Incoming::Nothing => return,
+                Incoming::Closed => self.worker = None,
+            }
+        }
+    }
+
+    fn start(&mut self, config: Option<&str>) {
+        if matches!(self.ignition, Ignition::Idle) {
+            match self.spawn(config) {
+                Ok(child) => self.ignition = Ignition::Running(child),
+                Err(error) => {
+                    self.handover = None;
+                    return self.tell(&Message::NotStarted(file_error(error).to_string()));
+                }
+            }
+        }
+        self.tell_progress();
+    }
+
+    fn tell_progress(&mut self) {
+        match &self.ignition {
+            Ignition::Running(child) => self.tell(&Message::Started(child.id().cast_signed())),
+            Ignition::Ended(status) => self.tell(&Message::Ended(status.into_raw())),
+            Ignition::Idle => self.tell(&Message::NotStarted(String::new())),
+        }
+    }
+
+    fn spawn(&mut self, config: Option<&str>) -> io::Result<Child> {
+        let mut command = self.task.ignition.as_given();
+        if let Some(config) = config {
+            let handover = Handover::new(self.task.directory(), File::open(config)?)?;
+            self.handover.insert(handover).apply_to(&mut command)?;
+        }
+        self.signals.release_in(&mut command);
+        let relays = Relay::attach(&mut command)?;
+        command.spawn().inspect(|_| self.relays = relays)
+    }
+
+    /// Its end is looked for first, so that all its output is passed on before that is told.
+    fn follow_ignition(&mut self, clock: &dyn Clock) {
+        let ended = match &mut self.ignition {
+            Ignition::Running(child) => child.try_wait().ok().flatten(),
+            _ => None,
+        };
+        let mut relays = std::mem::take(&mut self.relays);
+        relays.retain_mut(|relay| {
+            relay.pass_on(&mut |line| {
+                if log::is_notable(line) {
+                    self.tell(&Message::Printed(line.into()));
+                }
+            })
+        });
+        self.relays = relays;
+        if let Some(status) = ended {
+            self.ignition = Ignition::Ended(status);
+            self.handover = None;
+            self.overdue_at = clock.now() + WORKER_OVERDUE;
+            self.tell(&Message::Ended(status.into_raw()));
+        }
+    }
+
+    fn tell(&mut self, message: &Message) {
+        self.worker.take_if(|(channel, _)| !channel.send(message));
+    }
+
+    /// `None` while Ignition or the worker is at work.
+    fn ending(&mut self) -> Option<ExitStatus> {
+        let exit = |code: u8| Some(ExitStatus::from_raw(i32::from(code) << 8));
+        match (&self.ignition, self.verdict, self.stopped_by) {
+            _ if self.worker.is_some() => None,
+            (Ignition::Running(_), ..) => None,
+            (_, Some(verdict), _) => exit(verdict),
+            (Ignition::Ended(status), ..) => Some(*status),
+            (Ignition::Idle, _, Some(signal)) => Some(ExitStatus::from_raw(signal.as_raw())),
+            (Ignition::Idle, ..) if must_not_run_alone(self.task) => exit(FAILED),
+            (Ignition::Idle, ..) => {
+                self.start(None);
+                exit(CANNOT_RUN).filter(|_| matches!(self.ignition, Ignition::Idle))
+            }
+        }
+    }
+}

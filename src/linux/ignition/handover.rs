@@ -1,0 +1,160 @@
+//! Makes one run of Ignition take its user config from us, and see all else as it is.
+//!
+//! The config has no name. Ignition inherits its descriptor, and finds a link to that where it
+//! looks for `user.ign`. So no copy is left however either process ends.
+
+use std::cell::RefCell;
+use std::fs::{self, DirBuilder, File};
+use std::io;
+use std::os::fd::AsRawFd;
+use std::os::unix::fs::{DirBuilderExt, symlink};
+use std::path::{self, Path, PathBuf};
+use std::process::Command;
+
+use ignfetch::host::{Entropy, FileError, FileId, Files};
+use rustix::io::{FdFlags, fcntl_setfd};
+
+use super::search::{USER_CONFIG, directories};
+use crate::host::{SystemEntropy, entries, file_error};
+use crate::sys::process::cover_cmdline;
+
+/// These outrank `user.ign`.
+const CONFIG_ARGUMENTS: [&[u8]; 2] = [b"ignition.config.", b"coreos.config.url"];
+
+/// A private directory, removed on drop.
+pub struct Handover {
+    directory: PathBuf,
+    config: File,
+}
+
+impl Handover {
+    pub fn new(parent: &Path, config: File) -> io::Result<Self> {
+        let name = format!("stage-{:016x}", SystemEntropy::default().random());
+        let directory = path::absolute(parent.join(name))?;
+        fs::create_dir_all(parent)?;
+        DirBuilder::new().mode(0o700).create(&directory)?;
+        Ok(Self { directory, config })
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.directory.join(name)
+    }
+
+    pub fn apply_to(&self, command: &mut Command) -> io::Result<()> {
+        fcntl_setfd(&self.config, FdFlags::empty())?;
+        let config = format!("/proc/self/fd/{}", self.config.as_raw_fd());
+        // Each stands in for one of Ignition's own, so its base configs keep their ranks.
+        for (variable, original) in directories() {
+            let private = self.path(variable);
+            fs::create_dir(&private)?;
+            symlink(&config, private.join(USER_CONFIG))?;
+            for entry in entries(path::absolute(original)?) {
+                if let Some(name) = entry.file_name().filter(|name| *name != USER_CONFIG) {
+                    symlink(&entry, private.join(name))?;
+                }
+            }
+            command.env(variable, private);
+        }
+        self.hide_system_roots(command)?;
+        self.hide_config_arguments(command)
+    }
+
+    /// This run connects to nothing, yet a CA in the config would have Go parse them all.
+    fn hide_system_roots(&self, command: &mut Command) -> io::Result<()> {
+        let none = self.path("no-roots");
+        fs::create_dir(&none)?;
+        command.env("SSL_CERT_FILE", "/dev/null");
+        command.env("SSL_CERT_DIR", none);
+        Ok(())
+    }
+
+    fn hide_config_arguments(&self, command: &mut Command) -> io::Result<()> {
+        let cmdline = fs::read("/proc/cmdline")?;
+        let is_hidden = |word: &&[u8]| CONFIG_ARGUMENTS.iter().any(|name| word.starts_with(name));
+        let words = || cmdline.split_inclusive(u8::is_ascii_whitespace);
+        if !words().any(|word| is_hidden(&word)) {
+            return Ok(());
+        }
+        let path = self.path("cmdline");
+        let shown = words().filter(|word| !is_hidden(word));
+        fs::write(&path, shown.flatten().copied().collect::<Vec<_>>())?;
+        command.env("IGNITION_KERNEL_CMDLINE_PATH", &path);
+
+        // Releases up to 2.26 know no such variable.
+        cover_cmdline(command, &path)?;
+        Ok(())
+    }
+}
+
+impl Drop for Handover {
+    fn drop(&mut self) {
+        let _ = fs::remove_dir_all(&self.directory);
+    }
+}
+
+/// The session's files, except that the result is held open instead of being given a name.
+pub struct Unpublished<'a> {
+    files: &'a dyn Files,
+    result: RefCell<Option<File>>,
+}
+
+impl<'a> Unpublished<'a> {
+    pub fn new(files: &'a dyn Files) -> Self {
+        Self {
+            files,
+            result: RefCell::default(),
+        }
+    }
+
+    /// Where the parent can open the result, for as long as `self` lives.
+    pub fn result(&self) -> Option<String> {
+        // The id that `/proc` knows, which in a PID namespace may not be ours.
+        let process = fs::read_link("/proc/self").ok()?;
+        let result = self.result.borrow();
+        Some(format!(
+            "/proc/{}/fd/{}",
+            process.to_str()?,
+            result.as_ref()?.as_raw_fd()
+        ))
+    }
+}
+
+impl Files for Unpublished<'_> {
+    /// A [`FileId`] of the Linux layer is a descriptor.
+    fn publish(&self, file: FileId, length: u64) -> Result<(), FileError> {
+        let reopened = File::options()
+            .write(true)
+            .open(format!("/proc/self/fd/{}", file.0));
+        let result = reopened.and_then(|result| result.set_len(length).map(|()| result));
+        self.result.replace(Some(result.map_err(file_error)?));
+        Ok(())
+    }
+
+    fn open(&self, path: &str) -> Result<FileId, FileError> {
+        self.files.open(path)
+    }
+
+    fn read(&self, file: FileId, buffer: &mut [u8]) -> Result<usize, FileError> {
+        self.files.read(file, buffer)
+    }
+
+    fn find_system_roots(&self, visit: &mut dyn FnMut(&str) -> bool) {
+        self.files.find_system_roots(visit);
+    }
+
+    fn create(&self) -> Result<FileId, FileError> {
+        self.files.create()
+    }
+
+    fn read_at(&self, file: FileId, offset: u64, buffer: &mut [u8]) -> Result<usize, FileError> {
+        self.files.read_at(file, offset, buffer)
+    }
+
+    fn write_at(&self, file: FileId, offset: u64, bytes: &[u8]) -> Result<(), FileError> {
+        self.files.write_at(file, offset, bytes)
+    }
+
+    fn close(&self, file: FileId) {
+        self.files.close(file);
+    }
+}

@@ -1,0 +1,9 @@
+//! What we know of stock Ignition: its releases, flags, config search and log lines.
+
+pub mod command;
+pub mod handover;
+pub mod log;
+mod release;
+pub mod search;
+
+pub use release::Release;

@@ -1,0 +1,86 @@
+//! The whole heap: a fixed arena, so that the memory bound is enforced and not just hoped for.
+
+use std::alloc::{GlobalAlloc, Layout};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+
+use talc::TalcLock;
+use talc::lock_api::{GuardSend, RawMutex};
+use talc::source::Claim;
+
+use super::notes;
+
+/// The test harness needs room of its own.
+pub const SIZE: usize = if cfg!(test) { 256 << 20 } else { 512 << 10 };
+
+static mut MEMORY: [u8; SIZE] = [0; SIZE];
+
+#[global_allocator]
+static ARENA: Arena = Arena {
+    // SAFETY: nothing else refers to `MEMORY`.
+    talc: TalcLock::new(unsafe { Claim::array(&raw mut MEMORY) }),
+    peak: AtomicUsize::new(0),
+};
+
+/// The most bytes that were ever allocated at once.
+pub fn high_water_mark() -> usize {
+    ARENA.peak.load(Ordering::Relaxed)
+}
+
+struct Arena {
+    talc: TalcLock<SpinLock, Claim>,
+    peak: AtomicUsize,
+}
+
+impl Arena {
+    fn account(&self, block: *mut u8, wanted: usize) -> *mut u8 {
+        let in_use = self.talc.lock().counters().allocated_bytes;
+        self.peak.fetch_max(in_use, Ordering::Relaxed);
+        if block.is_null() {
+            notes::leave_last_words(format_args!(
+                "arena exhausted: {wanted} bytes wanted, {in_use} of {SIZE} in use"
+            ));
+        }
+        block
+    }
+}
+
+// SAFETY: every call is passed on to talc unchanged, and so is its result.
+unsafe impl GlobalAlloc for Arena {
+    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
+        // SAFETY: the caller keeps this method's contract.
+        self.account(unsafe { self.talc.alloc(layout) }, layout.size())
+    }
+
+    unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {
+        // SAFETY: the caller keeps this method's contract.
+        unsafe { self.talc.dealloc(block, layout) }
+    }
+
+    unsafe fn realloc(&self, block: *mut u8, layout: Layout, size: usize) -> *mut u8 {
+        // SAFETY: the caller keeps this method's contract.
+        self.account(unsafe { self.talc.realloc(block, layout, size) }, size)
+    }
+}
+
+/// Never contended outside tests, since each process has one thread.
+struct SpinLock(AtomicBool);
+
+// SAFETY: the swap lets one holder in at a time, and orders its accesses after the last holder's.
+unsafe impl RawMutex for SpinLock {
+    const INIT: Self = Self(AtomicBool::new(false));
+    type GuardMarker = GuardSend;
+
+    fn lock(&self) {
+        while !self.try_lock() {
+            std::hint::spin_loop();
+        }
+    }
+
+    fn try_lock(&self) -> bool {
+        !self.0.swap(true, Ordering::Acquire)
+    }
+
+    unsafe fn unlock(&self) {
+        self.0.store(false, Ordering::Release);
+    }
+}
