@@ -113,3 +113,8 @@ unpack_kernel() {
     need_packages kmod
     depmod --basedir "$2" "$(basename "$2"/lib/modules/*)"
 }
+
+need_rust() {
+    command -v cargo >/dev/null || die "Rust is missing: install the version that Cargo.toml names"
+    need_packages gcc libc6-dev
+}

@@ -8,6 +8,9 @@ export IGNFETCH_TEST_CODES=$TEST_OUTPUT/codes
 build_suites() {
     mkdir -p "$IGNFETCH_TEST_CODES"
     ARTIFACTS=$(cargo test --locked --workspace --all-features --no-run --message-format=json-render-diagnostics)
+    # So that initramfs/build does not call cargo from within a test.
+    IGNFETCH_IMAGE=$(jq -r 'select(.target.name == "ignfetch-image" and (.profile.test | not)).executable' <<<"$ARTIFACTS")
+    export IGNFETCH_IMAGE
 }
 
 # list_suites: prints a line NAME, PACKAGE_DIRECTORY, PROGRAM for each, with tabs between.

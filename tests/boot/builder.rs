@@ -79,32 +79,28 @@ fn the_build_fails_one_byte_past_the_size_limit_and_keeps_the_last_result() {
 }
 
 #[test]
-fn the_overlay_is_aligned_keeps_secrets_private_and_replaces_no_merged_directory() {
+fn the_standalone_image_has_the_overlays_program_and_settings_but_not_its_generator() {
     let directory = tempdir().unwrap();
     let settings = write(&directory, "settings", "report-token=secret");
     let ca = write(&directory, "ca", Authority::new("root-ca").pem());
     let mut builder = Arch::X86_64.builder(&directory);
-    run(builder.args(["--no-standalone", "--settings", &settings, "--ca", &ca])).success();
+    builder.args(["--no-nic-drivers", "--settings", &settings, "--ca", &ca]);
+    run(builder.args(["--post-install-url", "http://bastion.test/post-install"])).success();
 
-    let overlay = directory.path().join("overlay.img");
-    let bytes = fs::read(&overlay).unwrap();
-    assert!(bytes.starts_with(b"070701") && bytes.len().is_multiple_of(4));
-    let members = listing(&overlay);
-    for member in [
-        "-rwxr-xr-x 0:0 usr/bin/ignfetch",
-        "-rw------- 0:0 etc/ignfetch.conf",
-        "-rw-r--r-- 0:0 etc/ignfetch/ca.pem",
-    ] {
-        assert!(members.iter().any(|m| m == member), "{members:#?}");
+    for (image, has_generator) in [("overlay.img", true), ("standalone.img", false)] {
+        let members = listing(&directory.path().join(image));
+        for member in [
+            "-rwxr-xr-x 0:0 usr/bin/ignfetch",
+            "-rw------- 0:0 etc/ignfetch.conf",
+            "-rw-r--r-- 0:0 etc/ignfetch/ca.pem",
+        ] {
+            assert!(members.iter().any(|m| m == member), "{members:#?}");
+        }
+        let found = members.iter().any(|m| m.ends_with("/ignfetch-generator"));
+        assert_eq!(found, has_generator, "{members:#?}");
     }
-    for link in [" bin", " sbin", " lib", " lib64", " usr/sbin", " init"] {
-        assert!(!members.iter().any(|m| m.ends_with(link)), "{members:#?}");
-    }
-    let extract = r#"cpio --extract --quiet --to-stdout etc/ignfetch.conf <"$1""#;
-    assert_eq!(
-        shell(extract, &[&overlay]),
-        "report-token=secret\nca=/etc/ignfetch/ca.pem\n"
-    );
+    let wrapper = fs::read_to_string(directory.path().join("get-post-install")).unwrap();
+    assert!(wrapper.contains("'http://bastion.test/post-install'"));
 }
 
 #[test]

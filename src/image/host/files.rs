@@ -1,0 +1,94 @@
+//! Inputs, and files that get their name only once they are whole, so that even a kill leaves
+//! nothing behind.
+
+use std::fs::{self, File, Permissions};
+use std::io::{self, Read, Seek};
+use std::os::fd::AsRawFd;
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use rustix::fs::{AtFlags, CWD, Mode, linkat};
+
+/// Opens a regular file. Anything else could block, or never end.
+pub fn open(path: &Path) -> Result<File> {
+    let unreadable = || format!("cannot read {}", path.display());
+    let is_file = fs::metadata(path).with_context(unreadable)?.is_file();
+    ensure!(is_file, "{} is not a regular file", path.display());
+    File::open(path).with_context(unreadable)
+}
+
+pub fn read(path: &Path, most_kib: u64) -> Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    File::open(path)
+        .and_then(|file| file.take((most_kib << 10) + 1).read_to_end(&mut bytes))
+        .with_context(|| format!("cannot read {}", path.display()))?;
+    ensure!(
+        bytes.len() as u64 <= most_kib << 10,
+        "{} is larger than {most_kib} KiB",
+        path.display()
+    );
+    Ok(bytes)
+}
+
+pub fn is_same_file(one: &Path, other: &Path) -> bool {
+    let identity = |path| fs::metadata(path).map(|file| (file.dev(), file.ino()));
+    matches!((identity(one), identity(other)), (Ok(a), Ok(b)) if a == b)
+}
+
+/// Whether others are kept from reading it.
+pub fn is_private(path: &Path) -> bool {
+    fs::metadata(path).is_ok_and(|file| file.mode() & 0o004 == 0)
+}
+
+/// A path by which this process and its tools reach an open file. It works for a file without a
+/// name, and holds no character that a tool could take for syntax.
+pub fn handle(file: &File) -> Result<String> {
+    let process = fs::read_link("/proc/self").context("/proc must be mounted")?;
+    Ok(format!(
+        "/proc/{}/fd/{}",
+        process.display(),
+        file.as_raw_fd()
+    ))
+}
+
+/// A directory for files without a name.
+pub struct Scratch(PathBuf);
+
+impl Scratch {
+    pub fn at(directory: impl Into<PathBuf>) -> Self {
+        Self(directory.into())
+    }
+
+    pub fn file(&self) -> Result<File> {
+        tempfile::tempfile_in(&self.0)
+            .with_context(|| format!("cannot make a file in {}", self.0.display()))
+    }
+
+    /// Gives one of its files a name in the same directory, in one step. The umask applies to `mode`.
+    pub fn publish(&self, mut file: &File, path: &Path, mode: u32) -> Result<()> {
+        let umask = rustix::process::umask(Mode::empty());
+        rustix::process::umask(umask);
+        let permissions = Permissions::from_mode(mode & !umask.bits());
+        let source = handle(file)?;
+        let mut builder = tempfile::Builder::new();
+        builder.prefix(".ignfetch-image.");
+        let mut publish = || -> io::Result<()> {
+            // FAT has no modes.
+            let _ = file.set_permissions(permissions.clone());
+            file.sync_all()?;
+            let link = |name: &Path| Ok(linkat(CWD, &source, CWD, name, AtFlags::SYMLINK_FOLLOW)?);
+            if let Ok(linked) = builder.make_in(&self.0, link) {
+                return Ok(linked.persist(path)?);
+            }
+            // NFS, for one, cannot give a name to a file that has none.
+            let mut copy = builder.tempfile_in(&self.0)?;
+            file.rewind()?;
+            io::copy(&mut file, &mut copy)?;
+            let _ = copy.as_file().set_permissions(permissions.clone());
+            copy.as_file().sync_all()?;
+            Ok(copy.persist(path).map(drop)?)
+        };
+        publish().with_context(|| format!("cannot write {}", path.display()))
+    }
+}

@@ -1,0 +1,4 @@
+//! The operator's machine: its files, its tools and its terminal.
+
+pub mod files;
+pub mod progress;

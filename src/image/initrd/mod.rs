@@ -1,0 +1,46 @@
+//! An initrd is a row of cpio archives, each compressed or not. The kernel skips NULs between them,
+//! and takes an uncompressed one only at a multiple of four bytes.
+
+use std::collections::BTreeMap;
+use std::fs::File;
+use std::io::{self, Write};
+use std::os::unix::fs::FileExt;
+
+use anyhow::{Result, ensure};
+use cpio::newc::{self, Builder};
+
+pub const DIRECTORY: u32 = 0o040000;
+pub const REGULAR: u32 = 0o100000;
+
+/// The mode and content for each path.
+pub type Members<'a> = BTreeMap<&'a str, (u32, &'a [u8])>;
+
+/// Writes an archive that depends on nothing but `members`: root owns them, and they have no dates.
+pub fn write_archive(members: &Members, mut out: impl Write) -> io::Result<()> {
+    for ((name, (mode, content)), inode) in members.iter().zip(1..) {
+        let size = content.len().try_into().map_err(io::Error::other)?;
+        let builder = Builder::new(name).ino(inode).mode(*mode);
+        let mut member = builder.write(&mut out, size);
+        member.write_all(content)?;
+        member.finish()?;
+    }
+    newc::trailer(out).map(drop)
+}
+
+/// Adds `archives` at the next multiple of four bytes.
+pub fn append(initrd: &File, archives: &[u8]) -> Result<()> {
+    let length = initrd.metadata()?.len();
+    ensure!(length > 0, "it is empty, so it is not an initrd");
+    ensure!(
+        !(tail(initrd, 16)?.windows(12)).any(|bytes| bytes == b"#BOOTCONFIG\n"),
+        "it ends in a bootconfig, which the kernel would no longer find"
+    );
+    Ok(initrd.write_all_at(archives, length.next_multiple_of(4))?)
+}
+
+fn tail(file: &File, most: u64) -> io::Result<Vec<u8>> {
+    let length = file.metadata()?.len();
+    let mut bytes = vec![0; length.min(most) as usize];
+    file.read_exact_at(&mut bytes, length.saturating_sub(most))?;
+    Ok(bytes)
+}

@@ -1,0 +1,4 @@
+//! `ignfetch-image`, judged by the tools that read what it writes.
+
+mod overlay;
+mod workshop;
