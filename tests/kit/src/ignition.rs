@@ -8,7 +8,7 @@ use serde_json::Value;
 use tempfile::TempDir;
 
 use crate::sandbox::unshare;
-use crate::{Output, Process, Sandbox};
+use crate::{Output, Process, Sandbox, binary};
 
 pub const BINARY: &str = "/usr/lib/dracut/modules.d/30ignition/ignition";
 /// The newest spec that every Debian release's Ignition takes.
@@ -42,7 +42,24 @@ impl Sandbox {
     /// Runs Ignition's `fetch` stage on a config, on the sandbox's network. Where it begins to
     /// retry, which it would do for ever, it is killed.
     pub fn ignition(&self, config: impl AsRef<[u8]>) -> Rendering {
-        render(config.as_ref(), "fetch")
+        render(Command::new(BINARY), config.as_ref(), "fetch")
+    }
+
+    /// The same through `ignfetch stage`, as in a fresh boot that is allowed one attempt.
+    pub fn drop_in(&self, config: impl AsRef<[u8]>) -> Rendering {
+        let _may_be_absent = fs::remove_dir_all("/run/ignfetch");
+        self.install("/etc/initrd-release", "");
+        self.install(
+            "/etc/ignfetch.conf",
+            "console=stderr\nnet=kernel\nattempts=1",
+        );
+        let mut command = Command::new(binary("ignfetch"));
+        command.args(["stage", "--", BINARY]);
+        let rendering = render(command, config.as_ref(), "fetch");
+        for path in ["/etc/initrd-release", "/etc/ignfetch.conf"] {
+            fs::remove_file(path).expect("it was just made");
+        }
+        rendering
     }
 }
 
@@ -51,16 +68,15 @@ pub fn offline(config: impl AsRef<[u8]>) -> Rendering {
     let config = config.as_ref();
     let isolated = || {
         unshare(UnshareFlags::NEWNET);
-        render(config, "fetch-offline")
+        render(Command::new(BINARY), config, "fetch-offline")
     };
     thread::scope(|scope| scope.spawn(isolated).join()).expect("Ignition ran")
 }
 
-fn render(config: &[u8], stage: &str) -> Rendering {
+fn render(mut command: Command, config: &[u8], stage: &str) -> Rendering {
     let directory = TempDir::with_prefix("ignition-").expect("a temporary directory");
     let path = |name| directory.path().join(name);
     fs::write(path("user.ign"), config).expect("room for the config");
-    let mut command = Command::new(BINARY);
     command
         .env_clear()
         .env("IGNITION_SYSTEM_CONFIG_DIR", directory.path());
