@@ -1,25 +1,35 @@
 //! Receives ignfetch's reports and shows which machines are stuck, why, and since when.
+//!
+//! Each line imports only from the lines above it.
+//!
+//! | Module | Job |
+//! |---|---|
+//! | `text`, `time` | Wording and clocks |
+//! | `report`, `serial` | One report; finding reports in a console log |
+//! | `fleet` | What the reports say, without I/O |
+//! | `files`, `store`, `page` | The operator's files; SQLite; HTML |
+//! | `server` | HTTP |
+//! | `commands` | The subcommands |
 
 #![forbid(unsafe_code)]
 
-mod decode;
+mod commands;
+mod files;
 mod fleet;
-mod list_files;
 mod page;
 mod report;
-mod serve;
-mod status;
+mod serial;
+mod server;
 mod store;
-mod table;
 mod text;
 mod time;
-mod tls;
-mod token;
 
 use std::io::{self, ErrorKind, Write};
 use std::process::ExitCode;
 
 use clap::Parser;
+
+use crate::commands::{decode, serve, status};
 
 /// Shows which machines are stuck in provisioning, why, and since when
 #[derive(Parser)]
@@ -62,6 +72,6 @@ fn block_on(command: impl Future<Output = anyhow::Result<ExitCode>>) -> anyhow::
 }
 
 fn print_alert_rules() -> anyhow::Result<ExitCode> {
-    io::stdout().write_all(include_bytes!("alerts.yml"))?;
+    io::stdout().write_all(server::ALERT_RULES.as_bytes())?;
     Ok(ExitCode::SUCCESS)
 }

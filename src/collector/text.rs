@@ -8,7 +8,7 @@ use serde_json::Value;
 
 /// Spells out the characters that could move a terminal's cursor, or hide or reorder the text
 /// around them.
-pub fn inert(text: &str) -> Cow<'_, str> {
+pub fn escape_controls(text: &str) -> Cow<'_, str> {
     if !text.contains(is_active) {
         return text.into();
     }
@@ -47,5 +47,9 @@ pub fn counted(count: usize, noun: &str) -> String {
 /// Unlike `eprintln!`, this outlives a closed standard error.
 pub fn log(message: impl Display) {
     let message = message.to_string();
-    let _ = writeln!(io::stderr(), "ignfetch-collector: {}", inert(&message));
+    let _ = writeln!(
+        io::stderr(),
+        "ignfetch-collector: {}",
+        escape_controls(&message)
+    );
 }

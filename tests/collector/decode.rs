@@ -2,7 +2,7 @@
 
 use std::io::Write;
 
-use kit::{Process, Sandbox, Value, json};
+use kit::{Process, Value, json};
 
 use crate::harness::*;
 
@@ -16,7 +16,7 @@ fn line(report: &Value) -> String {
 
 #[test]
 fn several_boots_and_logs_make_one_table_and_torn_reports_are_counted() {
-    let sandbox = Sandbox::new();
+    let site = Site::new();
     let refused = changed(
         fault("waiting", "TCP_REFUSED", "worker"),
         json!({"for_ms": 120_000}),
@@ -28,16 +28,16 @@ fn several_boots_and_logs_make_one_table_and_torn_reports_are_counted() {
             changed(refused.clone(), json!({"boot_id": boot})),
         ))
     });
-    sandbox.write("one.log", boots.join("\x1bcSeaBIOS\r\n"));
+    site.write("one.log", boots.join("\x1bcSeaBIOS\r\n"));
     let fine = line(&report("fine", 2, done("files")));
-    sandbox.write(
+    site.write(
         "two.log",
         [&fine, &fine, &fine.replace("files", "filez")]
             .map(String::as_str)
             .concat(),
     );
 
-    let output = run(&sandbox, &["decode", "one.log", "missing.log", "two.log"]);
+    let output = site.run(&["decode", "one.log", "missing.log", "two.log"]);
     assert_fails(&output, 1, "cannot read missing.log");
     assert!(output.stderr.ends_with("4 reports, 1 torn\n"), "{output}");
     assert_eq!(
@@ -52,9 +52,9 @@ fn several_boots_and_logs_make_one_table_and_torn_reports_are_counted() {
 
 #[test]
 fn json_follows_a_console_that_is_still_open() {
-    let sandbox = Sandbox::new();
+    let site = Site::new();
     let (mut decode, mut console) =
-        Process::start_interactive(&mut command(&sandbox, &["decode", "--json"]));
+        Process::start_interactive(&mut site.command(&["decode", "--json"]));
     let report = report("m", 1, json!({"from_the_future": [1]}));
     console.write_all(line(&report).as_bytes()).unwrap();
     decode.wait_for_text("from_the_future");
@@ -64,8 +64,8 @@ fn json_follows_a_console_that_is_still_open() {
 
 #[test]
 fn a_file_that_is_no_log_has_no_reports() {
-    let sandbox = Sandbox::new();
-    let output = run(&sandbox, &["decode", "/bin/sh"]).success();
+    let site = Site::new();
+    let output = site.run(&["decode", "/bin/sh"]).success();
     assert_eq!(output.stdout, "no machines\n");
     assert_eq!(output.stderr, "ignfetch-collector: 0 reports, 0 torn\n");
 }
@@ -74,16 +74,18 @@ fn a_file_that_is_no_log_has_no_reports() {
 /// that messages break into the lines.
 #[test]
 fn real_serial_logs_are_read_as_recorded_and_after_a_console_server_has_been_at_them() {
-    let sandbox = Sandbox::new();
-    let stuck = sandbox.write("stuck.log", include_bytes!("data/qemu-stuck.log"));
-    sandbox.write("ok.log", include_bytes!("data/qemu-ok.log"));
-    let table = run(&sandbox, &["decode", &stuck]).success().stdout;
+    let site = Site::new();
+    let stuck = site.write("stuck.log", include_bytes!("data/qemu-stuck.log"));
+    site.write("ok.log", include_bytes!("data/qemu-ok.log"));
+    let table = site.run(&["decode", &stuck]).success().stdout;
     assert!(
         table.contains("52:54:00:12:34:56  -     worker  stuck  fetch  2s   NET_NO_CARRIER"),
         "{table}"
     );
 
-    let recorded = run(&sandbox, &["decode", "--json", "stuck.log", "ok.log"]).success();
+    let recorded = site
+        .run(&["decode", "--json", "stuck.log", "ok.log"])
+        .success();
     assert_eq!(recorded.stderr, "ignfetch-collector: 5 reports, 0 torn\n");
     let stamp = "sed 's/^/2026-03-01 10:00:00 /'";
     for filter in [
@@ -94,16 +96,16 @@ fn real_serial_logs_are_read_as_recorded_and_after_a_console_server_has_been_at_
     ] {
         let mut shell = std::process::Command::new("sh");
         shell.args(["-c", &format!("cat stuck.log ok.log | {filter} >both.log")]);
-        Process::start(shell.current_dir(sandbox.path("")))
+        Process::start(shell.current_dir(site.path("")))
             .finish()
             .success();
-        let decoded = run(&sandbox, &["decode", "--json", "both.log"]).success();
+        let decoded = site.run(&["decode", "--json", "both.log"]).success();
         assert_eq!(
             (&decoded.stdout, &decoded.stderr),
             (&recorded.stdout, &recorded.stderr),
             "{filter}"
         );
     }
-    let table = run(&sandbox, &["decode", "both.log"]).success().stdout;
+    let table = site.run(&["decode", "both.log"]).success().stdout;
     assert!(table.ends_with("1 machine: 1 ok\n"), "{table}");
 }

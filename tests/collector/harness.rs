@@ -1,30 +1,96 @@
 //! Runs the collector, and makes reports for it.
 
+use std::fs;
+use std::net::Ipv4Addr;
 use std::process::Command;
 
-use kit::{Output, Process, Sandbox, Value, json};
+use kit::{Output, Process, Value, json};
+use tempfile::TempDir;
 
 use crate::http::{Answer, request};
 
-pub const ADDRESS: &str = "127.0.0.1:9622";
-pub const URL: &str = "http://127.0.0.1:9622";
 pub const DB: &str = "ignfetch-collector.db";
 
-pub fn command(sandbox: &Sandbox, arguments: &[&str]) -> Command {
-    let mut command = Command::new(env!("CARGO_BIN_EXE_ignfetch-collector"));
-    command.args(arguments).current_dir(sandbox.path(""));
-    command
+/// A directory and a loopback address for one test's collector. It needs no root.
+pub struct Site {
+    directory: TempDir,
+    pub address: String,
+    pub url: String,
 }
 
-pub fn run(sandbox: &Sandbox, arguments: &[&str]) -> Output {
-    Process::start(&mut command(sandbox, arguments)).finish()
-}
+impl Site {
+    /// All of 127.0.0.0/8 is loopback, so each test has an address to itself, and can start its
+    /// collector again on the same port.
+    pub fn new() -> Self {
+        let host = Ipv4Addr::from_bits(fastrand::u32(0x7f01_0000..0x7fff_0000));
+        Self::at(&format!("{host}:19622"))
+    }
 
-/// Serves at [`ADDRESS`] from [`DB`], which are the defaults.
-pub fn serve(sandbox: &Sandbox, options: &[&str]) -> Process {
-    let collector = Process::start(command(sandbox, &["serve"]).args(options));
-    collector.wait_for_text("listening on ");
-    collector
+    pub fn at(address: &str) -> Self {
+        Self {
+            directory: TempDir::with_prefix("ignfetch-test-").unwrap(),
+            address: address.into(),
+            url: format!("http://{address}"),
+        }
+    }
+
+    pub fn path(&self, name: &str) -> String {
+        self.directory.path().join(name).to_str().unwrap().into()
+    }
+
+    /// Replaces the file in one step, so that a collector never reads half of it.
+    pub fn write(&self, name: &str, content: impl AsRef<[u8]>) -> String {
+        fs::write(self.path(".draft"), content).unwrap();
+        fs::rename(self.path(".draft"), self.path(name)).unwrap();
+        self.path(name)
+    }
+
+    pub fn command(&self, arguments: &[&str]) -> Command {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_ignfetch-collector"));
+        command.args(arguments).current_dir(self.path(""));
+        command
+    }
+
+    pub fn run(&self, arguments: &[&str]) -> Output {
+        Process::start(&mut self.command(arguments)).finish()
+    }
+
+    pub fn status(&self, options: &[&str]) -> Output {
+        self.run(&[&["status", &self.url], options].concat())
+    }
+
+    /// Serves from [`DB`], which is the default.
+    pub fn serve(&self, options: &[&str]) -> Process {
+        let mut command = self.command(&["serve", "--listen", &self.address]);
+        let collector = Process::start(command.args(options));
+        collector.wait_for_text("listening on ");
+        collector
+    }
+
+    pub fn get(&self, path: &str) -> Answer {
+        request(&self.address, &format!("GET {path}"), "", b"").unwrap()
+    }
+
+    pub fn post(&self, body: impl AsRef<[u8]>) -> Answer {
+        request(&self.address, "POST /v1/reports", "", body.as_ref()).unwrap()
+    }
+
+    #[track_caller]
+    pub fn send(&self, report: &Value) {
+        let answer = self.post(report.to_string());
+        assert_eq!(answer.status, 202, "{answer:?}");
+    }
+
+    pub fn machine(&self, id: &str) -> Value {
+        self.get(&format!("/v1/machines/{id}")).json()
+    }
+
+    /// The ids that `GET /v1/machines` gives for this query, in order.
+    pub fn ids(&self, query: &str) -> Vec<String> {
+        let rows = self.get(&format!("/v1/machines?{query}")).json();
+        let id = |row: &Value| row["id"].as_str().unwrap().into();
+        rows.as_array().unwrap().iter().map(id).collect()
+    }
 }
 
 #[track_caller]
@@ -33,34 +99,6 @@ pub fn assert_fails(output: &Output, code: i32, why: &str) {
         output.code() == Some(code) && output.stderr.contains(why),
         "{output}"
     );
-}
-
-pub fn get(path: &str) -> Answer {
-    request(ADDRESS, &format!("GET {path}"), "", b"").unwrap()
-}
-
-pub fn post(body: impl AsRef<[u8]>) -> Answer {
-    request(ADDRESS, "POST /v1/reports", "", body.as_ref()).unwrap()
-}
-
-#[track_caller]
-pub fn send(report: &Value) {
-    let answer = post(report.to_string());
-    assert_eq!(answer.status, 202, "{answer:?}");
-}
-
-pub fn machine(id: &str) -> Value {
-    get(&format!("/v1/machines/{id}")).json()
-}
-
-/// The ids that `GET /v1/machines` gives for this query, in order.
-pub fn ids(query: &str) -> Vec<String> {
-    let rows = get(&format!("/v1/machines?{query}")).json();
-    rows.as_array()
-        .unwrap()
-        .iter()
-        .map(|row| row["id"].as_str().unwrap().into())
-        .collect()
 }
 
 /// The start of a fetch, with `changes`. Its heartbeat outlasts any test.

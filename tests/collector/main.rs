@@ -1,13 +1,12 @@
-//! The collector as its users meet it: the real program, over loopback in a sandbox.
+//! The collector as its users meet it: the real program, over loopback. All but `sandboxed` run
+//! without root: `cargo test --all-features --test collector -- --skip sandboxed::`.
 
 mod access;
-mod browser;
 mod decode;
-mod fetcher;
 mod harness;
 mod http;
 mod intake;
 mod metrics;
-mod page;
+mod sandboxed;
 mod status;
 mod storage;

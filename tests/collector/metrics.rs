@@ -3,11 +3,11 @@
 use std::process::Command;
 use std::{env, iter};
 
-use kit::{Process, Sandbox, Value, json};
+use kit::{Process, Value, json};
 
 use crate::harness::*;
 
-fn promtool(sandbox: &Sandbox, arguments: &[&str], input: &str) {
+fn promtool(site: &Site, arguments: &[&str], input: &str) {
     // tests/collector/prepare puts it there if the machine has none.
     let path = format!(
         "{}:{}",
@@ -18,14 +18,14 @@ fn promtool(sandbox: &Sandbox, arguments: &[&str], input: &str) {
     command
         .env("PATH", path)
         .args(arguments)
-        .current_dir(sandbox.path(""));
+        .current_dir(site.path(""));
     Process::start_with_input(&mut command, input.into())
         .finish()
         .success();
 }
 
-fn samples() -> Vec<String> {
-    get("/metrics")
+fn samples(site: &Site) -> Vec<String> {
+    site.get("/metrics")
         .body
         .lines()
         .filter(|line| !line.starts_with('#'))
@@ -35,9 +35,9 @@ fn samples() -> Vec<String> {
 
 /// Runs the rules over an hour of the collector's real metrics, of which the counters began at zero.
 /// Gives promtool the alerts that should fire at each minute named; no others may.
-fn assert_alerts(sandbox: &Sandbox, is_up: bool, expected: &[(u32, &[&str])]) {
-    sandbox.write("rules.yml", run(sandbox, &["alert-rules"]).success().stdout);
-    let series = samples().into_iter().chain([format!("up {}", u8::from(is_up))]).map(|sample| {
+fn assert_alerts(site: &Site, is_up: bool, expected: &[(u32, &[&str])]) {
+    site.write("rules.yml", site.run(&["alert-rules"]).success().stdout);
+    let series = samples(site).into_iter().chain([format!("up {}", u8::from(is_up))]).map(|sample| {
         let (series, value) = sample.rsplit_once(' ').unwrap();
         let (name, labels) = series.split_once('{').unwrap_or((series, "}"));
         let labels = labels.replace(",pool=\"\"", "");
@@ -54,29 +54,29 @@ fn assert_alerts(sandbox: &Sandbox, is_up: bool, expected: &[(u32, &[&str])]) {
         })
     });
     let test = json!({"interval": "1m", "input_series": Value::from_iter(series), "promql_expr_test": Value::from_iter(checks)});
-    sandbox.write(
+    site.write(
         "test.yml",
         json!({"rule_files": ["rules.yml"], "tests": [test]}).to_string(),
     );
-    promtool(sandbox, &["test", "rules", "test.yml"], "");
+    promtool(site, &["test", "rules", "test.yml"], "");
 }
 
 #[test]
 fn a_healthy_fleet_fires_no_alert_and_a_dead_collector_does() {
-    let sandbox = Sandbox::new();
-    let _collector = serve(&sandbox, &[]);
-    send(&report("master", 1, done("files")));
-    send(&report("worker", 1, fault("waiting", "HTTP_5XX", "worker")));
-    assert_alerts(&sandbox, true, &[(5, &[]), (55, &[])]);
+    let site = Site::new();
+    let _collector = site.serve(&[]);
+    site.send(&report("master", 1, done("files")));
+    site.send(&report("worker", 1, fault("waiting", "HTTP_5XX", "worker")));
+    assert_alerts(&site, true, &[(5, &[]), (55, &[])]);
     assert_alerts(
-        &sandbox,
+        &site,
         false,
         &[(
             6,
             &[r#"alertname="IgnfetchCollectorDown",severity="critical""#],
         )],
     );
-    promtool(&sandbox, &["check", "rules", "rules.yml"], "");
+    promtool(&site, &["check", "rules", "rules.yml"], "");
 }
 
 #[test]
@@ -86,16 +86,18 @@ fn stuck_and_silent_machines_fire_critical_alerts_and_missing_ones_get_half_an_h
     let missing = r#"alertname="IgnfetchMachinesMissing",severity="critical""#;
     let flagged = r#"alertname="IgnfetchMachinesFlagged",severity="warning""#;
     let rejected = r#"alertname="IgnfetchReportsRejected",severity="warning""#;
-    let sandbox = Sandbox::new();
-    let _collector = serve(&sandbox, &["--expect", &sandbox.write("expect", "off")]);
-    assert_alerts(&sandbox, true, &[(25, &[]), (35, &[missing])]);
+    let site = Site::new();
+    let _collector = site.serve(&["--expect", &site.write("expect", "off")]);
+    assert_alerts(&site, true, &[(25, &[]), (35, &[missing])]);
 
-    send(&report("typo", 1, fault("stuck", "HTTP_5XX", "wroker")));
-    send(&report("quiet", 1, json!({"heartbeat_s": 1})));
-    post("{").refuses(400, "JSON");
-    kit::wait_until("one is silent", || machine("quiet")["state"] == "silent");
+    site.send(&report("typo", 1, fault("stuck", "HTTP_5XX", "wroker")));
+    site.send(&report("quiet", 1, json!({"heartbeat_s": 1})));
+    site.post("{").refuses(400, "JSON");
+    kit::wait_until("one is silent", || {
+        site.machine("quiet")["state"] == "silent"
+    });
     assert_alerts(
-        &sandbox,
+        &site,
         true,
         &[
             (2, &[stuck]),
@@ -107,18 +109,18 @@ fn stuck_and_silent_machines_fire_critical_alerts_and_missing_ones_get_half_an_h
 
 #[test]
 fn no_report_can_add_series_without_bound_or_break_the_format() {
-    let sandbox = Sandbox::new();
-    let _collector = serve(&sandbox, &[]);
+    let site = Site::new();
+    let _collector = site.serve(&[]);
     let pools = iter::once("a\"} 1\n".into()).chain((0..99).map(|n| format!("pool-{n}")));
     for (n, pool) in pools.enumerate() {
-        send(&report(
+        site.send(&report(
             &n.to_string(),
             1,
             fault("stuck", &format!("CODE_{n}"), &pool),
         ));
     }
-    promtool(&sandbox, &["check", "metrics"], &get("/metrics").body);
-    let samples = samples();
+    promtool(&site, &["check", "metrics"], &site.get("/metrics").body);
+    let samples = samples(&site);
     assert!(samples.len() < 260, "{}", samples.len());
     for sample in [
         r#"ignfetch_machines{state="stuck",pool="_other"} 68"#,

@@ -1,29 +1,29 @@
 //! `status`, as an install script uses it.
 
-use kit::{Process, Sandbox, Value, json, wait_until};
+use kit::{Behaviour, Process, Response, Server, Value, json, wait_until};
 
 use crate::harness::*;
 
 #[test]
 fn the_table_has_the_worst_first_and_explains_each_cause_once() {
-    let sandbox = Sandbox::new();
-    let _collector = serve(&sandbox, &[]);
-    assert_eq!(run(&sandbox, &["status"]).success().stdout, "no machines\n");
+    let site = Site::new();
+    let _collector = site.serve(&[]);
+    assert_eq!(site.status(&[]).success().stdout, "no machines\n");
     // Days old, so that the table does not depend on how fast the test runs.
     let days = |days: u64| json!({"uptime_ms": 9 * 86_400_000, "for_ms": days * 86_400_000, "evidence": {"peer": "192.0.2.5:22623"}});
-    send(&report(
+    site.send(&report(
         "m1",
         1,
         changed(fault("waiting", "TCP_REFUSED", "worker"), days(3)),
     ));
-    send(&report(
+    site.send(&report(
         "m2\x1b[2J",
         1,
         changed(fault("stuck", "TCP_REFUSED", "master"), days(2)),
     ));
 
     assert_eq!(
-        run(&sandbox, &["status", URL]).success().stdout,
+        site.run(&["status", &site.url]).success().stdout,
         r"MACHINE      NAME  POOL    STATE    STAGE  FOR    DETAIL
 m2\u{1b}[2J  -     master  stuck    fetch  2d 0h  TCP_REFUSED
 m1           -     worker  waiting  fetch  3d 0h  TCP_REFUSED
@@ -36,7 +36,8 @@ m1           -     worker  waiting  fetch  3d 0h  TCP_REFUSED
 2 machines: 1 stuck, 1 waiting
 "
     );
-    let json = run(&sandbox, &["status", ADDRESS, "--json", "--pool", "worker"])
+    let json = site
+        .run(&["status", &site.address, "--json", "--pool", "worker"])
         .success()
         .stdout;
     let rows: Vec<Value> = serde_json::from_str(&json).unwrap();
@@ -48,48 +49,40 @@ m1           -     worker  waiting  fetch  3d 0h  TCP_REFUSED
 
 #[test]
 fn waiting_outlasts_a_missing_collector_and_ends_when_enough_are_really_done() {
-    let sandbox = Sandbox::new();
-    let mut status = Process::start(&mut command(
-        &sandbox,
-        &["status", "--wait=2", "--through=files"],
-    ));
+    let site = Site::new();
+    let mut status =
+        Process::start(&mut site.command(&["status", &site.url, "--wait=2", "--through=files"]));
     status.wait_for_text("trying again");
-    let _collector = serve(&sandbox, &[]);
-    send(&report("a", 1, done("files")));
-    send(&report("b", 1, done("fetch")));
-    send(&report(
+    let _collector = site.serve(&[]);
+    site.send(&report("a", 1, done("files")));
+    site.send(&report("b", 1, done("fetch")));
+    site.send(&report(
         "installer",
         1,
         changed(done("files"), json!({"live": true})),
     ));
     status.wait_for_text("3 machines: 1 running, 2 ok");
-    send(&report("b", 2, done("files")));
+    site.send(&report("b", 2, done("files")));
     let table = status.finish().success().stdout;
     assert_eq!(table.matches("config applied").count(), 2, "{table}");
 }
 
 #[test]
 fn waiting_ends_with_3_when_a_machine_needs_a_person_and_with_4_when_time_is_up() {
-    let sandbox = Sandbox::new();
-    let _collector = serve(
-        &sandbox,
-        &["--expect", &sandbox.write("expect", "not-yet-on")],
-    );
-    send(&report("m", 1, fault("waiting", "HTTP_5XX", "worker")));
-    let timed_out = run(
-        &sandbox,
-        &["status", "--wait=1", "--fail-on-silent", "--timeout=1s"],
-    );
+    let site = Site::new();
+    let _collector = site.serve(&["--expect", &site.write("expect", "not-yet-on")]);
+    site.send(&report("m", 1, fault("waiting", "HTTP_5XX", "worker")));
+    let timed_out = site.status(&["--wait=1", "--fail-on-silent", "--timeout=1s"]);
     assert_fails(&timed_out, 4, "the time ran out");
 
-    send(&report("m", 2, fault("stuck", "CERT_EXPIRED", "worker")));
-    let stuck = run(&sandbox, &["status", "--wait=1"]);
+    site.send(&report("m", 2, fault("stuck", "CERT_EXPIRED", "worker")));
+    let stuck = site.status(&["--wait=1"]);
     assert_fails(&stuck, 3, "m is stuck: CERT_EXPIRED");
     assert!(stuck.stdout.contains("Renew the certificate"), "{stuck}");
 
-    send(&report("m", 3, json!({"heartbeat_s": 1})));
+    site.send(&report("m", 3, json!({"heartbeat_s": 1})));
     assert_fails(
-        &run(&sandbox, &["status", "--wait=1", "--fail-on-silent"]),
+        &site.status(&["--wait=1", "--fail-on-silent"]),
         3,
         "m is silent",
     );
@@ -97,36 +90,37 @@ fn waiting_ends_with_3_when_a_machine_needs_a_person_and_with_4_when_time_is_up(
 
 #[test]
 fn machines_of_an_earlier_install_can_be_left_out() {
-    let sandbox = Sandbox::new();
-    let _collector = serve(&sandbox, &[]);
-    send(&report("earlier", 1, done("fetch")));
-    run(&sandbox, &["status", "--wait=1"]).success();
+    let site = Site::new();
+    let _collector = site.serve(&[]);
+    site.send(&report("earlier", 1, done("fetch")));
+    site.status(&["--wait=1"]).success();
     wait_until("it is in the past", || {
-        machine("earlier")["quiet_s"].as_i64() > Some(2)
+        site.machine("earlier")["quiet_s"].as_i64() > Some(2)
     });
     assert_eq!(
-        run(&sandbox, &["status", "--since=0"]).success().stdout,
+        site.status(&["--since=0"]).success().stdout,
         "no machines\n"
     );
 }
 
 #[test]
 fn what_is_not_a_collector_is_a_clear_error() {
-    let sandbox = Sandbox::new();
+    let site = Site::new();
     assert_fails(
-        &run(&sandbox, &["status"]),
+        &site.status(&[]),
         1,
-        "cannot ask the collector at 127.0.0.1:9622",
+        &format!("cannot ask the collector at {}", site.address),
     );
     assert_fails(
-        &run(&sandbox, &["status", "ftp://127.0.0.1"]),
+        &site.run(&["status", "ftp://127.0.0.1"]),
         2,
         "must be http or https",
     );
-    let server = sandbox.http();
+    let address = ([127, 0, 0, 1], 0).into();
+    let server = Server::start(address, None, Behaviour::Serve, |_| Response::status(404)).unwrap();
     let url = server.file("/v1/machines", b"<html>");
     assert_fails(
-        &run(&sandbox, &["status", url.trim_end_matches("/v1/machines")]),
+        &site.run(&["status", url.trim_end_matches("/v1/machines")]),
         1,
         "not a list of machines",
     );

@@ -1,22 +1,21 @@
 //! What outlives the process.
 
 use std::collections::HashSet;
-use std::process::Command;
 use std::sync::Mutex;
 use std::{fs, thread};
 
-use kit::{Process, Sandbox, Signal, json, wait_until};
+use kit::{Signal, json, wait_until};
 use rusqlite::Connection;
 
 use crate::harness::*;
 use crate::http::request;
 
-fn database(sandbox: &Sandbox) -> Connection {
-    Connection::open(sandbox.path(DB)).unwrap()
+fn database(site: &Site) -> Connection {
+    Connection::open(site.path(DB)).unwrap()
 }
 
-fn column(sandbox: &Sandbox, query: &str) -> Vec<String> {
-    let database = database(sandbox);
+fn column(site: &Site, query: &str) -> Vec<String> {
+    let database = database(site);
     let mut select = database.prepare(query).unwrap();
     select
         .query_map([], |row| row.get(0))
@@ -27,18 +26,19 @@ fn column(sandbox: &Sandbox, query: &str) -> Vec<String> {
 
 #[test]
 fn every_acknowledged_report_outlives_sigkill_under_load() {
-    let sandbox = Sandbox::new();
+    let site = Site::new();
     let acknowledged = Mutex::new(Vec::new());
     for round in 1..=3 {
-        let mut collector = serve(&sandbox, &[]);
+        let mut collector = site.serve(&[]);
         thread::scope(|scope| {
             for sender in 0..16 {
-                let acknowledged = &acknowledged;
+                let (acknowledged, site) = (&acknowledged, &site);
                 scope.spawn(move || {
                     for seq in 0.. {
                         let json = report(&format!("{round}-{sender}-{}", seq % 7), seq, json!({}))
                             .to_string();
-                        let Ok(answer) = request(ADDRESS, "POST /v1/reports", "", json.as_bytes())
+                        let Ok(answer) =
+                            request(&site.address, "POST /v1/reports", "", json.as_bytes())
                         else {
                             break;
                         };
@@ -54,11 +54,11 @@ fn every_acknowledged_report_outlives_sigkill_under_load() {
         });
     }
 
-    let _collector = serve(&sandbox, &[]);
-    let stored: HashSet<_> = column(&sandbox, "SELECT json FROM reports")
+    let _collector = site.serve(&[]);
+    let stored: HashSet<_> = column(&site, "SELECT json FROM reports")
         .into_iter()
         .collect();
-    let shown: HashSet<_> = ids("").into_iter().collect();
+    let shown: HashSet<_> = site.ids("").into_iter().collect();
     for json in acknowledged.into_inner().unwrap() {
         assert!(stored.contains(&json), "lost {json}");
         let report: kit::Value = serde_json::from_str(&json).unwrap();
@@ -67,42 +67,15 @@ fn every_acknowledged_report_outlives_sigkill_under_load() {
             "not shown: {json}"
         );
     }
-    assert_eq!(column(&sandbox, "PRAGMA integrity_check"), ["ok"]);
-}
-
-#[test]
-fn a_full_disk_is_never_acknowledged_and_room_mends_it() {
-    let sandbox = Sandbox::new();
-    let disk = sandbox.path("disk");
-    fs::create_dir(&disk).unwrap();
-    let mount = |program, arguments: &[&str]| {
-        Process::start(Command::new(program).args(arguments).arg(&disk))
-            .finish()
-            .success()
-    };
-    mount("mount", &["-t", "tmpfs", "-o", "size=256k", "tmpfs"]);
-    let mut collector = serve(&sandbox, &["--db", "disk/db"]);
-
-    let nth = |n: usize| report(&n.to_string(), 1, json!({}));
-    let mut answers = (0..1000).map(|n| (n, post(nth(n).to_string())));
-    let (stored, refusal) = answers.find(|(_, answer)| answer.status != 202).unwrap();
-    refusal.refuses(503, "disk is full");
-    assert_eq!(ids("").len(), stored);
-
-    mount("mount", &["-o", "remount,size=8m"]);
-    send(&nth(stored));
-    assert_eq!(ids("").len(), stored + 1);
-    collector.wait_for_text("storing reports again");
-    collector.kill();
-    mount("umount", &[]);
+    assert_eq!(column(&site, "PRAGMA integrity_check"), ["ok"]);
 }
 
 #[test]
 fn sigterm_leaves_one_file_from_which_the_same_fleet_comes_back() {
-    let sandbox = Sandbox::new();
-    let mut collector = serve(&sandbox, &[]);
+    let site = Site::new();
+    let mut collector = site.serve(&[]);
     for boot in ["a", "b", "c"] {
-        send(&report(
+        site.send(&report(
             "m",
             1,
             changed(
@@ -111,25 +84,25 @@ fn sigterm_leaves_one_file_from_which_the_same_fleet_comes_back() {
             ),
         ));
     }
-    let timeless = || changed(machine("m"), json!({"for_s": 0, "quiet_s": 0}));
+    let timeless = || changed(site.machine("m"), json!({"for_s": 0, "quiet_s": 0}));
     let before = timeless();
     assert_eq!(before["flags"], json!(["reboot-loop"]));
     collector.signal(Signal::TERM);
     collector.finish().success();
-    assert!(!fs::exists(sandbox.path(&format!("{DB}-wal"))).unwrap());
+    assert!(!fs::exists(site.path(&format!("{DB}-wal"))).unwrap());
 
-    let _collector = serve(&sandbox, &[]);
+    let _collector = site.serve(&[]);
     assert_eq!(timeless(), before);
 }
 
 #[test]
 fn a_version_1_database_is_read_and_its_old_heartbeats_are_thinned() {
-    let sandbox = Sandbox::new();
-    database(&sandbox)
+    let site = Site::new();
+    database(&site)
         .execute_batch(include_str!("data/version-1.sql"))
         .unwrap();
-    let _collector = serve(&sandbox, &["--retention", "100y"]);
-    let failed = machine("52:54:00:00:00:01");
+    let _collector = site.serve(&["--retention", "100y"]);
+    let failed = site.machine("52:54:00:00:00:01");
     assert_eq!(
         [&failed["state"], &failed["code"], &failed["pool"]],
         ["failed", "STAGE_FAILED", "worker"]
@@ -138,15 +111,15 @@ fn a_version_1_database_is_read_and_its_old_heartbeats_are_thinned() {
 
     let heartbeats = "SELECT boot_id || seq FROM reports WHERE is_heartbeat";
     wait_until("only a last word is left", || {
-        column(&sandbox, heartbeats) == ["b2"]
+        column(&site, heartbeats) == ["b2"]
     });
-    assert_eq!(machine("52:54:00:00:00:02")["code"], "DNS_NXDOMAIN");
-    send(&report("new", 1, json!({})));
+    assert_eq!(site.machine("52:54:00:00:00:02")["code"], "DNS_NXDOMAIN");
+    site.send(&report("new", 1, json!({})));
 }
 
 #[test]
 fn a_file_that_it_must_not_write_is_refused_and_left_alone() {
-    let sandbox = Sandbox::new();
+    let site = Site::new();
     let newer = format!(
         "{} PRAGMA user_version = 2;",
         include_str!("data/version-1.sql")
@@ -158,23 +131,23 @@ fn a_file_that_it_must_not_write_is_refused_and_left_alone() {
         ),
         ("CREATE TABLE recipes (name)", "another program's database"),
     ] {
-        sandbox.write(DB, "");
-        database(&sandbox).execute_batch(sql).unwrap();
-        let before = fs::read(sandbox.path(DB)).unwrap();
-        assert_fails(&run(&sandbox, &["serve"]), 1, why);
-        assert!(fs::read(sandbox.path(DB)).unwrap() == before);
+        site.write(DB, "");
+        database(&site).execute_batch(sql).unwrap();
+        let before = fs::read(site.path(DB)).unwrap();
+        assert_fails(&site.run(&["serve"]), 1, why);
+        assert!(fs::read(site.path(DB)).unwrap() == before);
     }
-    sandbox.write(DB, "notes\n".repeat(99));
-    assert_fails(&run(&sandbox, &["serve"]), 1, "not a database");
+    site.write(DB, "notes\n".repeat(99));
+    assert_fails(&site.run(&["serve"]), 1, "not a database");
     assert_fails(
-        &run(&sandbox, &["serve", "--db", "no/such/db"]),
+        &site.run(&["serve", "--db", "no/such/db"]),
         1,
         "no/such/db: No such file",
     );
 
-    let _first = serve(&sandbox, &["--db", "shared"]);
+    let _first = site.serve(&["--db", "shared"]);
     assert_fails(
-        &run(&sandbox, &["serve", "--db", "shared"]),
+        &site.run(&["serve", "--db", "shared"]),
         1,
         "another collector is using it",
     );
@@ -182,35 +155,29 @@ fn a_file_that_it_must_not_write_is_refused_and_left_alone() {
 
 #[test]
 fn retention_forgets_all_but_expected_machines() {
-    let sandbox = Sandbox::new();
-    let _collector = serve(
-        &sandbox,
-        &[
-            "--retention",
-            "1s",
-            "--expect",
-            &sandbox.write("expect", "listed"),
-        ],
-    );
-    send(&report("listed", 1, done("files")));
-    send(&report("other", 1, done("files")));
-    wait_until("the other is forgotten", || ids("") == ["listed"]);
-    assert_eq!(machine("listed")["state"], "ok");
-    assert_eq!(
-        column(&sandbox, "SELECT machine_id FROM reports"),
-        ["listed"]
-    );
+    let site = Site::new();
+    let _collector = site.serve(&[
+        "--retention",
+        "1s",
+        "--expect",
+        &site.write("expect", "listed"),
+    ]);
+    site.send(&report("listed", 1, done("files")));
+    site.send(&report("other", 1, done("files")));
+    wait_until("the other is forgotten", || site.ids("") == ["listed"]);
+    assert_eq!(site.machine("listed")["state"], "ok");
+    assert_eq!(column(&site, "SELECT machine_id FROM reports"), ["listed"]);
 }
 
 #[test]
 fn a_deleted_machine_is_gone_and_makes_room() {
-    let sandbox = Sandbox::new();
-    sandbox.write("token", "secret");
-    let _collector = serve(&sandbox, &["--max-machines=1", "--admin-token-file=token"]);
-    send(&report("old/1", 1, json!({})));
+    let site = Site::new();
+    site.write("token", "secret");
+    let _collector = site.serve(&["--max-machines=1", "--admin-token-file=token"]);
+    site.send(&report("old/1", 1, json!({})));
     let delete = || {
         request(
-            ADDRESS,
+            &site.address,
             "DELETE /v1/machines/old%2F1",
             "Authorization: Bearer secret\r\n",
             b"",
@@ -219,6 +186,6 @@ fn a_deleted_machine_is_gone_and_makes_room() {
     };
     assert_eq!(delete().status, 204);
     delete().refuses(404, "no machine");
-    send(&report("new", 1, json!({})));
-    assert_eq!(column(&sandbox, "SELECT machine_id FROM reports"), ["new"]);
+    site.send(&report("new", 1, json!({})));
+    assert_eq!(column(&site, "SELECT machine_id FROM reports"), ["new"]);
 }

@@ -14,10 +14,10 @@ pub struct Rules {
     /// Configs served this close together should be the same.
     pub drift_window: Duration,
     /// `None` for logs, whose end says nothing about what the machine did next.
-    pub watch: Option<Watch>,
+    pub silence: Option<SilenceRules>,
 }
 
-pub struct Watch {
+pub struct SilenceRules {
     /// How long a machine may be quiet where a reboot or an installer is due.
     pub reboot_grace: Duration,
     /// The collector was away, at the most, from its last stored report until it started again.
@@ -66,8 +66,8 @@ impl<'a> Assessment<'a> {
             Some(State::Ok) if !boot.is_finished() => State::Running,
             state => state.unwrap_or(State::Unknown),
         };
-        let overdue = |watch: &Watch| watch.is_overdue(machine, state, now);
-        let (state, since) = if rules.watch.as_ref().is_some_and(overdue) {
+        let overdue = |silence: &SilenceRules| silence.is_overdue(machine, state, now);
+        let (state, since) = if rules.silence.as_ref().is_some_and(overdue) {
             (State::Silent, boot.heard)
         } else {
             (state, boot.since())
@@ -130,7 +130,7 @@ impl<'a> Assessment<'a> {
     }
 }
 
-impl Watch {
+impl SilenceRules {
     fn is_overdue(&self, machine: &Machine, state: State, now: Millis) -> bool {
         let boot = &machine.current;
         if matches!(state, State::Ok | State::Failed) {

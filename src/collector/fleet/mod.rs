@@ -14,7 +14,7 @@ mod tests;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-pub use assess::{Assessment, Rules, Watch};
+pub use assess::{Assessment, Rules, SilenceRules};
 pub use cause::{Cause, Group, group};
 pub use flags::Flag;
 pub use lists::Lists;

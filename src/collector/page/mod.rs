@@ -12,7 +12,7 @@ pub use self::filter::Filter;
 pub use self::fleet::fleet;
 pub use self::machine::{machine, no_such_machine};
 use crate::fleet::State;
-use crate::text::{inert, plain};
+use crate::text::{escape_controls, plain};
 use crate::time::{Millis, rfc3339, rounded};
 
 /// Path, media type and content.
@@ -27,7 +27,7 @@ struct Reported<'a>(&'a str);
 
 impl Render for Reported<'_> {
     fn render_to(&self, buffer: &mut String) {
-        inert(self.0).as_ref().render_to(buffer);
+        escape_controls(self.0).as_ref().render_to(buffer);
     }
 }
 

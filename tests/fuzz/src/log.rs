@@ -1,6 +1,6 @@
 //! The collector's decoder of console logs.
 
-#[path = "../../../src/collector/decode/serial/mod.rs"]
+#[path = "../../../src/collector/serial/mod.rs"]
 mod serial;
 
 use serial::{Decoder, Found};

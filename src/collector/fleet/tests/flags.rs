@@ -2,37 +2,37 @@ use super::*;
 
 #[test]
 fn two_reboots_that_get_no_further_are_a_loop_until_one_does() {
-    let mut story = Story::default();
+    let mut scenario = Scenario::default();
     for minute in [0, 5, 10, 15] {
-        story
+        scenario
             .boot("m", minute * MINUTE)
             .pass(&["fetch", "kargs"])
             .start("disks");
     }
-    story
+    scenario
         .boot("m", 20 * MINUTE)
         .pass(&["fetch", "kargs", "disks"])
         .start("mount");
-    assert!(story.flags("m", 6 * MINUTE).is_empty());
-    assert_eq!(story.flags("m", 11 * MINUTE), ["reboot-loop"]);
+    assert!(scenario.flags("m", 6 * MINUTE).is_empty());
+    assert_eq!(scenario.flags("m", 11 * MINUTE), ["reboot-loop"]);
     assert_eq!(
-        story.flags("m", 15 * MINUTE + 5 * SECOND),
+        scenario.flags("m", 15 * MINUTE + 5 * SECOND),
         ["reboot-loop"],
         "early in a boot"
     );
-    assert!(story.flags("m", 21 * MINUTE).is_empty());
+    assert!(scenario.flags("m", 21 * MINUTE).is_empty());
 }
 
 #[test]
 fn an_installer_that_runs_again_and_again_is_a_loop() {
-    let mut story = Story::default();
+    let mut scenario = Scenario::default();
     for minute in [0, 10, 20] {
-        story
+        scenario
             .boot("m", minute * MINUTE)
             .with("live", json!(true))
             .pass(&["fetch", "files"]);
     }
-    let row = story.row("m", 21 * MINUTE);
+    let row = scenario.row("m", 21 * MINUTE);
     assert_eq!(
         row.findings["reboot-loop"],
         "The live installer has booted 3 times in a row."
@@ -41,12 +41,17 @@ fn an_installer_that_runs_again_and_again_is_a_loop() {
 
 #[test]
 fn boots_that_succeed_or_lie_days_apart_are_no_loop() {
-    let mut story = Story::default();
+    let mut scenario = Scenario::default();
     for n in 0..40 {
-        story.boot("diskless", n * MINUTE).pass(&["fetch"]);
-        story.boot("tried-daily", n * 24 * HOUR).start("fetch");
+        scenario.boot("diskless", n * MINUTE).pass(&["fetch"]);
+        scenario.boot("tried-daily", n * 24 * HOUR).start("fetch");
     }
-    assert!(story.at(1000 * HOUR).iter().all(|row| row.flags.is_empty()));
+    assert!(
+        scenario
+            .at(1000 * HOUR)
+            .iter()
+            .all(|row| row.flags.is_empty())
+    );
 }
 
 #[test]
@@ -55,28 +60,28 @@ fn one_pool_given_two_configs_at_once_has_drifted() {
         ("aa", "NO_PROXY is the same in both."),
         ("bb", "NO_PROXY differs between the two."),
     ] {
-        let mut story = Story::default();
+        let mut scenario = Scenario::default();
         let other = json!({"rendered": "rendered-master-b", "no_proxy_digest": digest});
-        story
+        scenario
             .boot("long-before", 0)
             .pool("master")
             .served(config("rendered-master-a"));
-        story
+        scenario
             .boot("a", HOUR)
             .pool("master")
             .served(config("rendered-master-a"));
-        story
+        scenario
             .boot("b", HOUR + 9 * MINUTE)
             .pool("master")
             .served(other);
         assert_eq!(
-            story.row("a", 2 * HOUR).findings["config-drift"],
+            scenario.row("a", 2 * HOUR).findings["config-drift"],
             format!("It was served rendered-master-a while b got rendered-master-b. {verdict}")
         );
-        assert_eq!(story.flags("b", 2 * HOUR), ["config-drift"]);
-        assert!(story.flags("long-before", 2 * HOUR).is_empty());
+        assert_eq!(scenario.flags("b", 2 * HOUR), ["config-drift"]);
+        assert!(scenario.flags("long-before", 2 * HOUR).is_empty());
         assert!(
-            story.flags("a", 26 * HOUR).is_empty(),
+            scenario.flags("a", 26 * HOUR).is_empty(),
             "a finished machine's flag lapses"
         );
     }
@@ -84,68 +89,68 @@ fn one_pool_given_two_configs_at_once_has_drifted() {
 
 #[test]
 fn two_clusters_may_differ() {
-    let mut story = Story::default();
-    story
+    let mut scenario = Scenario::default();
+    scenario
         .boot("a", 0)
         .pool("master")
         .served(config("rendered-master-a"));
     let elsewhere = json!("https://api-int.other.test:22623/config/master");
-    story
+    scenario
         .boot("b", 0)
         .pool("master")
         .with("url", elsewhere)
         .served(config("rendered-master-b"));
-    assert!(story.at(MINUTE).iter().all(|row| row.flags.is_empty()));
+    assert!(scenario.at(MINUTE).iter().all(|row| row.flags.is_empty()));
 }
 
 #[test]
 fn a_config_that_the_cluster_lacks_has_drifted_even_after_the_next_reboot() {
-    let mut story = Story::default();
-    story
+    let mut scenario = Scenario::default();
+    scenario
         .boot("m", 0)
         .pool("master")
         .served(config("rendered-master-a"))
         .start("firstboot");
-    story.boot("m", 10 * MINUTE).pass(&["firstboot"]);
+    scenario.boot("m", 10 * MINUTE).pass(&["firstboot"]);
     let named = "machineconfig.machineconfiguration.openshift.io/rendered-master-b\n";
-    story.lists.set_machine_configs(named).unwrap();
-    let finding = &story.row("m", HOUR).findings["config-drift"];
+    scenario.lists.set_machine_configs(named).unwrap();
+    let finding = &scenario.row("m", HOUR).findings["config-drift"];
     assert_eq!(
         finding,
         "rendered-master-a is not among the cluster's MachineConfigs."
     );
 
-    story
+    scenario
         .lists
         .set_machine_configs("NAME AGE\nrendered-master-a   5m\n")
         .unwrap();
-    assert!(story.flags("m", HOUR).is_empty());
+    assert!(scenario.flags("m", HOUR).is_empty());
 }
 
 #[test]
 fn an_old_boot_image_shows_as_spec_skew() {
-    let mut story = Story::default();
-    story
+    let mut scenario = Scenario::default();
+    scenario
         .boot("new", 0)
         .pool("worker")
         .served(json!({"spec": "3.5.0"}));
-    story
+    scenario
         .boot("older", 0)
         .pool("worker")
         .served(json!({"spec": "3.2.0"}));
-    story
+    scenario
         .boot("refused", 0)
         .pool("worker")
         .fail("SPEC_ACCEPT_REJECTED", "stuck", MINUTE);
-    story
+    scenario
         .boot("alone", 0)
         .pool("infra")
         .served(json!({"spec": "2.2.0", "inner_spec": "3.5.0"}));
-    story
+    scenario
         .boot("minor", 0)
         .pool("gpu")
         .served(json!({"spec": "3.2.0", "inner_spec": "3.5.0"}));
-    let rows = story
+    let rows = scenario
         .at(MINUTE)
         .into_iter()
         .filter(|row| row.flags == ["spec-skew"]);
@@ -157,41 +162,41 @@ fn an_old_boot_image_shows_as_spec_skew() {
 
 #[test]
 fn a_mistyped_pool_is_flagged_once_the_cluster_serves_its_workers() {
-    let mut story = Story::default();
-    story
+    let mut scenario = Scenario::default();
+    scenario
         .boot("master", 0)
         .pool("master")
         .served(config("rendered-master-a"));
-    story
+    scenario
         .boot("typo", 0)
         .pool("wroker")
         .fail("HTTP_5XX", "waiting", HOUR);
-    story
+    scenario
         .boot("worker", 0)
         .pool("worker")
         .fail("HTTP_5XX", "waiting", 40 * MINUTE)
         .served(config("rendered-worker-a"));
-    assert!(story.flags("typo", 39 * MINUTE).is_empty());
-    let row = story.row("typo", 42 * MINUTE);
+    assert!(scenario.flags("typo", 39 * MINUTE).is_empty());
+    let row = scenario.row("typo", 42 * MINUTE);
     assert_eq!(row.cause, "pool-never-served for pool wroker");
     assert_eq!(row.code.as_deref(), Some("HTTP_5XX"));
 }
 
 #[test]
 fn a_stuck_machine_is_flagged_only_if_nobody_ever_got_its_pool() {
-    let mut story = Story::default();
-    story
+    let mut scenario = Scenario::default();
+    scenario
         .boot("served", 0)
         .pool("worker")
         .served(config("rendered-worker-a"));
-    story
+    scenario
         .boot("worker", 0)
         .pool("worker")
         .fail("HTTP_5XX", "stuck", MINUTE);
-    story
+    scenario
         .boot("typo", 0)
         .pool("wroker")
         .fail("HTTP_5XX", "stuck", MINUTE);
-    assert!(story.flags("worker", MINUTE).is_empty());
-    assert_eq!(story.flags("typo", MINUTE), ["pool-never-served"]);
+    assert!(scenario.flags("worker", MINUTE).is_empty());
+    assert_eq!(scenario.flags("typo", MINUTE), ["pool-never-served"]);
 }

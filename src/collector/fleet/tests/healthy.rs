@@ -4,14 +4,21 @@ const AFTER_FETCH: [&str; 4] = ["kargs", "disks", "mount", "files"];
 
 /// The live boot, a boot that ends in a reboot for kernel arguments, the boot that applies the
 /// config, and the one after the first boot's own reboot.
-fn install(story: &mut Story, id: &str, pool: &str, at: Millis, served_at: Millis, config: &Value) {
-    story
+fn install(
+    scenario: &mut Scenario,
+    id: &str,
+    pool: &str,
+    at: Millis,
+    served_at: Millis,
+    config: &Value,
+) {
+    scenario
         .boot(id, at)
         .with("live", json!(true))
         .pass(&["fetch"])
         .pass(&AFTER_FETCH);
 
-    let mut boot = story.boot(id, at + 12 * MINUTE);
+    let mut boot = scenario.boot(id, at + 12 * MINUTE);
     boot.pool(pool)
         .start("fetch")
         .fail("TLS_CLOSED_EARLY", "waiting", at + 14 * MINUTE);
@@ -21,24 +28,24 @@ fn install(story: &mut Story, id: &str, pool: &str, at: Millis, served_at: Milli
         .start("kargs")
         .now;
 
-    let mut boot = story.boot(id, now + 8 * MINUTE);
+    let mut boot = scenario.boot(id, now + 8 * MINUTE);
     boot.pool(pool)
         .start("fetch")
         .served(config.clone())
         .pass(&AFTER_FETCH);
     let now = boot.start("firstboot").now;
 
-    story.boot(id, now + 15 * MINUTE).pass(&["firstboot"]);
+    scenario.boot(id, now + 15 * MINUTE).pass(&["firstboot"]);
 }
 
-fn cluster() -> Story {
-    let mut story = Story::default();
+fn cluster() -> Scenario {
+    let mut scenario = Scenario::default();
     let names = "rendered-master-a\nrendered-worker-b\nrendered-infra-c\nrendered-worker-d";
-    story.lists.set_machine_configs(names).unwrap();
+    scenario.lists.set_machine_configs(names).unwrap();
     for (n, late) in [0, 20 * SECOND, 3 * MINUTE].into_iter().enumerate() {
         let workers_served = 54 * MINUTE + n as Millis * 2 * SECOND;
         install(
-            &mut story,
+            &mut scenario,
             &format!("master-{n}"),
             "master",
             late,
@@ -46,7 +53,7 @@ fn cluster() -> Story {
             &config("rendered-master-a"),
         );
         install(
-            &mut story,
+            &mut scenario,
             &format!("worker-{n}"),
             "worker",
             late,
@@ -55,7 +62,7 @@ fn cluster() -> Story {
         );
     }
     install(
-        &mut story,
+        &mut scenario,
         "infra-0",
         "infra",
         0,
@@ -64,25 +71,25 @@ fn cluster() -> Story {
     );
     // After an upgrade, with a newer config and boot image.
     let newer = json!({"rendered": "rendered-worker-d", "spec": "3.6.0", "no_proxy_digest": "bb"});
-    install(&mut story, "worker-3", "worker", 5 * HOUR, 0, &newer);
-    story
+    install(&mut scenario, "worker-3", "worker", 5 * HOUR, 0, &newer);
+    scenario
 }
 
 #[test]
 fn nothing_goes_off_at_any_moment_of_a_healthy_install() {
-    let mut story = cluster();
-    story.arrivals.sort_by_key(|(at, _)| *at);
+    let mut scenario = cluster();
+    scenario.arrivals.sort_by_key(|(at, _)| *at);
     let mut fleet = Fleet::default();
-    for (at, json) in &story.arrivals {
+    for (at, json) in &scenario.arrivals {
         // Just before a report, a machine has been quiet for longest.
-        let before = story.rows(&fleet, *at);
+        let before = scenario.rows(&fleet, *at);
         fleet.record(Report::parse(json).unwrap(), *at);
-        for row in before.iter().chain(&story.rows(&fleet, *at)) {
+        for row in before.iter().chain(&scenario.rows(&fleet, *at)) {
             let is_well = row.state > State::Silent && row.flags.is_empty();
             assert!(is_well, "at {at}: {}", serde_json::to_string(row).unwrap());
         }
     }
-    let a_week_later = story.rows(&fleet, 168 * HOUR);
+    let a_week_later = scenario.rows(&fleet, 168 * HOUR);
     assert_eq!(a_week_later.len(), 8);
     assert!(
         a_week_later
@@ -93,7 +100,7 @@ fn nothing_goes_off_at_any_moment_of_a_healthy_install() {
 
 #[test]
 fn a_machine_never_reads_further_than_it_is() {
-    let story = cluster();
+    let scenario = cluster();
     for (minute, state, progress) in [
         (5, State::Running, "installing"),
         (40, State::Waiting, "fetching config"),
@@ -101,17 +108,17 @@ fn a_machine_never_reads_further_than_it_is() {
         (70, State::Running, "in first boot"),
         (90, State::Ok, "first boot done"),
     ] {
-        let row = story.row("worker-0", minute * MINUTE);
+        let row = scenario.row("worker-0", minute * MINUTE);
         assert_eq!((row.state, row.progress.as_str()), (state, progress));
     }
 }
 
 #[test]
 fn a_reinstall_with_the_same_names_is_as_quiet() {
-    let mut story = cluster();
+    let mut scenario = cluster();
     let at = 24 * HOUR;
     install(
-        &mut story,
+        &mut scenario,
         "worker-0",
         "worker",
         at,
@@ -119,7 +126,7 @@ fn a_reinstall_with_the_same_names_is_as_quiet() {
         &config("rendered-worker-b"),
     );
     install(
-        &mut story,
+        &mut scenario,
         "infra-0",
         "infra",
         at,
@@ -127,7 +134,7 @@ fn a_reinstall_with_the_same_names_is_as_quiet() {
         &config("rendered-infra-c"),
     );
     install(
-        &mut story,
+        &mut scenario,
         "gpu-0",
         "gpu",
         at,
@@ -136,7 +143,7 @@ fn a_reinstall_with_the_same_names_is_as_quiet() {
     );
     for minute in [1, 13, 30, 53, 60, 90] {
         assert!(
-            story
+            scenario
                 .at(at + minute * MINUTE)
                 .iter()
                 .all(|row| row.flags.is_empty()),

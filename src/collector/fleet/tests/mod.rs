@@ -16,19 +16,19 @@ const SERVER: &str = "api-int.demo.test:22623";
 
 /// Reports with their arrival times, to be looked at from any moment.
 #[derive(Default)]
-struct Story {
+struct Scenario {
     arrivals: Vec<(Millis, String)>,
     lists: Lists,
     boots: usize,
     away: std::ops::Range<Millis>,
 }
 
-impl Story {
-    fn boot(&mut self, id: &str, at: Millis) -> Teller<'_> {
+impl Scenario {
+    fn boot(&mut self, id: &str, at: Millis) -> BootScript<'_> {
         self.boots += 1;
         let fields = json!({"v": 1, "boot_id": format!("boot-{}", self.boots), "machine": {"id": id}, "heartbeat_s": 30});
-        Teller {
-            story: self,
+        BootScript {
+            scenario: self,
             fields,
             started: at,
             now: at + 5 * SECOND,
@@ -48,13 +48,13 @@ impl Story {
     }
 
     fn rows(&self, fleet: &Fleet, now: Millis) -> Vec<Row> {
-        let watch = Watch {
+        let silence = SilenceRules {
             reboot_grace: Duration::from_secs(1800),
             away: self.away.clone(),
         };
         let rules = Rules {
             drift_window: Duration::from_secs(600),
-            watch: Some(watch),
+            silence: Some(silence),
         };
         let all = fleet.assess(&self.lists, &rules, now);
         all.iter().map(|one| Row::new(one, now)).collect()
@@ -70,8 +70,8 @@ impl Story {
 }
 
 /// Tells one boot.
-struct Teller<'a> {
-    story: &'a mut Story,
+struct BootScript<'a> {
+    scenario: &'a mut Scenario,
     fields: Value,
     started: Millis,
     now: Millis,
@@ -80,7 +80,7 @@ struct Teller<'a> {
     delay: Millis,
 }
 
-impl Teller<'_> {
+impl BootScript<'_> {
     fn with(&mut self, field: &str, value: Value) -> &mut Self {
         self.fields[field] = value;
         self
@@ -104,7 +104,7 @@ impl Teller<'_> {
                 .unwrap()
                 .extend(part.as_object().unwrap().clone());
         }
-        self.story
+        self.scenario
             .arrivals
             .push((self.now + self.delay, more.to_string()));
         self.now += SECOND;

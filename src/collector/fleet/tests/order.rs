@@ -2,15 +2,15 @@ use super::*;
 
 #[test]
 fn a_late_report_does_not_undo_a_newer_one() {
-    let mut story = Story::default();
-    let mut boot = story.boot("m", 0);
+    let mut scenario = Scenario::default();
+    let mut boot = scenario.boot("m", 0);
     boot.delayed(MINUTE)
         .fail("DNS_TIMEOUT", "waiting", 10 * SECOND);
     boot.pool("worker")
         .served(config("rendered-worker-a"))
         .delayed(0)
         .pass(&["files"]);
-    let row = story.row("m", HOUR);
+    let row = scenario.row("m", HOUR);
     assert_eq!(
         (row.state, row.code, row.progress.as_str()),
         (State::Ok, None, "config applied")
@@ -19,30 +19,30 @@ fn a_late_report_does_not_undo_a_newer_one() {
 
 #[test]
 fn a_straggler_does_not_bring_an_old_boot_back() {
-    let mut story = Story::default();
-    story
+    let mut scenario = Scenario::default();
+    scenario
         .boot("m", 0)
         .start("fetch")
         .delayed(HOUR)
         .fail("HASH_MISMATCH", "stuck", MINUTE);
-    story.boot("m", 5 * MINUTE).pass(&["fetch"]);
-    assert_eq!(story.row("m", 2 * HOUR).state, State::Ok);
+    scenario.boot("m", 5 * MINUTE).pass(&["fetch"]);
+    assert_eq!(scenario.row("m", 2 * HOUR).state, State::Ok);
 }
 
 #[test]
 fn a_boot_that_still_speaks_outranks_an_old_one_first_heard_after_it() {
-    let mut story = Story::default();
-    story.boot("m", 0).delayed(20 * MINUTE).pass(&["fetch"]);
-    story
+    let mut scenario = Scenario::default();
+    scenario.boot("m", 0).delayed(20 * MINUTE).pass(&["fetch"]);
+    scenario
         .boot("m", 10 * MINUTE)
         .fail("HASH_MISMATCH", "stuck", HOUR);
-    assert_eq!(story.row("m", 22 * MINUTE).state, State::Stuck);
+    assert_eq!(scenario.row("m", 22 * MINUTE).state, State::Stuck);
 }
 
 #[test]
 fn a_fault_is_dated_from_when_it_began_and_not_from_when_its_report_got_through() {
-    let mut story = Story::default();
-    let mut boot = story.boot("m", HOUR);
+    let mut scenario = Scenario::default();
+    let mut boot = scenario.boot("m", HOUR);
     boot.delayed(9 * MINUTE)
         .fail("NET_NO_CARRIER", "waiting", HOUR + 10 * SECOND);
     boot.now += 9 * MINUTE;
@@ -53,15 +53,15 @@ fn a_fault_is_dated_from_when_it_began_and_not_from_when_its_report_got_through(
         json!({"code": "NET_NO_CARRIER", "for_ms": 9 * MINUTE + 5 * SECOND}),
     );
     assert_eq!(
-        story.row("m", HOUR + 10 * MINUTE).since.unwrap(),
+        scenario.row("m", HOUR + 10 * MINUTE).since.unwrap(),
         "1970-01-01T01:00:05Z"
     );
 }
 
 #[test]
 fn a_warning_leaves_the_state_and_the_code_alone() {
-    let mut story = Story::default();
-    let mut boot = story.boot("m", 0);
+    let mut scenario = Scenario::default();
+    let mut boot = scenario.boot("m", 0);
     boot.fail("TCP_REFUSED", "waiting", 6 * SECOND);
     boot.say(
         "fetch",
@@ -69,7 +69,7 @@ fn a_warning_leaves_the_state_and_the_code_alone() {
         "running",
         json!({"code": "NEW_WARNING"}),
     );
-    let row = story.row("m", MINUTE);
+    let row = scenario.row("m", MINUTE);
     assert_eq!(
         (row.state, row.code.as_deref()),
         (State::Waiting, Some("TCP_REFUSED"))
@@ -79,26 +79,33 @@ fn a_warning_leaves_the_state_and_the_code_alone() {
 
 #[test]
 fn absurd_times_do_not_overflow() {
-    let mut story = Story::default();
+    let mut scenario = Scenario::default();
     let most = json!({"code": "X", "for_ms": u64::MAX});
-    story
+    scenario
         .boot("m", 0)
         .with("heartbeat_s", json!(u64::MAX))
         .say("fetch", "failure", "stuck", most);
-    assert_eq!(story.row("m", HOUR).state, State::Stuck);
+    assert_eq!(scenario.row("m", HOUR).state, State::Stuck);
 }
 
 #[test]
 fn machines_behind_one_balancer_share_a_cause_until_http_tells_their_pools_apart() {
-    let mut story = Story::default();
+    let mut scenario = Scenario::default();
     for (id, pool, code) in [
         ("a", "master", "TLS_CLOSED_EARLY"),
         ("b", "worker", "TLS_CLOSED_EARLY"),
         ("c", "worker", "HTTP_5XX"),
     ] {
-        story.boot(id, 0).pool(pool).fail(code, "waiting", MINUTE);
+        scenario
+            .boot(id, 0)
+            .pool(pool)
+            .fail(code, "waiting", MINUTE);
     }
-    let causes: Vec<_> = story.at(MINUTE).into_iter().map(|row| row.cause).collect();
+    let causes: Vec<_> = scenario
+        .at(MINUTE)
+        .into_iter()
+        .map(|row| row.cause)
+        .collect();
     let balancer = format!("TLS_CLOSED_EARLY at {SERVER}");
     assert_eq!(
         causes,
@@ -112,22 +119,22 @@ fn machines_behind_one_balancer_share_a_cause_until_http_tells_their_pools_apart
 
 #[test]
 fn another_unit_hides_neither_a_failure_nor_how_far_the_machine_came() {
-    let mut story = Story::default();
+    let mut scenario = Scenario::default();
     let failed = json!({"code": "STAGE_FAILED"});
-    story
+    scenario
         .boot("broken", 0)
         .say("disks", "done", "failed", failed.clone())
         .pass(&["inventory"]);
-    story
+    scenario
         .boot("mended", 0)
         .say("disks", "done", "failed", failed)
         .pass(&["disks", "files", "inventory"]);
-    story
+    scenario
         .boot("midway", 0)
         .pass(&["fetch", "disks", "inventory"]);
-    assert_eq!(story.row("midway", MINUTE).state, State::Running);
-    assert_eq!(story.row("broken", MINUTE).state, State::Failed);
-    let mended = story.row("mended", MINUTE);
+    assert_eq!(scenario.row("midway", MINUTE).state, State::Running);
+    assert_eq!(scenario.row("broken", MINUTE).state, State::Failed);
+    let mended = scenario.row("mended", MINUTE);
     assert_eq!(
         (mended.state, mended.passed.as_deref()),
         (State::Ok, Some("files"))

@@ -17,7 +17,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use tokio::time::timeout;
 
-use super::App;
+use super::app::App;
 use super::listener::PATIENCE;
 use super::metrics::Rejection;
 use super::refusal::Refusal;

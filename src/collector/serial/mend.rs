@@ -5,7 +5,7 @@
 //! accepts one. Bytes are dropped but never changed; only a space lost at a wrap is put back.
 
 use super::MARKER;
-use super::scan::{self, Scan, Step};
+use super::scan::{self, Scan, Scanned};
 
 /// Each wrong reading has a chance of one in 2^32 to pass, so this many keep the chance of
 /// misreading a damaged report under one in a million.
@@ -98,7 +98,7 @@ impl Search<'_> {
         let mut whole = before;
         let step = self.extend(&mut whole, rest)?;
         let fitting = whole.length - before.length;
-        if step == Step::Closed && cost == 0 {
+        if step == Scanned::Closed && cost == 0 {
             self.readings_left -= 1;
             if let Some(json) = scan::verified(&self.text) {
                 let column = at.column + fitting;
@@ -106,7 +106,7 @@ impl Search<'_> {
             }
         }
         let message = (0..rest.len().min(fitting + 1)).find(|&cut| starts_message(&rest[cut..]));
-        if step == Step::More
+        if step == Scanned::More
             && let Some(cost) = cost.checked_sub(message.is_some().into())
             && let found @ Some(_) = self.after_whole_line(at.line, whole, cost)
         {
@@ -115,7 +115,7 @@ impl Search<'_> {
         // Or another program's message began in this line and ran to its end.
         self.lines.get(at.line + 1)?;
         let mut kept = before;
-        let last_cut = fitting + usize::from(step == Step::Impossible);
+        let last_cut = fitting + usize::from(step == Scanned::Impossible);
         for (cut, &byte) in rest.iter().enumerate().take(last_cut) {
             let price = match byte {
                 _ if message == Some(cut) => 0,
@@ -143,7 +143,7 @@ impl Search<'_> {
                 continue;
             };
             let mut scan = scan;
-            if self.extend(&mut scan, if adds_space { b" " } else { b"" })? == Step::More
+            if self.extend(&mut scan, if adds_space { b" " } else { b"" })? == Scanned::More
                 && let found @ Some(_) = self.next_line(line + 1, scan, cost)
             {
                 return found;
@@ -181,7 +181,7 @@ impl Search<'_> {
 
     /// Makes the text what `scan` has taken, and then as much of `bytes` as fits. `None` once the
     /// search has run out of work.
-    fn extend(&mut self, scan: &mut Scan, bytes: &[u8]) -> Option<Step> {
+    fn extend(&mut self, scan: &mut Scan, bytes: &[u8]) -> Option<Scanned> {
         self.work_left = self.work_left.saturating_sub(bytes.len() + 1);
         if self.work_left == 0 || self.readings_left == 0 {
             return None;

@@ -7,7 +7,7 @@ use axum::http::header::AUTHORIZATION;
 use axum::http::{HeaderMap, StatusCode};
 
 use super::refusal::Refusal;
-use crate::token::Token;
+use crate::files::Token;
 
 #[derive(clap::Args)]
 pub struct TokenFiles {

@@ -13,8 +13,7 @@ use tokio::net::TcpStream;
 use tokio::time::timeout;
 use tokio_rustls::TlsConnector;
 
-use crate::tls;
-use crate::token::Token;
+use crate::files::{Token, tls};
 
 const PATIENCE: Duration = Duration::from_secs(60);
 const LARGEST_ANSWER: usize = 1 << 30;
@@ -60,10 +59,10 @@ impl Address {
     }
 }
 
-pub enum Trouble {
+pub enum RequestError {
     /// The collector may be restarting or busy.
-    Passing(anyhow::Error),
-    Lasting(anyhow::Error),
+    Transient(anyhow::Error),
+    Permanent(anyhow::Error),
 }
 
 pub struct Client {
@@ -85,7 +84,7 @@ impl Client {
         })
     }
 
-    pub async fn get(&self, path: &str) -> Result<Bytes, Trouble> {
+    pub async fn get(&self, path: &str) -> Result<Bytes, RequestError> {
         let server = &self.address.authority;
         let answer = timeout(PATIENCE, self.exchange(path)).await;
         let (status, body) = answer
@@ -95,9 +94,9 @@ impl Client {
                 let is_tls = inner.is_some_and(|inner| inner.is::<rustls::Error>());
                 let error = anyhow!("cannot ask the collector at {server}: {error:#}");
                 if is_tls {
-                    Trouble::Lasting(error)
+                    RequestError::Permanent(error)
                 } else {
-                    Trouble::Passing(error)
+                    RequestError::Transient(error)
                 }
             })?;
         if status == StatusCode::OK {
@@ -108,9 +107,9 @@ impl Client {
         let error = anyhow!("{server} answered {status}: {why}");
         let may_pass = status.is_server_error() || status == StatusCode::TOO_MANY_REQUESTS;
         Err(if may_pass {
-            Trouble::Passing(error)
+            RequestError::Transient(error)
         } else {
-            Trouble::Lasting(error)
+            RequestError::Permanent(error)
         })
     }
 

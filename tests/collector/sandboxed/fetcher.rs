@@ -1,21 +1,22 @@
 //! The real fetcher, reporting to the real collector.
 
-use kit::{Behaviour, Process, Sandbox, Value, json, mcs_reply, wait_until};
+use kit::{Behaviour, Process, Value, json, mcs_reply, wait_until};
 
+use super::sandboxed_site;
 use crate::harness::*;
 
-fn only_machine() -> Value {
-    get("/v1/machines").json()[0].clone()
+fn only_machine(site: &Site) -> Value {
+    site.get("/v1/machines").json()[0].clone()
 }
 
 #[test]
 fn a_stuck_fetch_shows_with_its_cause_and_heals_and_its_console_tells_the_same() {
-    let sandbox = Sandbox::new();
-    sandbox.write("token", "secret");
-    let _collector = serve(&sandbox, &["--write-token-file=token"]);
+    let (sandbox, site) = sandboxed_site();
+    site.write("token", "secret");
+    let _collector = site.serve(&["--write-token-file=token"]);
     let cluster = sandbox.cluster();
     cluster.server.play(Behaviour::Absent);
-    let sink = format!("{URL}/v1/reports");
+    let sink = format!("{}/v1/reports", site.url);
     let fetch = sandbox.fetch_pointer(cluster.pointer("worker"));
     let fetch = fetch
         .args(&[
@@ -28,7 +29,7 @@ fn a_stuck_fetch_shows_with_its_cause_and_heals_and_its_console_tells_the_same()
         ])
         .start();
 
-    let stuck = run(&sandbox, &["status", "--wait=1"]);
+    let stuck = site.run(&["status", "--wait=1"]);
     assert_fails(
         &stuck,
         3,
@@ -36,14 +37,14 @@ fn a_stuck_fetch_shows_with_its_cause_and_heals_and_its_console_tells_the_same()
     );
     cluster.server.play(Behaviour::Serve);
     let console = fetch.finish().success();
-    run(&sandbox, &["status", "--wait=1"]).success();
-    let row = only_machine();
+    site.run(&["status", "--wait=1"]).success();
+    let row = only_machine(&site);
     assert_eq!(
         [&row["progress"], &row["pool"]],
         ["config delivered", "worker"]
     );
 
-    let mut decode = command(&sandbox, &["decode", "--json"]);
+    let mut decode = site.command(&["decode", "--json"]);
     let decoded = Process::start_with_input(&mut decode, console.stderr.clone().into())
         .finish()
         .success();
@@ -53,7 +54,7 @@ fn a_stuck_fetch_shows_with_its_cause_and_heals_and_its_console_tells_the_same()
         .lines()
         .map(|line| line.parse().unwrap())
         .collect();
-    let stored = machine(row["id"].as_str().unwrap())["reports"].take();
+    let stored = site.machine(row["id"].as_str().unwrap())["reports"].take();
     let stored = stored
         .as_array()
         .unwrap()
@@ -70,32 +71,32 @@ fn a_stuck_fetch_shows_with_its_cause_and_heals_and_its_console_tells_the_same()
 
 #[test]
 fn reports_wait_for_a_collector_that_starts_late() {
-    let sandbox = Sandbox::new();
+    let (sandbox, site) = sandboxed_site();
     let cluster = sandbox.cluster();
     let fetch = sandbox.fetch_pointer(cluster.pointer("wroker"));
     // The address alone will do for a sink.
     let fetch = fetch
-        .args(&["--report", URL, "--stuck-after", "1s"])
+        .args(&["--report", &site.url, "--stuck-after", "1s"])
         .start();
     fetch.wait_for_code("HTTP_5XX");
-    let _collector = serve(&sandbox, &[]);
+    let _collector = site.serve(&[]);
     wait_until("the pool is flagged", || {
-        only_machine()["flags"] == json!(["pool-never-served"])
+        only_machine(&site)["flags"] == json!(["pool-never-served"])
     });
-    let timeline = machine(only_machine()["id"].as_str().unwrap());
+    let timeline = site.machine(only_machine(&site)["id"].as_str().unwrap());
     assert_eq!(timeline["reports"][0]["report"]["event"], "start");
 }
 
 #[test]
 fn the_real_servers_stale_no_proxy_and_old_spec_are_seen_in_real_reports() {
-    let sandbox = Sandbox::new();
+    let (sandbox, site) = sandboxed_site();
     let server = sandbox.http();
     let replies = [
         ("a", "small-3.3.0.ign", "3.3.0"),
         ("b", "small-3.3.0-stale-noproxy.ign", "3.3.0"),
         ("old", "small-2.2.0.ign", "2.2.0"),
     ];
-    let _collector = serve(&sandbox, &[]);
+    let _collector = site.serve(&[]);
     for (id, reply, spec) in replies {
         let url = server.file(
             if id == "old" {
@@ -112,13 +113,13 @@ fn the_real_servers_stale_no_proxy_and_old_spec_are_seen_in_real_reports() {
             .success();
         // One host plays all three machines.
         for line in fetched.stdout.lines() {
-            send(&changed(
+            site.send(&changed(
                 line.parse().unwrap(),
                 json!({"machine": {"id": id}}),
             ));
         }
     }
-    let drift = machine("a")["findings"]["config-drift"].take();
+    let drift = site.machine("a")["findings"]["config-drift"].take();
     assert!(
         drift
             .as_str()
@@ -126,5 +127,5 @@ fn the_real_servers_stale_no_proxy_and_old_spec_are_seen_in_real_reports() {
             .ends_with("NO_PROXY differs between the two."),
         "{drift}"
     );
-    assert_eq!(machine("old")["flags"], json!(["spec-skew"]));
+    assert_eq!(site.machine("old")["flags"], json!(["spec-skew"]));
 }

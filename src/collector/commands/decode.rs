@@ -1,7 +1,5 @@
 //! `decode`: the fleet from serial console logs, for machines whose reports never arrived.
 
-mod serial;
-
 use std::collections::{HashMap, HashSet};
 use std::fs::File;
 use std::io::{self, ErrorKind, Read, Write};
@@ -11,11 +9,11 @@ use std::time::Duration;
 
 use anyhow::Context;
 
-use self::serial::{Decoder, Found};
+use super::table;
+use crate::files::ListFiles;
 use crate::fleet::{Fleet, Row, Rules};
-use crate::list_files::ListFiles;
 use crate::report::Report;
-use crate::table;
+use crate::serial::{Decoder, Found};
 use crate::text::{counted, log};
 use crate::time::Millis;
 
@@ -33,14 +31,14 @@ pub struct Options {
 
 pub fn run(options: &Options) -> anyhow::Result<ExitCode> {
     let lists = options.lists.read()?;
-    let mut reading = Reading {
+    let mut reader = LogReader {
         prints_json: options.json,
-        ..Reading::default()
+        ..LogReader::default()
     };
     let mut exit = ExitCode::SUCCESS;
     for path in &options.logs {
         // One unreadable log must not hide what the others say.
-        if let Err(error) = reading.read(path)? {
+        if let Err(error) = reader.read(path)? {
             log(format_args!("cannot read {}: {error}", path.display()));
             exit = ExitCode::FAILURE;
         }
@@ -49,15 +47,15 @@ pub fn run(options: &Options) -> anyhow::Result<ExitCode> {
         // Logs carry no common time, so all their configs count as served together.
         let rules = Rules {
             drift_window: Duration::MAX,
-            watch: None,
+            silence: None,
         };
-        let end = reading
+        let end = reader
             .clocks
             .values()
             .map(|clock| clock.last)
             .max()
             .unwrap_or(0);
-        let all = reading.fleet.assess(&lists, &rules, end);
+        let all = reader.fleet.assess(&lists, &rules, end);
         let rows = all.iter().map(|one| {
             Row::new(
                 one,
@@ -68,14 +66,14 @@ pub fn run(options: &Options) -> anyhow::Result<ExitCode> {
     }
     log(format_args!(
         "{}, {} torn",
-        counted(reading.seen.len(), "report"),
-        reading.torn
+        counted(reader.seen.len(), "report"),
+        reader.torn
     ));
     Ok(exit)
 }
 
 #[derive(Default)]
-struct Reading {
+struct LogReader {
     prints_json: bool,
     fleet: Fleet,
     /// A report printed on two consoles is in the log twice.
@@ -84,7 +82,7 @@ struct Reading {
     clocks: HashMap<String, Clock>,
 }
 
-impl Reading {
+impl LogReader {
     /// The outer error is from writing, the inner from reading.
     fn read(&mut self, path: &Path) -> io::Result<io::Result<()>> {
         let mut input: Box<dyn Read> = match path.to_str() {

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::io::{self, BufWriter, Write};
 
 use crate::fleet::{Row, State};
-use crate::text::{counted, inert, plain};
+use crate::text::{counted, escape_controls, plain};
 use crate::time::{SECOND, rounded};
 
 const HEADINGS: [&str; 7] = ["MACHINE", "NAME", "POOL", "STATE", "STAGE", "FOR", "DETAIL"];
@@ -71,7 +71,7 @@ fn cells(row: &Row) -> [String; HEADINGS.len()] {
         lasted.as_deref(),
         Some(&detail.join(", ")),
     ]
-    .map(|cell| inert(cell.unwrap_or("-")).into_owned())
+    .map(|cell| escape_controls(cell.unwrap_or("-")).into_owned())
 }
 
 fn write_problems(out: &mut impl Write, rows: &[Row]) -> io::Result<()> {
@@ -86,7 +86,12 @@ fn write_problems(out: &mut impl Write, rows: &[Row]) -> io::Result<()> {
         let Some(size) = sizes.remove(&row.cause) else {
             continue;
         };
-        writeln!(out, "\n{}: {}", counted(size, "machine"), inert(&row.cause))?;
+        writeln!(
+            out,
+            "\n{}: {}",
+            counted(size, "machine"),
+            escape_controls(&row.cause)
+        )?;
         if row.summary != row.cause {
             write_wrapped(out, &format!("{}.", row.summary))?;
         }
@@ -106,7 +111,7 @@ fn write_problems(out: &mut impl Write, rows: &[Row]) -> io::Result<()> {
 
 fn write_wrapped(out: &mut impl Write, paragraph: &str) -> io::Result<()> {
     let mut line = String::from(" ");
-    for word in inert(paragraph).split(' ') {
+    for word in escape_controls(paragraph).split(' ') {
         if line.len() > 1 && line.len() + 1 + word.len() > WIDTH {
             writeln!(out, "{line}")?;
             line.truncate(1);

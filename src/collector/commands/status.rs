@@ -1,7 +1,5 @@
 //! `status`: prints the fleet, at once or when an install has come to an end.
 
-mod client;
-
 use std::io::{self, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -12,10 +10,10 @@ use serde::Deserialize;
 use serde_json::Value;
 use tokio::time::{sleep, timeout};
 
-use self::client::{Address, Client, Trouble};
+use super::client::{Address, Client, RequestError};
+use super::table;
 use crate::fleet::{Row, State};
 use crate::report::{STAGES, stage_rank};
-use crate::table;
 use crate::text::{counted, log};
 use crate::time::parse_duration;
 
@@ -90,7 +88,9 @@ pub async fn run(options: Options) -> anyhow::Result<ExitCode> {
         }
         None => match watcher.look().await {
             Ok(_) => ExitCode::SUCCESS,
-            Err(Trouble::Passing(error) | Trouble::Lasting(error)) => return Err(error),
+            Err(RequestError::Transient(error) | RequestError::Permanent(error)) => {
+                return Err(error);
+            }
         },
     };
     // A script that pipes the table into `head` must still get the verdict.
@@ -109,11 +109,12 @@ struct Watcher<'a> {
 }
 
 impl Watcher<'_> {
-    async fn look(&mut self) -> Result<&[Row], Trouble> {
+    async fn look(&mut self) -> Result<&[Row], RequestError> {
         let query = serde_urlencoded::to_string([("pool", &self.options.pool)]).unwrap_or_default();
         let body = self.client.get(&format!("/v1/machines?{query}")).await?;
-        let unreadable =
-            |error| Trouble::Lasting(anyhow!("the answer is not a list of machines: {error}"));
+        let unreadable = |error| {
+            RequestError::Permanent(anyhow!("the answer is not a list of machines: {error}"))
+        };
         let (mut rows, mut values) = (Vec::new(), Vec::new());
         for value in serde_json::from_slice::<Vec<Value>>(&body).map_err(unreadable)? {
             let row = Row::deserialize(&value).map_err(unreadable)?;
@@ -141,8 +142,8 @@ impl Watcher<'_> {
                     Some(exit) => return Ok(exit),
                     None => table::tally(rows),
                 },
-                Err(Trouble::Passing(error)) => format!("{error}; trying again"),
-                Err(Trouble::Lasting(error)) => return Err(error),
+                Err(RequestError::Transient(error)) => format!("{error}; trying again"),
+                Err(RequestError::Permanent(error)) => return Err(error),
             };
             if news != last_news {
                 log(&news);

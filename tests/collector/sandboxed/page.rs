@@ -1,19 +1,20 @@
 //! The page in Chromium.
 
-use kit::{Sandbox, Value, json, wait_until};
+use kit::{Value, json, wait_until};
 
-use crate::browser::Browser;
+use super::browser::Browser;
+use super::sandboxed_site;
 use crate::harness::*;
 
 const MINUTE: u64 = 60_000;
 
 /// Sends one boot's reports, newest first, so that their uptimes date them in the past.
-fn tell(name: &str, number: usize, events: &[(u64, Value)]) {
+fn tell(site: &Site, name: &str, number: usize, events: &[(u64, Value)]) {
     let id = format!("52:54:00:1a:{:02x}:{:02x}", number / 256, number % 256);
     let address = format!("10.20.{}.{}", number / 200, number % 200 + 10);
     let machine = json!({"id": id, "hostname": name, "arch": "x86_64", "os": "rhcos 9.6", "ignition": "2.21.0", "addresses": [address]});
     for (seq, (uptime, event)) in events.iter().enumerate().rev() {
-        send(&report(
+        site.send(&report(
             &id,
             seq as u64,
             changed(
@@ -32,7 +33,7 @@ fn lasting(fault: Value, minutes: u64, evidence: Value) -> Value {
 }
 
 /// An install on a bad day.
-fn send_fleet() {
+fn send_fleet(site: &Site) {
     let closed = |state, minutes| {
         lasting(
             fault(state, "TLS_CLOSED_EARLY", "worker"),
@@ -42,6 +43,7 @@ fn send_fleet() {
     };
     for n in 0..200 {
         tell(
+            site,
             &format!("worker-{n:03}"),
             n,
             &[(24 * MINUTE, closed("stuck", 23))],
@@ -64,6 +66,7 @@ fn send_fleet() {
     );
     let storage = served("storage", "rendered-storage-90be44d1");
     tell(
+        site,
         "storage-2",
         300,
         &[
@@ -83,6 +86,7 @@ fn send_fleet() {
     .enumerate()
     {
         tell(
+            site,
             &format!("master-{n}"),
             310 + n,
             &[
@@ -93,11 +97,13 @@ fn send_fleet() {
     }
     for n in 0..6 {
         tell(
+            site,
             &format!("gpu-{n}"),
             320 + n,
             &[(MINUTE, changed(done("files"), json!({"live": true})))],
         );
         tell(
+            site,
             &format!("infra-{n}"),
             330 + n,
             &[(MINUTE, changed(done("firstboot"), json!({"pool": "infra"})))],
@@ -107,18 +113,15 @@ fn send_fleet() {
 
 #[test]
 fn an_operator_goes_from_the_worst_problem_to_one_machines_timeline() {
-    let sandbox = Sandbox::new();
-    let _collector = serve(
-        &sandbox,
-        &[
-            "--expect",
-            &sandbox.write("expect", "52:54:00:1a:09:01 storage-3 pool=storage"),
-        ],
-    );
-    send_fleet();
+    let (sandbox, site) = sandboxed_site();
+    let _collector = site.serve(&[
+        "--expect",
+        &site.write("expect", "52:54:00:1a:09:01 storage-3 pool=storage"),
+    ]);
+    send_fleet(&site);
     let browser = Browser::start(&sandbox);
     browser.set_screen(1100, 1056, "light");
-    browser.open(URL);
+    browser.open(&site.url);
     assert_eq!(browser.texts("h1"), ["4 problems on 205 of 217 machines"]);
     assert_eq!(
         browser.texts(".card h2"),
@@ -166,11 +169,11 @@ fn an_operator_goes_from_the_worst_problem_to_one_machines_timeline() {
 
 #[test]
 fn the_page_keeps_itself_current_shows_markup_as_text_and_says_when_it_is_stale() {
-    let sandbox = Sandbox::new();
-    sandbox.write("token", "secret");
-    let mut collector = serve(&sandbox, &["--read-token-file=token"]);
+    let (sandbox, site) = sandboxed_site();
+    site.write("token", "secret");
+    let mut collector = site.serve(&["--read-token-file=token"]);
     let browser = Browser::start(&sandbox);
-    browser.open(&format!("http://operator:secret@{ADDRESS}/"));
+    browser.open(&format!("http://operator:secret@{}/", site.address));
     assert_eq!(browser.texts("h1"), ["No machine has reported yet"]);
 
     let markup = "\"'></title><img src=x onerror=alert(1)><script>alert(2)</script>&amp;#?/";
@@ -178,7 +181,7 @@ fn the_page_keeps_itself_current_shows_markup_as_text_and_says_when_it_is_stale(
         "machine": {"id": markup, "hostname": format!("{markup}\u{202e}"), "addresses": [markup], markup: markup},
         "stage": markup, "url": format!("javascript://{markup}"), "hint": markup, "evidence": {markup: [markup]}, markup: markup,
     });
-    send(&report(
+    site.send(&report(
         markup,
         1,
         changed(fault("stuck", markup, markup), everywhere),
@@ -195,7 +198,7 @@ fn the_page_keeps_itself_current_shows_markup_as_text_and_says_when_it_is_stale(
         let addresses = "[...document.links].map(a => a.href).concat(performance.getEntriesByType('resource').map(r => r.name))";
         assert_eq!(
             browser.evaluate(&format!(
-                "{addresses}.filter(a => new URL(a).host != location.host)"
+                "{addresses}.filter(a => new &site.url(a).host != location.host)"
             )),
             json!([])
         );
@@ -211,39 +214,40 @@ fn the_page_keeps_itself_current_shows_markup_as_text_and_says_when_it_is_stale(
     wait_until("the page says that it is stale", || {
         browser.texts("#stale").len() == 1
     });
-    let _collector = serve(&sandbox, &[]);
+    let _collector = site.serve(&[]);
     wait_until("the page recovers", || browser.texts("#stale").is_empty());
 }
 
 #[test]
 fn the_page_stays_small_however_many_machines_and_causes_there_are() {
-    let sandbox = Sandbox::new();
+    let (_sandbox, site) = sandboxed_site();
     let names: String = (0..20_000)
         .map(|n| format!("node-{n:05} pool=pool-{n}\n"))
         .collect();
-    let _collector = serve(&sandbox, &["--expect", &sandbox.write("expect", names)]);
+    let _collector = site.serve(&["--expect", &site.write("expect", names)]);
     for n in 0..60 {
-        send(&report(
+        site.send(&report(
             &n.to_string(),
             1,
             fault("stuck", &format!("CODE_{n}"), "worker"),
         ));
     }
-    let front = get("/");
+    let front = site.get("/");
     assert!(
         front
             .head
             .contains("content-security-policy: default-src 'none'")
     );
     assert!(front.body.contains("11 more causes") && front.body.len() < 60_000);
-    let second = get("/?state=silent&from=250").body;
+    let second = site.get("/?state=silent&from=250").body;
     assert!(
         second.contains("node-00250")
             && second.contains("from=500")
             && !second.contains("node-00500")
     );
     assert_eq!(
-        get(&format!("/?state=silent&from={}", usize::MAX)).status,
+        site.get(&format!("/?state=silent&from={}", usize::MAX))
+            .status,
         200
     );
 }

@@ -1,32 +1,21 @@
 //! `serve`: receives reports, and serves the page, the API and metrics.
 
-mod access;
-mod listener;
-mod metrics;
-mod refusal;
-mod routes;
-
 use std::io::{self, Write};
 use std::num::NonZeroU32;
 use std::path::PathBuf;
 use std::process::ExitCode;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Context;
 use tokio::signal::unix::{SignalKind, signal};
-use tokio::sync::watch;
 
-use self::access::{TokenFiles, Tokens};
-use self::listener::Listener;
-use self::metrics::Metrics;
-use self::refusal::Refusal;
-use crate::fleet::{Assessment, Boot, Lists, Rules, Watch};
-use crate::list_files::ListFiles;
-use crate::store::{Heartbeats, History, Limits, Store, Stored, Writer};
+use crate::files::{ListFiles, tls};
+use crate::fleet::{Rules, SilenceRules};
+use crate::server::{App, Listener, Metrics, TokenFiles, router};
+use crate::store::{History, Limits, Store, Writer};
 use crate::text::log;
-use crate::time::{self, Millis, parse_duration};
-use crate::tls;
+use crate::time::{self, parse_duration};
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -69,49 +58,6 @@ fn parse_retention(text: &str) -> anyhow::Result<Duration> {
     Ok(retention)
 }
 
-/// What every request shares.
-struct App {
-    /// Dropped first, because only the last connection to close can fold the log into the database.
-    history: Mutex<History>,
-    writer: Writer,
-    lists: watch::Receiver<Arc<Lists>>,
-    rules: Rules,
-    tokens: Tokens,
-    metrics: Arc<Metrics>,
-    max_machines: usize,
-}
-
-impl App {
-    /// Assesses the fleet as it is now, away from the thread that takes reports.
-    async fn view<T: Send + 'static>(
-        self: Arc<Self>,
-        show: impl FnOnce(&Self, &[Assessment], Millis) -> Result<T, Refusal> + Send + 'static,
-    ) -> Result<T, Refusal> {
-        let shown = tokio::task::spawn_blocking(move || {
-            let (fleet, lists, now) = (
-                self.writer.fleet(),
-                self.lists.borrow().clone(),
-                time::now(),
-            );
-            show(&self, &fleet.assess(&lists, &self.rules, now), now)
-        });
-        shown.await.map_err(anyhow::Error::from)?
-    }
-
-    /// The machine's boots with their reports, all newest first.
-    fn timeline<'a>(
-        &self,
-        one: &Assessment<'a>,
-        heartbeats: Heartbeats,
-    ) -> anyhow::Result<Vec<(&'a Boot, Vec<Stored>)>> {
-        let history = self.history.lock().unwrap_or_else(PoisonError::into_inner);
-        let boots = one.machine.into_iter().flat_map(|machine| machine.boots());
-        boots
-            .map(|boot| Ok((boot, history.of_boot(boot.id(), heartbeats)?)))
-            .collect()
-    }
-}
-
 pub async fn run(options: Options) -> anyhow::Result<ExitCode> {
     let tokens = options.tokens.read()?;
     let lists = options.lists.follow()?;
@@ -138,13 +84,13 @@ pub async fn run(options: Options) -> anyhow::Result<ExitCode> {
         retention: options.retention,
     };
     let (writer, writer_thread) = Writer::start(store, fleet, lists.clone(), limits);
-    let watch = Watch {
+    let silence = SilenceRules {
         reboot_grace: options.reboot_grace,
         away: last_report..time::now(),
     };
     let rules = Rules {
         drift_window: options.drift_window,
-        watch: Some(watch),
+        silence: Some(silence),
     };
     let app = App {
         writer,
@@ -158,7 +104,7 @@ pub async fn run(options: Options) -> anyhow::Result<ExitCode> {
 
     let stop = stop_signal()?;
     let _ = writeln!(io::stdout(), "listening on {}", listener.url());
-    listener.serve(routes::router(app.into()), stop).await;
+    listener.serve(router(app.into()), stop).await;
     // Closing the database folds its log into the main file.
     let closed = tokio::task::spawn_blocking(|| writer_thread.join().is_ok()).await?;
     Ok(if closed {

@@ -14,7 +14,7 @@ pub struct Scan {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Step {
+pub enum Scanned {
     More,
     Closed,
     Impossible,
@@ -22,17 +22,17 @@ pub enum Step {
 
 impl Scan {
     /// Takes bytes until one closes the JSON, or up to one that cannot come next.
-    pub fn take(&mut self, bytes: &[u8]) -> Step {
+    pub fn take(&mut self, bytes: &[u8]) -> Scanned {
         for &byte in bytes {
             if !self.accepts(byte) {
-                return Step::Impossible;
+                return Scanned::Impossible;
             }
             self.length += 1;
             if self.length > JSON_START && self.depth == 0 {
-                return Step::Closed;
+                return Scanned::Closed;
             }
         }
-        Step::More
+        Scanned::More
     }
 
     fn accepts(&mut self, byte: u8) -> bool {

@@ -1,0 +1,7 @@
+//! One module for each subcommand, and what they share.
+
+mod client;
+pub mod decode;
+pub mod serve;
+pub mod status;
+mod table;
