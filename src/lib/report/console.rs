@@ -3,31 +3,79 @@
 use core::fmt::{self, Display, Write};
 use core::time::Duration;
 
-use super::format::{Event, News};
+use super::format::{Event, Identity, News};
 use crate::failure::{Printable, State};
 
 /// Some terminals add a blank line after one that fills the last column.
 const WIDTH: usize = 79;
 const INDENT: &str = "    ";
+const CUT_MARK: &str = "...";
+/// The most lines of an explanation. A screen of 24 keeps room for what else the boot has to say.
+const TALLEST: usize = 20;
+/// A name, an id and two addresses fit.
+const MACHINE_LINES: usize = 2;
+const URL_LINES: usize = 3;
 
-/// What happened, the evidence, and what to do.
-pub fn explanation(news: News<'_>) -> impl Display {
-    fmt::from_fn(move |f| {
+/// What happened, to which machine, the evidence, and what to do. It fits one screen, and the
+/// evidence is what gives way.
+pub fn explanation(news: News<'_>, machine: Option<&Identity>) -> impl Display {
+    let opening = fmt::from_fn(move |f| {
         headline(news).fmt(f)?;
         if let Some(code) = news.code {
             paragraph(format_args!("  {}.", code.meaning())).fmt(f)?;
         }
-        if !news.target.url.is_empty() {
-            paragraph(format_args!("  From: {}", news.target.url)).fmt(f)?;
+        if let Some(machine) = machine {
+            let names = names(machine);
+            wrap(f, &format_args!("  Machine: {names}"), MACHINE_LINES)?;
         }
+        match news.target.url.as_str() {
+            "" => Ok(()),
+            url => wrap(f, &format_args!("  From: {url}"), URL_LINES),
+        }
+    });
+    let advice = fmt::from_fn(move |f| match news.hint {
+        "" => Ok(()),
+        hint => paragraph(format_args!("  What to do: {hint}")).fmt(f),
+    });
+    fmt::from_fn(move |f| {
+        opening.fmt(f)?;
         if !news.evidence.is_empty() {
-            paragraph(format_args!("  Seen: {}", news.evidence)).fmt(f)?;
+            let room = TALLEST.saturating_sub(height(&opening) + height(&advice));
+            wrap(f, &format_args!("  Seen: {}", news.evidence), room.max(1))?;
         }
-        if !news.hint.is_empty() {
-            paragraph(format_args!("  What to do: {}", news.hint)).fmt(f)?;
-        }
-        Ok(())
+        advice.fmt(f)
     })
+}
+
+/// The id and the first address come first, since the host name can be long.
+fn names(machine: &Identity) -> impl Display {
+    fmt::from_fn(move |f| {
+        f.write_str(&machine.id)?;
+        if machine.addresses.is_empty() {
+            f.write_str("; no address")?;
+        }
+        for address in machine.addresses.iter().take(2) {
+            write!(f, "; {address}")?;
+        }
+        match machine.hostname.as_str() {
+            "" => Ok(()),
+            name => write!(f, "; {name}"),
+        }
+    })
+}
+
+/// How many lines `text` has.
+pub fn height(text: &dyn Display) -> usize {
+    struct Count(usize);
+    impl Write for Count {
+        fn write_str(&mut self, text: &str) -> fmt::Result {
+            self.0 += text.bytes().filter(|byte| *byte == b'\n').count();
+            Ok(())
+        }
+    }
+    let mut count = Count(0);
+    let _ = write!(count, "{text}");
+    count.0
 }
 
 /// Alone, this is a heartbeat.
@@ -61,13 +109,15 @@ pub fn headline(news: News<'_>) -> impl Display {
 
 /// `text` as printable ASCII, broken into lines that fit.
 pub fn paragraph(text: impl Display) -> impl Display {
-    fmt::from_fn(move |f| wrap(f, &text))
+    fmt::from_fn(move |f| wrap(f, &text, usize::MAX))
 }
 
-fn wrap(out: &mut dyn Write, text: &dyn Display) -> fmt::Result {
+fn wrap(out: &mut dyn Write, text: &dyn Display, most_lines: usize) -> fmt::Result {
     let mut lines = Lines {
         out,
         line: heapless::String::new(),
+        breaks_left: most_lines - 1,
+        is_cut: false,
     };
     write!(Printable(&mut lines), "{text}")?;
     writeln!(lines.out, "{}", lines.line)
@@ -76,11 +126,19 @@ fn wrap(out: &mut dyn Write, text: &dyn Display) -> fmt::Result {
 struct Lines<'a> {
     out: &'a mut dyn Write,
     line: heapless::String<{ WIDTH + 1 }>,
+    breaks_left: usize,
+    is_cut: bool,
 }
 
 impl Lines<'_> {
     /// Breaks between facts or else at the last blank, unless that would leave the line mostly empty.
     fn break_line(&mut self) -> fmt::Result {
+        if self.breaks_left == 0 {
+            self.is_cut = true;
+            self.line.truncate(WIDTH - CUT_MARK.len());
+            return self.line.write_str(CUT_MARK);
+        }
+        self.breaks_left -= 1;
         let full = core::mem::take(&mut self.line);
         let is_late = |at: &usize| *at > WIDTH / 4;
         let between_facts = full.rfind("; ").map(|at| at + 1).filter(is_late);
@@ -94,6 +152,9 @@ impl Lines<'_> {
 impl Write for Lines<'_> {
     fn write_str(&mut self, ascii: &str) -> fmt::Result {
         ascii.chars().try_for_each(|c| {
+            if self.is_cut {
+                return Ok(());
+            }
             self.line.write_char(c)?;
             if self.line.len() > WIDTH {
                 self.break_line()?;

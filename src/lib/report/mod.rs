@@ -42,4 +42,28 @@ pub trait Outlet {
 
     /// Shows whole lines to people. It must not block.
     fn show(&self, lines: &dyn Display);
+
+    /// The same for a report. An outlet that has a screen makes use of its parts.
+    fn show_report(&self, report: Shown<'_>) {
+        self.show(&format_args!("{}{}", report.line, report.words));
+    }
+}
+
+/// A report as consoles get it.
+#[derive(Clone, Copy)]
+pub struct Shown<'a> {
+    /// The JSON line, for logs that may be decoded. It is empty for a heartbeat.
+    pub line: &'a dyn Display,
+    pub words: &'a dyn Display,
+    pub fault: Standing<'a>,
+}
+
+/// What a screen should keep in view from now on.
+#[derive(Clone, Copy)]
+pub enum Standing<'a> {
+    /// The explanation of what is wrong.
+    Fault(&'a dyn Display),
+    Nothing,
+    /// A warning has no bearing on it.
+    Unchanged,
 }

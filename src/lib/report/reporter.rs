@@ -4,18 +4,16 @@ use core::cell::{Cell, RefCell};
 use core::fmt::{self, Write};
 use core::time::Duration;
 
-use super::format::{Event, News, Report};
+use super::format::{Event, Identity, News, Report};
 use super::outbox::{Outbox, Patience, jittered, until};
-use super::{Outlet, console, line};
+use super::{Outlet, Shown, Standing, console, line};
 use crate::failure::{Code, Evidence, Failure, State};
 use crate::host::Entropy;
 use crate::progress::{FailedAttempt, Fetched, Observer, Target};
 use crate::time::{Clock, Instant, before, millis, yield_now};
 
-/// Heartbeats would push the explanation off a screen of 24 lines, so it is shown again after this
-/// many of them, though never sooner than [`REMINDER_GAP`].
-const HEARTBEATS_PER_REMINDER: u32 = 12;
-const REMINDER_GAP: Duration = Duration::from_secs(300);
+/// The lines of a serial terminal, less that of the cursor.
+const SCREEN_LINES: usize = 23;
 
 pub struct Reporter<'a> {
     clock: &'a dyn Clock,
@@ -24,13 +22,14 @@ pub struct Reporter<'a> {
     outboxes: &'a [Outbox<'a>],
     heartbeat: Duration,
     next_heartbeat: Cell<Instant>,
-    /// When an explanation was last shown, and the heartbeats since.
-    explained: Cell<(Instant, u32)>,
+    /// How many lines ago the fault's explanation began.
+    explained: Cell<usize>,
     progress: RefCell<Progress>,
     /// Checksums of the latest warnings, which every attempt would repeat.
     warned: RefCell<heapless::HistoryBuf<u32, 32>>,
     mentions_sinks: Cell<bool>,
     shows_json: Cell<bool>,
+    names_machine: Cell<bool>,
 }
 
 #[derive(Default)]
@@ -64,6 +63,7 @@ impl<'a> Reporter<'a> {
             warned: RefCell::default(),
             mentions_sinks: Cell::new(true),
             shows_json: Cell::new(true),
+            names_machine: Cell::new(false),
         }
     }
 
@@ -151,6 +151,11 @@ impl<'a> Reporter<'a> {
     /// For a console whose log nobody will decode.
     pub fn show_words_only(&self) {
         self.shows_json.set(false);
+    }
+
+    /// For a console that is seen from afar, as one picture among many.
+    pub fn name_the_machine(&self) {
+        self.names_machine.set(true);
     }
 
     /// Must be polled beside the stage's work.
@@ -244,25 +249,39 @@ impl<'a> Reporter<'a> {
         let json = report.json();
         self.outboxes.iter().for_each(|outbox| outbox.post(&json));
         self.outlet.record(&json);
-        self.show(news, &json);
+        self.show(news, report.machine, &json);
     }
 
-    fn show(&self, news: News<'_>, json: &str) {
-        let now = self.clock.now();
-        let (explained_at, heartbeats) = self.explained.replace((now, 0));
-        let needs_reminder = news.code.is_some()
-            && heartbeats >= HEARTBEATS_PER_REMINDER
-            && now - explained_at >= REMINDER_GAP;
-        let explanation = console::explanation(news);
+    fn show(&self, news: News<'_>, machine: &Identity, json: &str) {
+        let is_fault = news.code.is_some() && news.event != Event::Warning;
+        let machine = (is_fault && self.names_machine.get()).then_some(machine);
+        let (explanation, headline) =
+            (console::explanation(news, machine), console::headline(news));
+        // Under systemd, a line of its own follows each message.
+        let lines_of = |words: &dyn fmt::Display| console::height(words) + 1;
         let is_news = news.event != Event::Heartbeat;
-        if is_news && self.shows_json.get() {
-            (self.outlet).show(&format_args!("{}{explanation}", line::framed(json)));
-        } else if is_news || needs_reminder {
-            self.outlet.show(&explanation);
-        } else {
-            self.outlet.show(&console::headline(news));
-            (self.explained).set((explained_at, heartbeats.saturating_add(1)));
-        }
+        let after_headline = self.explained.get() + lines_of(&headline);
+        let (words, explained): (&dyn fmt::Display, _) = match (is_news, is_fault) {
+            (true, false) => (&explanation, SCREEN_LINES),
+            (false, false) => (&headline, SCREEN_LINES),
+            (false, true) if after_headline <= SCREEN_LINES => (&headline, after_headline),
+            (_, true) => (&explanation, lines_of(&explanation)),
+        };
+        self.explained.set(explained);
+        let line = line::framed(json);
+        self.outlet.show_report(Shown {
+            line: if is_news && self.shows_json.get() {
+                &line
+            } else {
+                &""
+            },
+            words,
+            fault: match news.event {
+                Event::Warning => Standing::Unchanged,
+                _ if is_fault => Standing::Fault(&explanation),
+                _ => Standing::Nothing,
+            },
+        });
     }
 }
 

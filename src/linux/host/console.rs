@@ -11,8 +11,10 @@ use std::rc::Rc;
 use std::task::Poll;
 use std::time::Duration;
 
+use ignfetch::report::{Shown, Standing};
 use ignfetch::time::{Clock, sleep};
 
+use super::screen::Screen;
 use super::stream::Stream;
 use super::{Poller, read_fact};
 
@@ -25,7 +27,12 @@ const STALLED_AFTER: Duration = Duration::from_millis(250);
 pub enum Audience<'a> {
     StandardOutput,
     StandardError,
+    /// Those of PID 1, which has them to itself.
     ActiveConsoles,
+    /// The same in an initramfs that systemd runs.
+    SharedConsoles,
+    /// The same in the real root, where a login prompt has the screen. Standard error is the journal.
+    SharedConsolesAndJournal,
     /// The `console` setting: names under `/dev`, paths or `stderr`, separated by commas.
     Listed(&'a str),
 }
@@ -37,10 +44,17 @@ enum Place {
     Path(PathBuf),
 }
 
+struct Console {
+    place: Place,
+    stream: Stream,
+    /// A virtual terminal that the `console` setting did not ask for by name.
+    screen: Option<Screen>,
+}
+
 pub struct Consoles<'a> {
     audience: Audience<'a>,
     poller: &'a Poller,
-    open: RefCell<Vec<(Place, Stream)>>,
+    open: RefCell<Vec<Console>>,
 }
 
 impl<'a> Consoles<'a> {
@@ -52,13 +66,21 @@ impl<'a> Consoles<'a> {
         }
     }
 
-    pub fn write(&self, lines: &str) {
-        let lines = Rc::<str>::from(lines);
-        self.hand_out(&lines, 0);
+    pub fn write(&self, lines: &dyn fmt::Display) {
+        self.show(Shown {
+            line: &"",
+            words: lines,
+            fault: Standing::Unchanged,
+        });
+    }
+
+    pub fn show(&self, report: Shown<'_>) {
+        let log = Rc::<str>::from(format!("{}{}", report.line, report.words));
+        self.hand_out(report, &log, 0);
         // A console that was hung up fails once, and works when it is opened again.
         let served = self.open.borrow().len();
         self.open_missing();
-        self.hand_out(&lines, served);
+        self.hand_out(report, &log, served);
     }
 
     /// Must be polled for slow consoles to get the rest of their lines.
@@ -81,7 +103,7 @@ impl<'a> Consoles<'a> {
                 .open
                 .borrow()
                 .iter()
-                .map(|(_, stream)| stream.unsent())
+                .map(|console| console.stream.unsent())
                 .sum();
             match unsent {
                 0 => return,
@@ -93,21 +115,34 @@ impl<'a> Consoles<'a> {
         }
     }
 
-    fn hand_out(&self, lines: &Rc<str>, from: usize) {
-        for (_, stream) in &mut self.open.borrow_mut()[from..] {
-            stream.push(Rc::clone(lines));
+    fn hand_out(&self, report: Shown<'_>, log: &Rc<str>, from: usize) {
+        let is_shared = matches!(
+            self.audience,
+            Audience::SharedConsoles | Audience::SharedConsolesAndJournal
+        );
+        // systemd's "Job ... running" ticker erases the line above the cursor, so it is given one.
+        let spare_line = if is_shared { "\n" } else { "" };
+        let spaced = Rc::<str>::from(format!("{log}{spare_line}"));
+        for console in &mut self.open.borrow_mut()[from..] {
+            console
+                .stream
+                .push(match (&mut console.screen, &console.place) {
+                    (Some(screen), _) => screen.update(report, spare_line).into(),
+                    (None, Place::Path(_)) => Rc::clone(&spaced),
+                    (None, _) => Rc::clone(log),
+                });
         }
         self.pump();
     }
 
     fn abandon_held_up(&self) {
-        for (_, stream) in self.open.borrow_mut().iter_mut() {
-            stream.abandon_if_held_up();
+        for console in self.open.borrow_mut().iter_mut() {
+            console.stream.abandon_if_held_up();
         }
     }
 
     fn pump(&self) {
-        (self.open.borrow_mut()).retain_mut(|(_, stream)| stream.pump(self.poller).is_ok());
+        (self.open.borrow_mut()).retain_mut(|console| console.stream.pump(self.poller).is_ok());
     }
 
     /// Runs for each message, since a console's driver may load late.
@@ -117,8 +152,10 @@ impl<'a> Consoles<'a> {
             Audience::StandardError => self.add(Place::StandardError),
             Audience::Listed("none") => return,
             Audience::Listed(list) => listed(list).for_each(|place| self.add(place)),
-            Audience::ActiveConsoles => {
-                (active(Path::new("/")).into_iter()).for_each(|path| self.add(Place::Path(path)));
+            Audience::ActiveConsoles | Audience::SharedConsoles => self.add_active(),
+            Audience::SharedConsolesAndJournal => {
+                self.add(Place::StandardError);
+                self.add_active();
             }
         }
         let is_for_people = !matches!(self.audience, Audience::StandardOutput);
@@ -127,9 +164,13 @@ impl<'a> Consoles<'a> {
         }
     }
 
+    fn add_active(&self) {
+        (active(Path::new("/")).into_iter()).for_each(|path| self.add(Place::Path(path)));
+    }
+
     fn add(&self, place: Place) {
         let mut open = self.open.borrow_mut();
-        if open.len() == MOST_CONSOLES || open.iter().any(|(known, _)| *known == place) {
+        if open.len() == MOST_CONSOLES || open.iter().any(|known| known.place == place) {
             return;
         }
         let stream = match &place {
@@ -137,7 +178,18 @@ impl<'a> Consoles<'a> {
             Place::StandardError => Stream::inherit(io::stderr().as_fd()),
             Place::Path(path) => Stream::open(path),
         };
-        open.extend(stream.ok().map(|stream| (place, stream)));
+        let Ok(stream) = stream else { return };
+        let screen = match self.audience {
+            _ if !stream.is_virtual_terminal() => None,
+            Audience::ActiveConsoles | Audience::SharedConsoles => Some(Screen::with_banner()),
+            Audience::SharedConsolesAndJournal => Some(Screen::scrolling()),
+            _ => None,
+        };
+        open.push(Console {
+            place,
+            stream,
+            screen,
+        });
     }
 }
 

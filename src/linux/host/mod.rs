@@ -9,6 +9,7 @@ pub mod machine;
 mod poller;
 mod redact;
 mod roots;
+mod screen;
 mod stream;
 pub mod tool;
 

@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::fs::File;
 use std::io;
 use std::os::fd::{AsRawFd, BorrowedFd};
-use std::os::unix::fs::{FileTypeExt, OpenOptionsExt};
+use std::os::unix::fs::{FileTypeExt, MetadataExt, OpenOptionsExt};
 use std::path::Path;
 use std::rc::Rc;
 
@@ -95,6 +95,13 @@ impl Stream {
             }
         }
         Ok(())
+    }
+
+    /// Whether it is `tty0` to `tty63`, whose numbers serial ports follow.
+    pub fn is_virtual_terminal(&self) -> bool {
+        const TTY_MAJOR: u32 = 4;
+        let device = self.file.metadata().map_or(0, |file| file.rdev());
+        rustix::fs::major(device) == TTY_MAJOR && rustix::fs::minor(device) < 64
     }
 
     /// The bytes that have not left the machine.

@@ -77,6 +77,9 @@ fn open(setup: &Setup, body: &mut dyn FnMut(&Session<'_>)) {
         .map(|(sink, queue)| Outbox::new(*sink, queue, store, poller))
         .collect();
     let reporter = Reporter::new(poller, host.entropy, &outlet, &outboxes, settings.heartbeat);
+    if setup.role != Role::Command {
+        reporter.name_the_machine();
+    }
     body(&Session {
         setup,
         host,

@@ -4,7 +4,7 @@ use std::cell::{Cell, OnceCell};
 use std::fmt::Display;
 
 use ignfetch::host::{Entropy, Network};
-use ignfetch::report::{Identity, Outlet};
+use ignfetch::report::{Identity, Outlet, Shown};
 
 use super::boot::Boot;
 use super::{Role, Setup};
@@ -81,12 +81,16 @@ impl Outlet for ProcessOutlet<'_> {
     fn record(&self, json: &str) {
         notes::note_report(json);
         if self.setup.settings.json {
-            self.standard_output.write(&format!("{json}\n"));
+            self.standard_output.write(&format_args!("{json}\n"));
         }
     }
 
     fn show(&self, lines: &dyn Display) {
-        self.consoles.write(&lines.to_string());
+        self.consoles.write(lines);
+    }
+
+    fn show_report(&self, report: Shown<'_>) {
+        self.consoles.show(report);
     }
 }
 

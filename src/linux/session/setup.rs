@@ -33,6 +33,8 @@ pub struct Setup {
     pub settings: Settings<'static>,
     /// The version of the image's Ignition, where it is known.
     pub ignition: &'static str,
+    /// Whether this is the unit that reports from the real root.
+    pub follows_first_boot: bool,
     complaints: Vec<Complaint<'static>>,
 }
 
@@ -71,6 +73,7 @@ impl Setup {
             role,
             settings,
             ignition: release.version.leak(),
+            follows_first_boot: false,
             complaints,
         };
         bad_flag.map_or(Ok(setup), Err)
@@ -83,7 +86,9 @@ impl Setup {
     pub(super) fn audience(&self) -> Audience<'static> {
         match self.settings.console {
             Some(list) => Audience::Listed(list),
-            None if self.is_early_boot() => Audience::ActiveConsoles,
+            None if self.role == Role::Init => Audience::ActiveConsoles,
+            None if self.is_early_boot() => Audience::SharedConsoles,
+            None if self.follows_first_boot => Audience::SharedConsolesAndJournal,
             None => Audience::StandardError,
         }
     }

@@ -1,6 +1,6 @@
 use super::*;
 use crate::failure::{Code, Evidence, Failure, State};
-use crate::progress::Observer;
+use crate::progress::{Observer, Target};
 
 #[test]
 fn only_a_new_code_or_state_is_a_failure_report() {
@@ -101,6 +101,39 @@ fn any_screenful_of_a_long_wait_says_what_to_do() {
         lines
             .windows(24)
             .all(|screen| screen.concat().contains("What to do"))
+    );
+}
+
+#[test]
+fn the_tallest_explanation_fits_a_screen_with_the_machine_and_the_whole_hint() {
+    let mut world = World::default();
+    world.machine.id = "52:54:00:12:34:56".try_into().unwrap();
+    world.machine.hostname = "n".repeat(128).as_str().try_into().unwrap();
+    let addresses = ["192.0.2.31", "2001:db8:1111:2222:3333:4444:5555:6666"];
+    world.machine.addresses = addresses.map(|it| it.parse().unwrap()).into();
+    let reporter = world.reporter(&[]);
+    reporter.name_the_machine();
+    reporter.show_words_only();
+    reporter.enter(&"s".repeat(64));
+    reporter.attempting(&Target::named("u".repeat(600)), 1);
+    let hint = "Look at the server, then at the load balancer, then at the firewall, then at the \
+        name server, then at the switch, and last of all at the cable.";
+    let long = || "word ".repeat(48);
+    let failure = Failure::new(Code::TcpRefused).hint(hint);
+    reporter.failing(
+        &failure
+            .text("a", long())
+            .text("b", long())
+            .text("c", long()),
+    );
+    let console = world.console.borrow();
+    assert_eq!(console.lines().count(), 20, "{console}");
+    assert!(console.lines().all(|line| line.len() < 80), "{console}");
+    let words = console.split_whitespace().collect::<Vec<_>>().join(" ");
+    assert!(words.contains("Machine: 52:54:00:12:34:56; 192.0.2.31; 2001:db8:"));
+    assert!(
+        words.contains("Seen: a: word") && words.ends_with(hint),
+        "{console}"
     );
 }
 

@@ -41,6 +41,7 @@ pub fn main(invocation: &Invocation) -> Result<u8, Usage> {
     let mut setup = invocation.setup_from(settings, Role::Unit)?;
     // The real root's network belongs to its network manager.
     setup.settings.net = Backend::Kernel;
+    setup.follows_first_boot = true;
     setup.ignition = read_fact(layout::IGNITION).unwrap_or_default().leak();
     restore_machine_id();
     let ended = supervisor::watch(|| {

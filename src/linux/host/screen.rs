@@ -1,0 +1,72 @@
+//! A virtual terminal, which is all that a BMC's screenshot shows.
+//!
+//! It gets words and no JSON. In early boot, the explanation of a fault is a banner at its top, and
+//! only the lines below that scroll. So nothing that the kernel, systemd or Ignition prints can push
+//! it out of view. The banner outlasts a failed stage, into the emergency shell.
+
+use std::fmt::Write;
+
+use ignfetch::report::{Shown, Standing};
+
+const SAVE_CURSOR: &str = "\x1b7";
+const RESTORE_CURSOR: &str = "\x1b8";
+/// This also takes the cursor to the top.
+const SCROLL_ALL: &str = "\x1b[r";
+const TO_LAST_LINE: &str = "\x1b[999H";
+const ERASE_REST_OF_LINE: &str = "\x1b[K";
+const WIDTH: usize = 79;
+
+pub struct Screen {
+    /// The lines that the banner takes now, if this screen may have one.
+    banner_height: Option<usize>,
+}
+
+impl Screen {
+    pub fn with_banner() -> Self {
+        Self {
+            banner_height: Some(0),
+        }
+    }
+
+    pub fn scrolling() -> Self {
+        Self {
+            banner_height: None,
+        }
+    }
+
+    /// What to write for a report. `spare_line` follows any words that scroll.
+    pub fn update(&mut self, report: Shown<'_>, spare_line: &str) -> String {
+        let words = format!("{}{spare_line}", report.words);
+        match (&mut self.banner_height, report.fault) {
+            (None, Standing::Fault(explanation)) => format!("{explanation}{spare_line}"),
+            (None, _) | (_, Standing::Unchanged) => words,
+            // An earlier process may have left a banner, so scrolling is always put right.
+            (Some(height), Standing::Nothing) => redraw(height, "") + &words,
+            (Some(height), Standing::Fault(explanation)) => {
+                redraw(height, &format!("{explanation}{:-<WIDTH$}\n", ""))
+            }
+        }
+    }
+}
+
+/// Replaces the banner of that height with `banner`, which may be empty.
+fn redraw(height: &mut usize, banner: &str) -> String {
+    let (old, new) = (*height, banner.lines().count());
+    *height = new;
+    let mut text = format!("{SAVE_CURSOR}{SCROLL_ALL}");
+    for line in banner
+        .lines()
+        .chain(std::iter::repeat(""))
+        .take(old.max(new))
+    {
+        let _ = writeln!(text, "{line}{ERASE_REST_OF_LINE}");
+    }
+    // The cursor may have been where the banner is now.
+    let cursor = if new > 0 {
+        TO_LAST_LINE
+    } else {
+        RESTORE_CURSOR
+    };
+    let _ = write!(text, "\x1b[{}r{cursor}", new + 1);
+    text
+}
