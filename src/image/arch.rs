@@ -16,6 +16,22 @@ impl Arch {
         clap::ValueEnum::from_str(std::env::consts::ARCH, false).ok()
     }
 
+    /// By the same marks as in post-install's `kernel_architecture`.
+    pub fn of_kernel(kernel: &[u8]) -> Option<Self> {
+        let marks: [(usize, &[u8], Self); 5] = [
+            (0x202, b"HdrS", Self::X86_64),
+            (0x10008, b"S390EP", Self::S390x),
+            (0x38, b"ARMd", Self::Aarch64),
+            (4, b"zimg", Self::Aarch64),
+            // No other architecture's kernel is a gzip file.
+            (0, b"\x1f\x8b\x08", Self::Aarch64),
+        ];
+        let has = |at: usize, mark| kernel.get(at..).is_some_and(|rest| rest.starts_with(mark));
+        marks
+            .into_iter()
+            .find_map(|(at, mark, arch)| has(at, mark).then_some(arch))
+    }
+
     /// By the class, byte order and machine in the ELF header.
     pub fn of_program(elf: &[u8]) -> Option<Self> {
         match (elf.get(..6)?, elf.get(18..20)?) {

@@ -1,7 +1,11 @@
 //! Makes everything that an operator adds to a boot image. It runs on the operator's machine.
 
+#![deny(unsafe_code)]
+
 mod arch;
+mod boot;
 mod commands;
+mod disk;
 mod host;
 mod initrd;
 mod overlay;
@@ -16,11 +20,17 @@ use clap::Parser;
 enum Command {
     /// Write overlay.img and post-install, for PXE, ISO and z/VM installs
     Overlay(commands::overlay::Options),
+    /// Copy a CoreOS disk image, with the overlay added to its initrd
+    Embed(commands::embed::Options),
+    /// Say whether a file holds ignfetch, with its version and settings
+    Show(commands::show::Options),
 }
 
 fn main() -> ExitCode {
     let outcome = match Command::parse() {
         Command::Overlay(options) => commands::overlay::run(&options).map(|()| ExitCode::SUCCESS),
+        Command::Embed(options) => commands::embed::run(&options).map(|()| ExitCode::SUCCESS),
+        Command::Show(options) => commands::show::run(&options),
     };
     outcome.unwrap_or_else(|error| {
         host::progress::say(format_args!("{error:#}"));

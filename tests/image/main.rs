@@ -1,4 +1,7 @@
 //! `ignfetch-image`, judged by the tools that read what it writes.
 
+mod embed;
+mod embed_refusals;
 mod overlay;
+mod show;
 mod workshop;

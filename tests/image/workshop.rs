@@ -35,11 +35,13 @@ impl Workshop {
         fs::read(self.path(name)).unwrap()
     }
 
-    /// Shell text that runs here, with our programs on the path and the repository as `$REPO`.
+    /// Shell text that runs here, with our programs on the path, the functions of disk.sh, and
+    /// the repository as `$REPO`.
     pub fn start(&self, text: &str) -> Process {
         let (programs, path) = (kit::binary(""), std::env::var("PATH").unwrap());
+        let text = format!("umask 022; source \"$REPO/tests/image/disk.sh\"; {text}");
         let mut bash = Command::new("bash");
-        bash.args(["-euo", "pipefail", "-c", &format!("umask 022; {text}")])
+        bash.args(["-euo", "pipefail", "-c", &text])
             .current_dir(self.path(""))
             .env(
                 "PATH",
@@ -82,7 +84,7 @@ pub fn program(arch: &str) -> Vec<u8> {
         "aarch64" => (1, [183, 0]),
         _ => (2, [0, 22]),
     };
-    let mut elf = vec![0; 64];
+    let mut elf = [0; 64];
     elf[..6].copy_from_slice(&[0x7f, b'E', b'L', b'F', 2, order]);
     elf[18..20].copy_from_slice(&machine);
     [&elf[..], b"ignfetch 7.8.9\n"].concat()

@@ -1,3 +1,5 @@
 //! One module for each command.
 
+pub mod embed;
 pub mod overlay;
+pub mod show;

@@ -1,7 +1,7 @@
 //! `overlay`: writes what an operator adds to a PXE, ISO or z/VM install.
 
 use std::fs::{self, File};
-use std::io::{self, Write};
+use std::io;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
@@ -57,18 +57,17 @@ pub fn run(options: &Options) -> Result<()> {
     let out = &options.out;
     fs::create_dir_all(out).with_context(|| format!("cannot make {}", out.display()))?;
     let scratch = Scratch::at(out);
-    let holding = |bytes: &[u8]| -> Result<File> {
-        let mut file = scratch.file()?;
-        (file.write_all(bytes)).with_context(|| format!("cannot write to {}", out.display()))?;
-        Ok(file)
-    };
     // All are made before any gets its name, so that a failure leaves the last set as it was.
     let mut outputs = vec![
-        ("overlay.img", 0o666, holding(&overlay)?),
-        ("post-install", 0o777, holding(post_install.as_bytes())?),
+        ("overlay.img", 0o666, scratch.file_with(&overlay)?),
+        (
+            "post-install",
+            0o777,
+            scratch.file_with(post_install.as_bytes())?,
+        ),
     ];
     if let Some(wrapper) = &wrapper {
-        outputs.push((WRAPPER, 0o777, holding(wrapper.as_bytes())?));
+        outputs.push((WRAPPER, 0o777, scratch.file_with(wrapper.as_bytes())?));
     }
     if let Some(base) = &options.append_to {
         for name in outputs.iter().map(|(name, ..)| *name).chain([COMBINED]) {

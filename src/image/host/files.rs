@@ -2,13 +2,15 @@
 //! nothing behind.
 
 use std::fs::{self, File, Permissions};
-use std::io::{self, Read, Seek};
+use std::io::{self, Read, Write};
 use std::os::fd::AsRawFd;
-use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use std::os::unix::fs::{FileExt, MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use rustix::fs::{AtFlags, CWD, Mode, linkat};
+
+use super::sparse;
 
 /// Opens a regular file. Anything else could block, or never end.
 pub fn open(path: &Path) -> Result<File> {
@@ -28,6 +30,21 @@ pub fn read(path: &Path, most_kib: u64) -> Result<Vec<u8>> {
         "{} is larger than {most_kib} KiB",
         path.display()
     );
+    Ok(bytes)
+}
+
+/// At most `most` bytes from its start.
+pub fn head(file: &File, most: u64) -> io::Result<Vec<u8>> {
+    let mut bytes = vec![0; file.metadata()?.len().min(most) as usize];
+    file.read_exact_at(&mut bytes, 0)?;
+    Ok(bytes)
+}
+
+/// At most `most` bytes from its end.
+pub fn tail(file: &File, most: u64) -> io::Result<Vec<u8>> {
+    let length = file.metadata()?.len();
+    let mut bytes = vec![0; length.min(most) as usize];
+    file.read_exact_at(&mut bytes, length.saturating_sub(most))?;
     Ok(bytes)
 }
 
@@ -65,15 +82,22 @@ impl Scratch {
             .with_context(|| format!("cannot make a file in {}", self.0.display()))
     }
 
+    pub fn file_with(&self, content: &[u8]) -> Result<File> {
+        let mut file = self.file()?;
+        (file.write_all(content))
+            .with_context(|| format!("cannot write to {}", self.0.display()))?;
+        Ok(file)
+    }
+
     /// Gives one of its files a name in the same directory, in one step. The umask applies to `mode`.
-    pub fn publish(&self, mut file: &File, path: &Path, mode: u32) -> Result<()> {
+    pub fn publish(&self, file: &File, path: &Path, mode: u32) -> Result<()> {
         let umask = rustix::process::umask(Mode::empty());
         rustix::process::umask(umask);
         let permissions = Permissions::from_mode(mode & !umask.bits());
         let source = handle(file)?;
         let mut builder = tempfile::Builder::new();
         builder.prefix(".ignfetch-image.");
-        let mut publish = || -> io::Result<()> {
+        let publish = || -> io::Result<()> {
             // FAT has no modes.
             let _ = file.set_permissions(permissions.clone());
             file.sync_all()?;
@@ -82,9 +106,8 @@ impl Scratch {
                 return Ok(linked.persist(path)?);
             }
             // NFS, for one, cannot give a name to a file that has none.
-            let mut copy = builder.tempfile_in(&self.0)?;
-            file.rewind()?;
-            io::copy(&mut file, &mut copy)?;
+            let copy = builder.tempfile_in(&self.0)?;
+            sparse::copy_file(file, copy.as_file())?;
             let _ = copy.as_file().set_permissions(permissions.clone());
             copy.as_file().sync_all()?;
             Ok(copy.persist(path).map(drop)?)

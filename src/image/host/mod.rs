@@ -2,3 +2,5 @@
 
 pub mod files;
 pub mod progress;
+pub mod sparse;
+pub mod tool;

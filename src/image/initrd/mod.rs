@@ -1,6 +1,9 @@
 //! An initrd is a row of cpio archives, each compressed or not. The kernel skips NULs between them,
 //! and takes an uncompressed one only at a multiple of four bytes.
 
+pub mod contents;
+pub mod undo;
+
 use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::{self, Write};
@@ -8,6 +11,8 @@ use std::os::unix::fs::FileExt;
 
 use anyhow::{Result, ensure};
 use cpio::newc::{self, Builder};
+
+use crate::host::files::tail;
 
 pub const DIRECTORY: u32 = 0o040000;
 pub const REGULAR: u32 = 0o100000;
@@ -36,11 +41,4 @@ pub fn append(initrd: &File, archives: &[u8]) -> Result<()> {
         "it ends in a bootconfig, which the kernel would no longer find"
     );
     Ok(initrd.write_all_at(archives, length.next_multiple_of(4))?)
-}
-
-fn tail(file: &File, most: u64) -> io::Result<Vec<u8>> {
-    let length = file.metadata()?.len();
-    let mut bytes = vec![0; length.min(most) as usize];
-    file.read_exact_at(&mut bytes, length.saturating_sub(most))?;
-    Ok(bytes)
 }

@@ -54,6 +54,21 @@ impl Options {
     }
 }
 
+/// From the text that `--version` prints, since the program may not run here.
+pub fn version(program: &[u8]) -> Option<&str> {
+    const LEAD: &str = "ignfetch ";
+    memchr::memmem::find_iter(program, LEAD).find_map(|at| {
+        let rest = &program[at + LEAD.len()..];
+        let length = rest
+            .iter()
+            .take(40)
+            .position(|byte| !byte.is_ascii_graphic())?;
+        let version = str::from_utf8(&rest[..length]).ok()?;
+        let is_number = version.starts_with(|c: char| c.is_ascii_digit()) && version.contains('.');
+        (is_number && rest[length] == b'\n').then_some(version)
+    })
+}
+
 /// The bundle and the RPM have this program in `bin`, and the boot programs in `lib` beside it.
 fn installed(arch: Arch) -> Result<PathBuf> {
     let directory = match env::var_os(DIRECTORY_VARIABLE) {

@@ -40,6 +40,12 @@ pub fn post_install(arch: Arch, overlay: &[u8], settings: &SettingsFiles) -> Str
     script + DATA_END + "\n{ main \"$@\"; }\n"
 }
 
+/// The overlay that a post-install script holds.
+pub fn overlay_in(script: &str) -> Option<Vec<u8>> {
+    let (data, _) = script.split_once(DATA_START)?.1.split_once(DATA_END)?;
+    STANDARD.decode(data.replace('\n', "")).ok()
+}
+
 /// A script that is small enough for an ISO, and that downloads `post_install` from `url`.
 pub fn iso_wrapper(url: &str, post_install: &str, files: &SettingsFiles) -> String {
     let settings = files.parsed();
