@@ -3,13 +3,49 @@
 
 APT_LISTS_MAX_AGE_MINUTES=360
 
+# For other distributions: a program of each package, and what Fedora and RHEL call the package.
+declare -A ELSEWHERE=(
+    [binutils]='readelf binutils' [cpio]='cpio cpio' [e2fsprogs]='debugfs e2fsprogs' [gcc]='gcc gcc'
+    [git]='git git' [iproute2]='ip iproute' [jq]='jq jq' [kmod]='depmod kmod' [openssl]='openssl openssl'
+    [libc6-dev]='gcc glibc-devel' [qemu-utils]='qemu-img qemu-img' [rpm]='rpmbuild rpm-build'
+    [xz-utils]='xz xz' [zstd]='zstd zstd'
+)
+
+# Other distributions package dpkg and apt too, but not for their own use.
+is_debian() {
+    [[ -e /etc/debian_version ]] && command -v dpkg-query >/dev/null && command -v apt-get >/dev/null
+}
+
+# need_debian WHY INSTEAD
+need_debian() {
+    is_debian || die "this is not Debian, and $1; $2"
+}
+
 # need_packages PACKAGE...: installs those that are missing, and starts none of their services.
 need_packages() {
-    command -v dpkg-query >/dev/null || {
-        say "this is not Debian, so nothing is installed; you need the equivalents of: $*"
-        return
-    }
-    [[ -z $(missing_packages "$@") ]] || with_lock apt install_missing_packages "$@"
+    if ! is_debian; then
+        name_missing_packages "$@"
+    elif [[ $(missing_packages "$@") ]]; then
+        with_lock apt install_missing_packages "$@"
+        # Debian's QEMU removes a backported qemu-utils, so a package that was there may be gone.
+        with_lock apt install_missing_packages "$@"
+    fi
+}
+
+name_missing_packages() {
+    local package program equivalent missing=() unknown=()
+    for package; do
+        read -r program equivalent <<<"${ELSEWHERE[$package]-}"
+        if [[ -z $program ]]; then
+            unknown+=("$package")
+        elif ! command -v "$program" >/dev/null; then
+            missing+=("$equivalent")
+        fi
+    done
+    ((${#unknown[@]} == 0)) ||
+        say "this is not Debian, so nothing is installed; you need the equivalents of: ${unknown[*]}"
+    ((${#missing[@]} == 0)) ||
+        die "this is not Debian, so nothing is installed; install what Fedora and RHEL call: ${missing[*]}"
 }
 
 missing_packages() {
@@ -67,6 +103,7 @@ unpacked_package() {
 
 # unpack_package DEBIAN_ARCH PACKAGE DIRECTORY
 unpack_package() {
+    need_debian "Debian's package $2 for $1 is needed" "unpack it into ${3%.partial}"
     say "downloading $2 for $1 into $CACHE"
     (cd "$3" && private_apt "$1" apt-get -qq download "$2") || die "could not download $2 for $1"
     dpkg-deb --extract "$3"/*.deb "$3"
@@ -105,6 +142,7 @@ kernel_directory() {
 # unpack_kernel DEBIAN_ARCH DIRECTORY
 unpack_kernel() {
     local meta=linux-image-cloud-$1 package
+    need_debian "the default kernel is Debian's" "give initramfs/build --kernel and --modules, or --no-standalone"
     [[ $1 != s390x ]] || meta=linux-image-s390x
     package=$(private_apt "$1" apt-cache depends "$meta" | awk '/Depends: linux-image-/ && !seen++ { print $2 }')
     [[ -n $package ]] || die "Debian's package lists have no $meta"
