@@ -2,7 +2,7 @@
 
 use core::fmt::{Display, Write};
 
-use crate::failure::{Code, Evidence, Failure, Printable, State};
+use crate::failure::{Code, Evidence, Fact, Failure, Printable, State};
 use crate::url::Url;
 
 /// What is being fetched, in printable ASCII and free of secrets.
@@ -55,7 +55,7 @@ impl FailedAttempt {
     pub(crate) fn given_up(mut self, limit: Option<&str>) -> Self {
         self.failure.state = State::Failed;
         if let Some(limit) = limit {
-            self.failure.evidence.text("gave_up", &limit);
+            self.failure.evidence.text(Fact::GaveUp.key(), &limit);
         }
         self
     }
@@ -67,6 +67,17 @@ pub struct Fetched {
     pub evidence: Evidence,
     pub target: Target,
     pub attempt: u32,
+}
+
+impl Fetched {
+    /// A final failure that came after the last document.
+    pub fn but(&self, failure: Failure) -> FailedAttempt {
+        FailedAttempt {
+            target: self.target.clone(),
+            attempt: self.attempt,
+            ..FailedAttempt::at_start(failure)
+        }
+    }
 }
 
 /// Hears how a fetch is going. It is told of every attempt, and picks what is worth a report.

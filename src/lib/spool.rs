@@ -4,7 +4,7 @@
 use core::cell::Cell;
 
 use crate::codec::{Emit, data_url};
-use crate::failure::{Code, Failure};
+use crate::failure::{Code, Fact, Failure};
 use crate::host::{FileError, FileId, Files};
 use crate::json::{self, Unescape, Utf8Repair};
 
@@ -39,7 +39,7 @@ impl<'a> Spool<'a> {
 
     pub fn check_room(&self, length: u64) -> Result<(), Failure> {
         if length > u64::from(self.limit - self.used.get()) {
-            return Err(Failure::new(Code::BodyTooLarge).number("limit", self.limit));
+            return Err(Failure::new(Code::BodyTooLarge).with(Fact::Limit, self.limit));
         }
         Ok(())
     }
@@ -95,6 +95,13 @@ impl<'a> SpoolFile<'a> {
 
     pub fn publish(self) -> Result<(), Failure> {
         Ok(self.spool.files.publish(self.id, self.length.into())?)
+    }
+
+    /// Lets the file outlive its spool. Whoever takes it must close it.
+    pub(crate) fn detach(mut self) -> (FileId, u32) {
+        let length = self.length;
+        self.set_length(0);
+        (core::mem::ManuallyDrop::new(self).id, length)
     }
 }
 

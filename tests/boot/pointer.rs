@@ -78,9 +78,9 @@ fn with_no_pointer_the_machine_repeats_the_report_until_its_disk_appears() {
     ));
     let guest = rig.boot();
     let report = guest.wait_for_code("CONFIG_NOT_FOUND");
-    report.expect("CONFIG_NOT_FOUND", "failed", json!({}));
+    report.expect("CONFIG_NOT_FOUND", "waiting", json!({}));
     let again = sink.wait_for_report(|report| report["seq"].as_u64() > Some(4));
-    again.expect("CONFIG_NOT_FOUND", "failed", json!({}));
+    again.expect("CONFIG_NOT_FOUND", "waiting", json!({}));
     assert!(guest.console().matches("CONFIG_NOT_FOUND").count() > 3);
 
     let mut monitor = UnixStream::connect(monitor).unwrap();

@@ -7,6 +7,7 @@ mod settings;
 mod sources;
 mod usage;
 mod verify;
+mod waits;
 
 /// A valid config that can be told from others.
 fn config(name: &str) -> String {

@@ -19,6 +19,12 @@ pub fn refuse_o_tmpfile(command: &mut Command) {
     intercept(command, libc::SYS_openat, libc::O_TMPFILE as u32, refusal);
 }
 
+/// As a kernel does whose generator is not seeded, to whoever will not wait.
+pub fn refuse_entropy(command: &mut Command) {
+    let refusal = libc::SECCOMP_RET_ERRNO | libc::EAGAIN as u32;
+    intercept(command, libc::SYS_getrandom, libc::GRND_NONBLOCK, refusal);
+}
+
 /// Applies to a call whose third argument has all of `flags` set.
 fn intercept(command: &mut Command, call: libc::c_long, flags: u32, verdict: u32) {
     let step = |code: u32, k, skip_unless_equal| sock_filter {

@@ -44,7 +44,7 @@ impl Site {
             requests[0]
                 .header("user-agent")
                 .unwrap()
-                .starts_with("ignfetch/")
+                .contains(" ignfetch/")
         );
     }
 

@@ -37,14 +37,32 @@ fn where_ignfetch_must_not_use_tls_only_ignition_asks_the_mcs() {
             1
         );
         assert_eq!(cluster.server.connections(), 1);
-        assert!(
-            cluster.server.requests()[0]
-                .header("user-agent")
-                .unwrap()
-                .starts_with("Ignition/")
-        );
+        assert!(!is_from_ignfetch(&cluster.server.requests()[0]));
         assert!(exists(CACHE));
     }
+}
+
+#[test]
+fn in_fips_mode_no_report_goes_over_our_tls() {
+    let (initramfs, cluster) = with_cluster();
+    let (plain, secure) = (
+        initramfs.sink(),
+        initramfs.sink_at("127.0.0.1:0", Some(cluster.identity)),
+    );
+    let ca = cluster.authority.data_url();
+    initramfs.configure(&format!(
+        "report={} report={} report-ca={ca}",
+        secure.url(),
+        plain.url()
+    ));
+    initramfs.set_cmdline("fips=1 ignfetch.delegate=auto");
+    initramfs.fetch_stages().success();
+    let evidence = json!({"setting": "report", "rule": "fips=1 leaves all TLS*"});
+    plain
+        .wait_for_code("ARGS_INVALID")
+        .expect("ARGS_INVALID", "running", evidence);
+    plain.wait_for_report(|report| report.state() == "ok");
+    assert_eq!(secure.connections(), 0);
 }
 
 #[test]
@@ -208,7 +226,7 @@ fn a_crash_after_the_hand_over_leaves_a_pinned_boot_alone() {
     initramfs.configure(&format!("ca={}", cluster.authority.data_url()));
     let fetch = initramfs.stage("fetch").start();
     fetch.wait_for_text("rendering");
-    kill_witness(&fetch);
+    kill_worker(&fetch);
     initramfs.install("/run/go-on", "");
     let run = fetch.finish().success();
     assert_eq!(run.report("INTERNAL").event(), "warning");
@@ -221,7 +239,7 @@ fn a_crash_of_ignfetch_does_not_stop_the_boot() {
     cluster.server.play(Behaviour::Status(500));
     let fetch = initramfs.stage("fetch").start();
     fetch.wait_for_code("HTTP_5XX");
-    kill_witness(&fetch);
+    kill_worker(&fetch);
     fetch.wait_for_code("DELEGATED").expect(
         "DELEGATED",
         "running",

@@ -49,6 +49,36 @@ fn the_mcs_is_asked_once_and_ignition_renders_what_it_would_have() {
 }
 
 #[test]
+fn servers_get_the_headers_that_ignition_would_send() {
+    let initramfs = Initramfs::new();
+    let server = initramfs.http();
+    let ca = server.file("/ca", initramfs.cluster().authority.pem());
+    let url = server.file("/config", writing("/etc/a", "data:,a"));
+    let pointer = json!({"ignition": {"version": "3.2.0", "config": {"merge": [{"source": url}]},
+        "security": {"tls": {"certificateAuthorities": [{"source": ca}]}}}});
+    initramfs.install(USER_CONFIG, pointer.to_string());
+    initramfs.stock_result();
+    let stock = server.take_requests();
+    server.play(kit::Script::new().times(1, Behaviour::Status(500)));
+    initramfs.fetch_stages().success();
+
+    let ours = server.requests();
+    assert_eq!((stock.len(), ours.len()), (2, 3));
+    for (stock, ours) in stock.iter().zip(&ours[1..]) {
+        assert_eq!(
+            (ours.path(), ours.header("accept")),
+            (stock.path(), stock.header("accept"))
+        );
+        let agent = ours.header("user-agent").unwrap();
+        let own = concat!(" ignfetch/", env!("CARGO_PKG_VERSION"), " (last=HTTP_5XX)");
+        assert!(
+            agent.starts_with("Ignition/2.") && agent.ends_with(own),
+            "{agent}"
+        );
+    }
+}
+
+#[test]
 fn the_kernel_argument_is_hidden_from_ignition_and_from_nobody_else() {
     let initramfs = Initramfs::with_pointer(writing("/outranked", "data:,"));
     let server = initramfs.http();

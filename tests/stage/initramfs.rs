@@ -6,7 +6,10 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 use std::process::Command;
 
-use kit::{Launch, Process, Report, Run, Sandbox, Value, ignition, json};
+use kit::{
+    Behaviour, Launch, Process, Report, Request, Response, Run, Sandbox, Server, Value, ignition,
+    json,
+};
 
 pub const CACHE: &str = "/run/ignition.json";
 pub const NEEDNET: &str = "/run/ignition/neednet";
@@ -174,6 +177,15 @@ pub fn merging(version: &str, source: &str) -> String {
     json!({"ignition": {"version": version, "config": {"merge": [{"source": source}]}}}).to_string()
 }
 
+/// A web server that looks at each request.
+pub fn serving(handler: impl Fn(&Request) -> Response + Send + Sync + 'static) -> Server {
+    Server::start(([127, 0, 0, 1], 0).into(), None, Behaviour::Serve, handler).unwrap()
+}
+
+pub fn is_from_ignfetch(request: &Request) -> bool {
+    request.header("user-agent").unwrap().contains("ignfetch/")
+}
+
 pub fn events(reports: &[Report]) -> Vec<&str> {
     reports.iter().map(Report::event).collect()
 }
@@ -188,7 +200,7 @@ pub fn children(parent: u32) -> Vec<u32> {
 }
 
 /// Crashes the process that fetches and reports for a running `ignfetch stage`.
-pub fn kill_witness(stage: &Process) {
+pub fn kill_worker(stage: &Process) {
     let worker = children(children(stage.id())[0])[0];
     Process::start(Command::new("bash").args(["-c", &format!("kill -KILL {worker}")]))
         .finish()

@@ -171,7 +171,7 @@ fn a_crash_of_ignfetch_leaves_the_stage_unharmed() {
     );
     let disks = initramfs.stage("disks").start();
     disks.wait_for_report(|report| report.event() == "start");
-    kill_witness(&disks);
+    kill_worker(&disks);
     disks.wait_for_code("INTERNAL");
     initramfs.install("/run/go", "");
     let run = disks.finish().success();

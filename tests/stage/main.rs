@@ -7,4 +7,6 @@ mod generator;
 mod handover;
 mod initramfs;
 mod later_stages;
+mod old_releases;
 mod releases;
+mod safety_net;

@@ -29,7 +29,7 @@ fn accept_sent(initramfs: &Initramfs, spec: &str) -> String {
 #[test]
 fn the_server_is_asked_for_the_spec_of_the_installed_release() {
     for (version, spec) in [
-        ("Ignition v0.35.1", "2.4.0"),
+        ("Ignition v0.35.1", "2.2.0"),
         ("Ignition 2.9.0", "3.2.0"),
         ("Ignition 2.21.0", "3.5.0"),
         ("Ignition 2.40.0", "3.8.0"),

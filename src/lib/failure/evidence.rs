@@ -81,6 +81,14 @@ impl Evidence {
         self.push(key, LIST, &joined);
     }
 
+    /// Adds what `other` has, as far as there is room.
+    pub fn append(&mut self, other: &Self) {
+        self.trimmed |= other.trimmed;
+        for (key, kind, value) in other.entries() {
+            self.push(key, kind, value);
+        }
+    }
+
     pub fn get(&self, key: &str) -> Option<Value<'_>> {
         self.iter()
             .find(|(name, _)| *name == key)
@@ -88,16 +96,21 @@ impl Evidence {
     }
 
     pub fn iter(&self) -> impl Iterator<Item = (&str, Value<'_>)> + Clone {
-        self.entries.split_terminator(END).filter_map(|entry| {
-            let (key, rest) = entry.split_at(entry.bytes().position(|byte| byte < b' ')?);
-            let (kind, value) = rest.split_at(1);
-            let value = match kind.chars().next()? {
+        self.entries().filter_map(|(key, kind, value)| {
+            let value = match kind {
                 NUMBER => Value::Number(value.parse().ok()?),
                 FLAG => Value::Flag(!value.is_empty()),
                 LIST => Value::List(Items(value)),
                 _ => Value::Text(value),
             };
             Some((key, value))
+        })
+    }
+
+    fn entries(&self) -> impl Iterator<Item = (&str, char, &str)> + Clone {
+        self.entries.split_terminator(END).filter_map(|entry| {
+            let (key, rest) = entry.split_at(entry.bytes().position(|byte| byte < b' ')?);
+            Some((key, rest.chars().next()?, &rest[1..]))
         })
     }
 

@@ -2,12 +2,14 @@
 
 mod code;
 mod evidence;
+mod fact;
 mod layer;
 
 use core::fmt::{self, Display};
 
 pub use code::{Code, State, Topic};
 pub use evidence::{Evidence, Items, MARK, Printable, Value};
+pub use fact::Fact;
 pub use layer::Layer;
 
 /// A failure or a warning. The console text and the report are both made from it.
@@ -33,7 +35,7 @@ impl Failure {
 
     /// A fixed limit was passed; `limit` names it, with its value.
     pub fn limit(limit: &'static str) -> Self {
-        Self::new(Code::ConfigLimit).text("limit", limit)
+        Self::new(Code::ConfigLimit).text(Fact::Limit.key(), limit)
     }
 
     #[must_use]
@@ -46,6 +48,19 @@ impl Failure {
     pub fn number(mut self, key: &str, value: impl TryInto<i64>) -> Self {
         self.evidence.number(key, value);
         self
+    }
+
+    #[must_use]
+    pub fn with(self, fact: Fact, value: impl TryInto<i64>) -> Self {
+        self.number(fact.key(), value)
+    }
+
+    pub fn has(&self, fact: Fact) -> bool {
+        self.evidence.get(fact.key()).is_some()
+    }
+
+    pub fn has_status(&self, status: u16) -> bool {
+        self.evidence.get(Fact::Status.key()) == Some(Value::Number(status.into()))
     }
 
     #[must_use]

@@ -7,11 +7,11 @@ use super::retry::Retry;
 use super::{Job, Source, web};
 use crate::codec::{data_url, gzip};
 use crate::config::Spec;
-use crate::failure::{Code, Failure};
+use crate::failure::{Code, Fact, Failure};
 use crate::host::{FileError, Host, LocalFile};
 use crate::spool::Spool;
 use crate::tftp;
-use crate::time::{Instant, yield_now};
+use crate::time::{Instant, before, yield_now};
 use crate::tls::CertificateClock;
 use crate::tree::{Origin, Resource, Scheme, Transport, Tree};
 use crate::url::{Url, redacted_path};
@@ -24,8 +24,9 @@ pub struct Download<'a, 't> {
     pub certificate_clock: &'t CertificateClock<'a>,
     pub resource: &'t Resource<'a>,
     pub transport: Transport<'a>,
-    /// The spec to ask for; `None` for a CA.
-    pub spec: Option<Spec>,
+    /// The newest spec to ask for.
+    pub spec: Spec,
+    pub is_authority: bool,
     pub last_code: Option<Code>,
     pub deadline: Instant,
 }
@@ -92,6 +93,15 @@ impl<'a> Download<'a, '_> {
         };
         let mut file = LocalFile::open(self.host.files, path).map_err(unreadable)?;
         loop {
+            if before(self.host.clock, self.deadline, file.readable())
+                .await
+                .is_none()
+            {
+                return Err(unreadable(FileError::Other("The input has not ended"))
+                    .with(Fact::Bytes, intake.length())
+                    .text(Fact::GaveUp.key(), "deadline")
+                    .hint("Check the program that writes to this pipe, or raise the deadline."));
+            }
             match file.read(buffer).map_err(unreadable)? {
                 0 => return Ok(()),
                 length => intake.feed(&buffer[..length])?,

@@ -2,7 +2,7 @@
 
 use crate::codec::gzip;
 use crate::config::{Digest, Hasher, Outliner, sniff};
-use crate::failure::{Code, Failure};
+use crate::failure::{Code, Fact, Failure};
 use crate::json::{Scanner, SyntaxError};
 use crate::mcs;
 use crate::spool::SpoolFile;
@@ -88,7 +88,7 @@ impl<'a, 'w> Intake<'a, 'w> {
         let failure = Failure::new(Code::HashMismatch)
             .text("expected", expected)
             .text("actual", actual)
-            .number("bytes", length);
+            .with(Fact::Bytes, length);
         Err(
             match sniff::recognise(self.file.since(0).read_start(&mut [0; sniff::START])?) {
                 Some((code, kind)) => failure.text("kind", kind).hint(code.hint()),

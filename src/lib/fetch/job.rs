@@ -27,6 +27,17 @@ pub struct Job<'a> {
     /// Ends the fetch at the first thing that needs the network.
     pub offline: bool,
     pub trace: Trace<'a>,
+    pub stock: Option<Stock<'a>>,
+}
+
+/// The image's Ignition, which a server or proxy should not be able to tell from us.
+#[derive(Clone, Copy)]
+pub struct Stock<'a> {
+    pub version: &'a str,
+    /// The spec in its `Accept`, where that is not the newest that it takes.
+    pub asks_for: Option<Spec>,
+    /// Whether `httpProxy` serves `https` URLs too, when there is no `httpsProxy`.
+    pub falls_back_to_http_proxy: bool,
 }
 
 impl<'a> Job<'a> {
@@ -48,6 +59,7 @@ impl<'a> Job<'a> {
             gives_up_on: &|_| false,
             offline: false,
             trace: Trace::default(),
+            stock: None,
         }
     }
 }

@@ -1,16 +1,19 @@
 //! From a source to one verified, self-contained config.
 
 mod download;
+mod headers;
 mod intake;
 mod job;
 mod repair;
 mod retry;
+mod spooled;
 mod walk;
 mod web;
 
 pub use crate::tree::Source;
-pub use job::Job;
+pub use job::{Job, Stock};
 pub use retry::STUCK_AFTER;
+pub use spooled::Spooled;
 
 use crate::codec::gzip;
 use crate::config::Section;
@@ -18,7 +21,7 @@ use crate::host::Host;
 use crate::progress::{self, FailedAttempt};
 use crate::spool::Spool;
 use crate::tree::Tree;
-use walk::{Goal, Walk};
+use walk::{Scope, Walk};
 
 #[doc(hidden)]
 pub use crate::released::fetch::*;
@@ -46,46 +49,58 @@ impl Workspace {
     }
 }
 
-/// Fetches the source and all that it refers to, and publishes the result.
-pub fn run(
-    host: Host<'_>,
+/// Fetches the source and all that it refers to, and makes one config of them.
+pub fn spool<'a>(
+    host: Host<'a>,
     job: &Job<'_>,
     observer: &dyn progress::Observer,
     workspace: &mut Workspace,
-) -> impl Future<Output = Result<progress::Fetched, FailedAttempt>> {
-    pursue(Goal::Publish, host, job, observer, workspace)
+) -> impl Future<Output = Result<Spooled<'a>, FailedAttempt>> {
+    walk(Scope::Tree, host, job, observer, workspace)
 }
 
-/// Does all that [`run`] does, except to publish.
-pub fn rehearse(
-    host: Host<'_>,
-    job: &Job<'_>,
-    observer: &dyn progress::Observer,
-    workspace: &mut Workspace,
-) -> impl Future<Output = Result<progress::Fetched, FailedAttempt>> {
-    pursue(Goal::Rehearse, host, job, observer, workspace)
-}
-
-/// Checks the source alone: it follows nothing and publishes nothing.
-pub fn verify(
-    host: Host<'_>,
-    job: &Job<'_>,
-    observer: &dyn progress::Observer,
-    workspace: &mut Workspace,
-) -> impl Future<Output = Result<progress::Fetched, FailedAttempt>> {
-    pursue(Goal::Verify, host, job, observer, workspace)
-}
-
-async fn pursue(
-    goal: Goal,
+/// Does what [`spool`] does, and publishes the result.
+pub async fn run(
     host: Host<'_>,
     job: &Job<'_>,
     observer: &dyn progress::Observer,
     workspace: &mut Workspace,
 ) -> Result<progress::Fetched, FailedAttempt> {
+    spool(host, job, observer, workspace).await?.publish()
+}
+
+/// Does what [`spool`] does, and keeps nothing.
+pub async fn rehearse(
+    host: Host<'_>,
+    job: &Job<'_>,
+    observer: &dyn progress::Observer,
+    workspace: &mut Workspace,
+) -> Result<progress::Fetched, FailedAttempt> {
+    Ok(spool(host, job, observer, workspace).await?.discard())
+}
+
+/// Checks the source alone: it follows nothing and keeps nothing.
+pub async fn verify(
+    host: Host<'_>,
+    job: &Job<'_>,
+    observer: &dyn progress::Observer,
+    workspace: &mut Workspace,
+) -> Result<progress::Fetched, FailedAttempt> {
+    let checked = walk(Scope::Source, host, job, observer, workspace).await;
+    checked.map(Spooled::discard)
+}
+
+async fn walk<'a>(
+    scope: Scope,
+    host: Host<'a>,
+    job: &Job<'_>,
+    observer: &dyn progress::Observer,
+    workspace: &mut Workspace,
+) -> Result<Spooled<'a>, FailedAttempt> {
     let spool = Spool::new(host.files, job.max_size);
     let mut tree = Tree::new(spool.create().map_err(FailedAttempt::at_start)?);
-    Walk::new(goal, host, job, observer, &spool, &mut tree, workspace)
+    let (fetched, file) = Walk::new(scope, host, job, observer, &spool, &mut tree, workspace)
         .run()
-        .await
+        .await?;
+    Ok(Spooled::new(fetched, file, host.files))
 }

@@ -3,7 +3,7 @@
 use core::time::Duration;
 
 use crate::config::Fingerprint;
-use crate::failure::{Code, Failure, State};
+use crate::failure::{Code, Fact, Failure, State};
 use crate::http::Response;
 use crate::mcs;
 use crate::time::{Instant, millis};
@@ -164,7 +164,7 @@ fn doubled(first: Duration, times: u32) -> Duration {
 
 fn costs_nothing(failure: &Failure) -> bool {
     match failure.code {
-        Code::TlsClosedEarly => failure.evidence.get("bytes").is_none(),
+        Code::TlsClosedEarly => !failure.has(Fact::Bytes),
         code => code.is_before_connection(),
     }
 }
@@ -211,7 +211,7 @@ mod tests {
     #[test]
     fn a_worker_gets_an_hour_of_500s_and_the_control_plane_ten_minutes() {
         let state = |pool, minutes: u64| {
-            let mut failure = Failure::new(Code::Http5xx).number("status", 500);
+            let mut failure = Failure::new(Code::Http5xx).with(Fact::Status, 500);
             fresh().escalate(
                 &mut failure,
                 pool,
@@ -238,7 +238,7 @@ mod tests {
     fn time_spent_on_a_workers_500s_does_not_count_against_another_fault() {
         let mut retry = fresh();
         let mut state_at = |minutes: u64, code| {
-            let mut failure = Failure::new(code).number("status", 500);
+            let mut failure = Failure::new(code).with(Fact::Status, 500);
             let now = Instant::from_millis(minutes * 60_000);
             retry.escalate(&mut failure, Some("worker"), None, now);
             failure.state

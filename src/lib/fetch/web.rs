@@ -1,14 +1,13 @@
 //! One attempt at an `http` or `https` resource: proxy, redirects and the choice of spec.
 
-use core::fmt::{self, Display};
-
 use embedded_io_async::BufRead;
 
 use super::download::Download;
+use super::headers::Headers;
 use super::intake::Intake;
 use super::retry::Retry;
 use crate::config::{LONGEST_LIST, Spec};
-use crate::failure::{Code, Failure};
+use crate::failure::{Code, Fact, Failure};
 use crate::http::{self, Request, Response, proxy};
 use crate::tls::{CaSetting, Roots, Trust};
 use crate::tree::Origin;
@@ -51,7 +50,7 @@ pub async fn get(
     download.resource.load_url(&mut buffers.url)?;
     let mut progress = Progress {
         redirects: 0,
-        asked: download.spec.map(Spec::newest_stable),
+        asked: download.spec.newest_stable(),
     };
     loop {
         match request(download, retry, intake, buffers, &mut progress).await {
@@ -77,7 +76,7 @@ pub async fn get(
 struct Progress {
     redirects: usize,
     /// The spec in `Accept`.
-    asked: Option<Spec>,
+    asked: Spec,
 }
 
 enum Outcome {
@@ -104,7 +103,9 @@ async fn request(
     };
     let headers = Headers {
         custom,
-        asked: progress.asked,
+        // The spec 2 line sends no `Accept` for a CA.
+        asked: Some(progress.asked).filter(|spec| !download.is_authority || spec.major() > 2),
+        ignition: download.job.stock.map(|stock| stock.version),
         last_code: download.last_code,
     };
     url.userinfo = url.userinfo.filter(|_| !headers.is_custom("Authorization"));
@@ -131,12 +132,8 @@ async fn request(
         true,
         response.retry_after.filter(|_| response.status >= 400),
     );
-    match (
-        response.status,
-        response.location(),
-        download.spec.zip(progress.asked),
-    ) {
-        (200 | 204, ..) => {
+    match (response.status, response.location()) {
+        (200 | 204, _) => {
             response.idle_wait = retry.idle_wait();
             // Go decodes this only after a redirect, and the hash then covers what it decoded.
             if response.is_gzip && progress.redirects > 0 {
@@ -147,13 +144,13 @@ async fn request(
                 .check_room(response.content_length().unwrap_or(0))?;
             receive(&mut response, intake).await.map(|()| Outcome::Body)
         }
-        (301 | 302 | 303 | 307 | 308, Some(location), _) => {
+        (301 | 302 | 303 | 307 | 308, Some(location)) => {
             follow(&url, location, progress.redirects, &mut buffers.next_url)
                 .map(|()| Outcome::Redirected)
         }
-        (400, _, Some((newest, asked))) if !headers.is_custom("Accept") => {
-            let older = asked.step_down();
-            progress.asked = Some(older.ok_or_else(|| all_rejected(newest, &url, &response))?);
+        (400, _) if !download.is_authority && !headers.is_custom("Accept") => {
+            let older = progress.asked.step_down();
+            progress.asked = older.ok_or_else(|| all_rejected(download.spec, &url, &response))?;
             Ok(Outcome::AskAgain)
         }
         _ => Err(match proxy.filter(|_| !url.is_https()) {
@@ -174,7 +171,7 @@ async fn receive(response: &mut Response<'_>, intake: &mut Intake<'_, '_>) -> Re
         response.consume(length);
     }
     if response.ends_with_close && intake.stops_early() {
-        return Err(Failure::new(Code::BodyTruncated).number("bytes", intake.length()));
+        return Err(Failure::new(Code::BodyTruncated).with(Fact::Bytes, intake.length()));
     }
     Ok(())
 }
@@ -193,7 +190,9 @@ fn follow(
         .filter(|to| to.is_web() && !to.host.is_empty());
     let to = to.ok_or_else(|| refused("it does not lead to an http or https URL"))?;
     match earlier_redirects {
-        MOST_REDIRECTS.. => Err(refused("more than 10 redirects").number("limit", MOST_REDIRECTS)),
+        MOST_REDIRECTS.. => {
+            Err(refused("more than 10 redirects").with(Fact::Limit, MOST_REDIRECTS))
+        }
         _ if from.is_https() && !to.is_https() => {
             Err(refused("from https to http").text("location", to.redacted()))
         }
@@ -214,7 +213,7 @@ fn all_rejected(newest: Spec, url: &Url<'_>, last: &Response<'_>) -> Failure {
     let tried = core::iter::successors(Some(newest.newest_stable()), |spec| spec.step_down());
     Failure::new(Code::SpecAcceptRejected)
         .list("tried", tried)
-        .number("status", 400)
+        .with(Fact::Status, 400)
 }
 
 /// The config's proxy settings, if it has any proxy; else the job's.
@@ -225,11 +224,16 @@ fn choose_proxy<'b>(
     list: &mut [u8],
 ) -> Result<Option<Url<'b>>, Failure> {
     let (settings, job) = (&download.transport.settings, download.job);
-    let (proxy, no_proxy) = match if url.is_https() {
-        settings.https_proxy
-    } else {
-        settings.http_proxy
-    } {
+    // Every release that reads spec 2 falls back.
+    let falls_back = download.spec.major() == 2
+        || job
+            .stock
+            .is_some_and(|stock| stock.falls_back_to_http_proxy);
+    let of_config = match url.is_https() {
+        true => (settings.https_proxy).or(settings.http_proxy.filter(|_| falls_back)),
+        false => settings.http_proxy,
+    };
+    let (proxy, no_proxy) = match of_config {
         Some(proxy) => {
             text.clear();
             proxy.load_string(text)?;
@@ -249,39 +253,4 @@ fn choose_proxy<'b>(
     proxy::parse_usable(proxy)
         .map(Some)
         .map_err(|rule| crate::config::invalid("proxy", rule))
-}
-
-/// The usual headers, each giving way to a custom one of the same name.
-struct Headers<'a> {
-    custom: &'a str,
-    asked: Option<Spec>,
-    last_code: Option<Code>,
-}
-
-impl Headers<'_> {
-    fn is_custom(&self, name: &str) -> bool {
-        self.custom.lines().any(|line| {
-            line.split(':')
-                .next()
-                .is_some_and(|custom| custom.eq_ignore_ascii_case(name))
-        })
-    }
-}
-
-impl Display for Headers<'_> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let mut usual = |name, value: &dyn Display| match self.is_custom(name) {
-            true => Ok(()),
-            false => write!(f, "{name}: {value}\r\n"),
-        };
-        usual("User-Agent", &http::user_agent(self.last_code))?;
-        if let Some(spec) = self.asked {
-            usual(
-                "Accept",
-                &format_args!("application/vnd.coreos.ignition+json;version={spec}, */*;q=0.1"),
-            )?;
-        }
-        usual("Accept-Encoding", &"identity")?;
-        f.write_str(self.custom)
-    }
 }

@@ -1,5 +1,8 @@
 //! Local files, and the nameless ones of the spool.
 
+use core::future::poll_fn;
+use core::task::Poll;
+
 use crate::failure::{Code, Failure};
 
 /// Names an open file until it is closed.
@@ -12,6 +15,11 @@ pub trait Files {
     fn open(&self, path: &str) -> Result<FileId, FileError>;
 
     fn read(&self, file: FileId, buffer: &mut [u8]) -> Result<usize, FileError>;
+
+    /// `Pending` while a read would block, as a pipe's may. The poll loop wakes when it would not.
+    fn poll_readable(&self, _file: FileId) -> Poll<()> {
+        Poll::Ready(())
+    }
 
     /// Visits the path of each file that holds the system's trusted roots, until `visit` is `true`.
     fn find_system_roots(&self, visit: &mut dyn FnMut(&str) -> bool);
@@ -76,6 +84,10 @@ pub struct LocalFile<'a> {
 impl<'a> LocalFile<'a> {
     pub fn open(files: &'a dyn Files, path: &str) -> Result<Self, FileError> {
         files.open(path).map(|id| Self { files, id })
+    }
+
+    pub(crate) async fn readable(&self) {
+        poll_fn(|_| self.files.poll_readable(self.id)).await;
     }
 }
 

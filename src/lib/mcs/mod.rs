@@ -4,7 +4,7 @@ mod reply;
 
 use core::time::Duration;
 
-use crate::failure::{Code, Failure, State};
+use crate::failure::{Code, Fact, Failure, State};
 use crate::url::Url;
 
 pub use reply::Reply;
@@ -39,8 +39,7 @@ pub fn patience(failure: &Failure, pool: &str) -> Option<Duration> {
 }
 
 fn is_500(failure: &Failure) -> bool {
-    failure.code == Code::Http5xx
-        && failure.evidence.get("status") == Some(crate::failure::Value::Number(500))
+    failure.code == Code::Http5xx && failure.has_status(500)
 }
 
 /// A better guess than the code's own, knowing that the server is an MCS.
@@ -51,7 +50,7 @@ pub fn hint(failure: &Failure, pool: &str) -> Option<&'static str> {
     let nobody_answers = matches!(
         failure.code,
         Code::TcpRefused | Code::TcpTimeout | Code::TcpUnreachable | Code::TlsClosedEarly
-    ) && failure.evidence.get("bytes").is_none();
+    ) && !failure.has(Fact::Bytes);
     let has_waited = failure.state > State::Waiting;
     Some(match (failure.code, pool == CONTROL_PLANE) {
         (_, true) if nobody_answers && has_waited => {

@@ -2,7 +2,7 @@
 
 use core::fmt::{self, Display, Write};
 
-use super::sources::{Assignment, Origin, PREFIX};
+use super::sources::{Assignment, Name, Origin, PREFIX};
 
 pub const PATH: &str = "/etc/ignfetch.conf";
 
@@ -41,25 +41,64 @@ pub fn decoded(bytes: &[u8]) -> impl Display {
 }
 
 pub(super) fn assignments(text: &str) -> impl Iterator<Item = Assignment<'_>> {
-    text.lines().zip(1..).filter_map(|(text, line)| {
-        let text = text.trim();
-        if text.is_empty() || text.starts_with(['#', ';']) {
-            return None;
-        }
-        // `hash: X` and `hash X` count too: to pass over such a line would leave a fetch unpinned.
-        let ends_name = |c: char| c == '=' || c == ':' || c.is_whitespace();
-        let (key, rest) = text.split_at(text.find(ends_name).unwrap_or(text.len()));
-        let value = match rest.trim_start().strip_prefix(['=', ':']) {
-            Some(value) => Some(bare_value(value)),
-            None => Some(bare_value(rest)).filter(|value| !value.is_empty()),
-        };
-        let key = key.strip_prefix("--").unwrap_or(key);
-        Some(Assignment {
-            origin: Origin::File { line },
-            key: key.strip_prefix(PREFIX).unwrap_or(key),
-            value,
+    text.lines().zip(1..).flat_map(|(text, line)| {
+        let mut rest = Some(text.trim()).filter(|text| !text.starts_with(['#', ';']));
+        core::iter::from_fn(move || {
+            let text = rest.filter(|text| !text.is_empty())?;
+            let (first, others) = text.split_at(next_assignment(text));
+            rest = Some(others);
+            Some(assignment(first.trim_end(), line))
         })
     })
+}
+
+fn assignment(text: &str, line: usize) -> Assignment<'_> {
+    let (key, rest) = split_key(text);
+    let value = match rest.trim_start().strip_prefix(['=', ':']) {
+        Some(value) => Some(bare_value(value)),
+        None => Some(bare_value(rest)).filter(|value| !value.is_empty()),
+    };
+    Assignment {
+        origin: Origin::File { line },
+        key,
+        value,
+    }
+}
+
+/// `hash: X` and `hash X` count too: to pass over such a line would leave a fetch unpinned.
+fn split_key(text: &str) -> (&str, &str) {
+    let ends_name = |c: char| c == '=' || c == ':' || c.is_whitespace();
+    let (key, rest) = text.split_at(text.find(ends_name).unwrap_or(text.len()));
+    let key = key.strip_prefix("--").unwrap_or(key);
+    (key.strip_prefix(PREFIX).unwrap_or(key), rest)
+}
+
+/// Where a second setting starts in a line, as in pasted kernel arguments or flags; else its end.
+fn next_assignment(line: &str) -> usize {
+    // A command has options of its own.
+    let is_command = Name::parse(split_key(line).0) == Some(Name::Exec);
+    let (mut closing, mut previous) = (None, 'x');
+    for (at, c) in line.char_indices() {
+        let starts_word = previous.is_whitespace() && !c.is_whitespace();
+        let may_open = starts_word || matches!(previous, '=' | ':');
+        previous = c;
+        if closing.is_some() {
+            closing = closing.filter(|close| *close != c);
+        } else if let Some((_, close)) = QUOTES.iter().find(|(open, _)| may_open && *open == c) {
+            closing = Some(*close);
+        } else if starts_word && c == '#' {
+            break;
+        } else if starts_word {
+            let word = &line[at..];
+            let (key, rest) = split_key(word);
+            let is_named = Name::parse(key).is_some()
+                && (word.starts_with("--") || rest.trim_start().starts_with('='));
+            if word.starts_with(PREFIX) && Name::parse(key).is_some() || is_named && !is_command {
+                return at;
+            }
+        }
+    }
+    line.len()
 }
 
 /// Without blanks, quotes and a trailing comment, whose `#` must follow a blank.

@@ -26,6 +26,8 @@ pub enum Delegate {
     Auto,
     /// All TLS is left to stock Ignition.
     Always,
+    /// Stock Ignition fetches nothing.
+    Never,
 }
 
 #[derive(Clone)]
@@ -52,6 +54,8 @@ pub struct Settings<'a> {
     pub console: Option<&'a str>,
     pub json: bool,
     pub exec: Option<&'a str>,
+    /// FIPS mode, which makes `delegate` be `Always` whatever was set.
+    is_fips: bool,
     /// For each of [`Name::GUARDS`], the bad value that has the last word.
     broken_guards: [Option<Complaint<'a>>; Name::GUARDS.len()],
 }
@@ -81,6 +85,7 @@ impl Default for Settings<'_> {
             console: None,
             json: false,
             exec: None,
+            is_fips: false,
             broken_guards: [None; _],
         }
     }
@@ -89,7 +94,19 @@ impl Default for Settings<'_> {
 impl<'a> Settings<'a> {
     /// A bad value is passed over, as if it had not been given, and told to `complain`.
     pub fn load(sources: Sources<'a>, complain: &mut dyn FnMut(Complaint<'a>)) -> Self {
-        let mut settings = Self::default();
+        Self::load_on(false, sources, complain)
+    }
+
+    /// The same, on a kernel that may be in FIPS mode without the argument.
+    pub fn load_on(
+        has_fips_kernel: bool,
+        sources: Sources<'a>,
+        complain: &mut dyn FnMut(Complaint<'a>),
+    ) -> Self {
+        let mut settings = Self {
+            is_fips: has_fips_kernel || sources.cmdline.value("fips") == Some("1"),
+            ..Self::default()
+        };
         if let Err(complaint) = sources.file.map_err(Complaint::about_file) {
             // The file may have set any of them.
             settings.broken_guards.fill(Some(complaint));
@@ -103,9 +120,22 @@ impl<'a> Settings<'a> {
                     settings.apply(assignment).unwrap_or_else(&mut *complain);
                 }
             }
+            if settings.is_fips {
+                settings.delegate = Delegate::Always;
+            }
         }
         settings.load_sinks(sources, complain);
         settings
+    }
+
+    /// Why all TLS is left to stock Ignition, if it is.
+    pub fn why_no_tls(&self) -> Option<&'static str> {
+        let why = if self.is_fips {
+            "fips=1"
+        } else {
+            "delegate=always"
+        };
+        (self.delegate == Delegate::Always).then_some(why)
     }
 
     /// Fails while `hash`, `ca` or `proxy` is bad: to go on without one would fetch something else,
@@ -157,6 +187,14 @@ impl<'a> Settings<'a> {
     }
 
     fn apply(&mut self, assignment: Assignment<'a>) -> Result<(), Complaint<'a>> {
+        if let Some((guard, rule)) = assignment.stray_guard() {
+            let complaint = Complaint {
+                setting: Some(guard.text()),
+                ..assignment.complaint(rule)
+            };
+            self.note_guard(guard, Some(complaint));
+            return Err(complaint);
+        }
         let Some(name) = assignment.name() else {
             return Err(assignment.complaint("there is no such setting"));
         };
@@ -166,10 +204,14 @@ impl<'a> Settings<'a> {
             None => Err("it needs a value"),
         };
         let outcome = outcome.map_err(|rule| assignment.complaint(rule));
-        if let Some(guard) = Name::GUARDS.iter().position(|guard| *guard == name) {
-            self.broken_guards[guard] = outcome.err();
-        }
+        self.note_guard(name, outcome.err());
         outcome
+    }
+
+    fn note_guard(&mut self, name: Name, complaint: Option<Complaint<'a>>) {
+        if let Some(guard) = Name::GUARDS.iter().position(|guard| *guard == name) {
+            self.broken_guards[guard] = complaint;
+        }
     }
 
     fn set(&mut self, name: Name, value: &'a str) -> Result<(), Rule> {
@@ -207,7 +249,10 @@ impl<'a> Settings<'a> {
     fn without_own_tls(&self, url: &'a str) -> Result<&'a str, Rule> {
         let needs_tls = Url::parse(url).is_ok_and(|url| url.is_https());
         if needs_tls && self.delegate == Delegate::Always {
-            return Err("delegate=always leaves all TLS to Ignition, so it cannot be https://");
+            return Err(match self.is_fips {
+                true => "fips=1 leaves all TLS to Ignition, so it cannot be https://",
+                false => "delegate=always leaves all TLS to Ignition, so it cannot be https://",
+            });
         }
         Ok(url)
     }

@@ -78,6 +78,27 @@ impl<'a> Assignment<'a> {
         Name::parse(self.key)
     }
 
+    /// A `hash` or `ca` that was clearly meant, but stands where it would not be read as one.
+    pub(super) fn stray_guard(&self) -> Option<(Name, Rule)> {
+        const WITHIN: Rule = "it stands within another setting; give it apart";
+        let (name, value) = (self.name(), self.value.unwrap_or(""));
+        let holds = |part| value.contains(part) || self.key.contains(part);
+        let has_digest = || {
+            ["sha256-", "sha512-", "SHA256-", "SHA512-"]
+                .into_iter()
+                .any(holds)
+        };
+        match name {
+            Some(Name::Hash) => None,
+            _ if holds("ignfetch.hash") => Some((Name::Hash, WITHIN)),
+            _ if holds("ignfetch.ca=") => Some((Name::Ca, WITHIN)),
+            None if has_digest() => Some((Name::Hash, "a hash is given without the name hash")),
+            // Its command may have options of any name.
+            Some(Name::Exec) => None,
+            _ => (holds("hash=") && has_digest()).then_some((Name::Hash, WITHIN)),
+        }
+    }
+
     pub(super) fn complaint(&self, rule: Rule) -> Complaint<'a> {
         let is_stray_line = matches!(self.origin, Origin::File { .. }) && self.value.is_none();
         let misspelt = (is_plain_name(self.key) && !is_stray_line).then_some(self.key);

@@ -103,6 +103,53 @@ fn a_bad_hash_ca_or_proxy_fails_the_fetch_unless_it_is_overridden() {
 }
 
 #[test]
+fn a_line_of_several_settings_gives_them_all() {
+    for line in [
+        "ignfetch.report=http://a ignfetch.hash=HASH",
+        "ignfetch.hash=HASH\tignfetch.report=http://a # pasted",
+        "ro quiet ignfetch.report=\"http://a\" ignfetch.hash=HASH",
+        "report = http://a   hash = HASH",
+        "--report http://a --hash HASH",
+        "report=http://a\u{a0}hash=HASH",
+        "exec=/bin/sh -l ignfetch.hash=HASH ignfetch.report=http://a",
+    ] {
+        let line = line.replace("HASH", HASH);
+        let (settings, _) = load(&line, "", &[]);
+        assert_eq!(sinks(&settings), ["http://a"], "{line}");
+        let job = settings.job(Source::Path("x")).expect(&line);
+        assert_eq!(job.hash, Digest::parse(HASH).ok(), "{line}");
+    }
+}
+
+#[test]
+fn what_only_looks_like_a_second_setting_is_left_alone() {
+    let file = "exec=/bin/next --out /a json=1\nntp=a.test # ca=/old.pem\nout='/a json=b'\nreport=http://a/?hash=1";
+    let (settings, warnings) = load(file, "", &[]);
+    assert_eq!(warnings, [""; 0]);
+    assert_eq!(settings.exec, Some("/bin/next --out /a json=1"));
+    assert_eq!((settings.ca, settings.out), (None, "/a json=b"));
+}
+
+#[test]
+fn a_pin_in_the_wrong_place_fails_the_fetch() {
+    for (file, cmdline) in [
+        ("report=http://a/;hash=HASH", ""),
+        ("\"ignfetch.report=http://a ignfetch.hash=HASH\"", ""),
+        ("hahs=HASH", ""),
+        ("HASH", ""),
+        ("", "ignfetch.report=http://a/,ignfetch.hash=HASH"),
+        ("", "ignfetch.exec=\"/bin/sh ignfetch.hash=HASH"),
+        ("", "ignfetch.report=http://a/ignfetch.ca=/ca.pem"),
+        ("", "ignfetch.sha256=HASH"),
+    ] {
+        let (file, cmdline) = (file.replace("HASH", HASH), cmdline.replace("HASH", HASH));
+        let (settings, warnings) = load(&file, &cmdline, &[]);
+        assert!(settings.check_guards().is_err(), "{file}{cmdline}");
+        assert!(!warnings.is_empty() && !warnings.concat().contains("0000"));
+    }
+}
+
+#[test]
 fn warnings_never_repeat_what_may_be_secret() {
     let each_name = Name::ALL.iter().map(|name| name.text());
     let mut file: String = each_name

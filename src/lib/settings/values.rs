@@ -50,8 +50,12 @@ pub fn boolean(text: &str) -> Result<bool, Rule> {
 }
 
 pub fn delegate(text: &str) -> Result<Delegate, Rule> {
-    let choices = [("auto", Delegate::Auto), ("always", Delegate::Always)];
-    choice(text, &choices).ok_or("it must be auto or always")
+    let choices = [
+        ("auto", Delegate::Auto),
+        ("always", Delegate::Always),
+        ("never", Delegate::Never),
+    ];
+    choice(text, &choices).ok_or("it must be auto, always or never")
 }
 
 pub fn backend(text: &str) -> Result<Backend, Rule> {

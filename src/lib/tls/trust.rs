@@ -10,7 +10,7 @@ use crate::codec::{Emit, data_url, pem};
 use crate::failure::{Code, Failure, State};
 use crate::host::{FileError, Files, Host, LocalFile};
 use crate::net::sntp;
-use crate::time::Instant;
+use crate::time::{Instant, within};
 
 /// The system's roots are always trusted, as in Ignition; `roots` adds to them.
 #[derive(Clone, Copy)]
@@ -116,6 +116,7 @@ pub struct CertificateClock<'a> {
     /// The server's time, and when it was told.
     answer: Cell<Option<(i64, Instant)>>,
     next_query: Cell<Instant>,
+    deadline: Cell<Instant>,
 }
 
 impl<'a> CertificateClock<'a> {
@@ -124,14 +125,23 @@ impl<'a> CertificateClock<'a> {
             ntp,
             answer: Cell::new(None),
             next_query: Cell::new(Instant::from_millis(0)),
+            deadline: Cell::new(Instant::NEVER),
         }
+    }
+
+    /// The server gets half of the time left, so that a silent one leaves the rest to the request.
+    pub(crate) fn answer_before(&self, deadline: Instant) {
+        self.deadline.set(deadline);
     }
 
     pub(super) async fn now(&self, host: Host<'_>) -> Utc {
         if let Some(server) = self.ntp
             && host.clock.now() >= self.next_query.get()
         {
-            let time = sntp::query(host, server).await;
+            let patience = (self.deadline.get() - host.clock.now()) / 2;
+            let time = within(host.clock, patience, sntp::query(host, server))
+                .await
+                .flatten();
             let told = time.map(|time| (time, host.clock.now()));
             self.answer.set(told.or(self.answer.get()));
             let pause = self.answer.get().map_or(ASK_AGAIN_AFTER, |_| REFRESH_AFTER);

@@ -19,7 +19,7 @@ pub struct Authority<'a> {
 #[derive(Clone, Copy)]
 pub struct Certificates<'a> {
     pub pem: Extent<'a>,
-    /// Ignition would refuse the bytes as they were served, so the hand-off must use `pem`.
+    /// Ignition would refuse the bytes as they were served, so the flattened config must use `pem`.
     pub is_altered: bool,
     /// How many roots this adds: none if an earlier entry has the same source.
     count: usize,
@@ -56,7 +56,10 @@ impl<'a> Tree<'a> {
         files: &dyn Files,
     ) -> Result<(), Failure> {
         let (count, ending) = count_certificates(&file.since(0), files)?;
-        if ending.text_follows {
+        let owner = self.nodes[self.authorities[index].owner].document.as_ref();
+        // The spec 2 line reads no further than the certificate.
+        let may_go_on = count > 0 && owner.is_some_and(|owner| owner.outline.spec.major() == 2);
+        if ending.text_follows && !may_go_on {
             return Err(pem::not_pem(match count {
                 0 => "the CA holds no PEM certificate",
                 _ => "text follows the CA's last certificate",

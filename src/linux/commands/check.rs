@@ -13,7 +13,6 @@ use ignfetch::report::paragraph;
 use ignfetch::time::{Instant, millis};
 use ignfetch::trace::Trace;
 
-use super::fetch::workspace;
 use crate::cli::{Invocation, Usage};
 use crate::host::LocalFiles;
 use crate::ignition::search;
@@ -37,27 +36,23 @@ pub fn main(invocation: &Invocation) -> Result<u8, Usage> {
     }))
 }
 
-#[expect(
-    clippy::await_holding_lock,
-    reason = "one thread, and one fetch at a time"
-)]
 async fn check(
     session: &Session<'_>,
     table: &Table<'_>,
     source: Result<Source<'static>, Failure>,
 ) -> Result<Fetched, FailedAttempt> {
-    let job = source.and_then(|source| session.setup.settings.job(source));
+    let job = session.setup.job(source)?;
     let listener = |layer, facts: &Evidence| table.passed(layer, facts);
     let job = Job {
         gives_up_on: &|_| true,
         trace: Trace::to(&listener),
-        ..job.map_err(FailedAttempt::at_start)?
+        ..job
     };
     let host = Host {
-        files: &LocalFiles::temporary(),
+        files: &LocalFiles::temporary(session.poller),
         ..session.host
     };
-    fetch::rehearse(host, &job, session.reporter, &mut workspace()).await
+    fetch::rehearse(host, &job, session.reporter, session.workspace()).await
 }
 
 /// A row for each layer, printed as soon as it is known.

@@ -1,10 +1,9 @@
 //! `ignfetch fetch [SOURCE]`
 
 use std::io::{self, IsTerminal};
-use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use ignfetch::failure::{Code, Failure};
-use ignfetch::fetch::{self, Source, Workspace};
+use ignfetch::fetch::{self, Source, Spooled};
 use ignfetch::progress::{FailedAttempt, Fetched};
 
 use crate::cli::{Invocation, Usage};
@@ -36,17 +35,13 @@ pub fn main(invocation: &Invocation) -> Result<u8, Usage> {
 }
 
 /// Fetches to `out` as the settings say. The caller reports the start and the result.
-#[expect(
-    clippy::await_holding_lock,
-    reason = "one thread, and one fetch at a time"
-)]
 pub async fn fetch(
     session: &Session<'_>,
     source: Result<Source<'static>, Failure>,
 ) -> Result<Fetched, FailedAttempt> {
-    let job = source.and_then(|source| session.setup.settings.job(source));
-    let job = job.map_err(FailedAttempt::at_start)?;
-    let result = fetch::run(session.host, &job, session.reporter, &mut workspace()).await;
+    let job = session.setup.job(source)?;
+    let spooled = fetch::spool(session.host, &job, session.reporter, session.workspace()).await;
+    let result = spooled.and_then(Spooled::publish);
     result.map_err(|mut failed| {
         if matches!(failed.failure.code, Code::HostIo | Code::HostNoSpace) {
             failed
@@ -56,9 +51,4 @@ pub async fn fetch(
         }
         failed
     })
-}
-
-pub fn workspace() -> MutexGuard<'static, Workspace> {
-    static WORKSPACE: Mutex<Workspace> = Mutex::new(Workspace::new());
-    WORKSPACE.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -7,7 +7,6 @@ use ignfetch::host::Host;
 use ignfetch::net::Backend;
 use ignfetch::progress::{FailedAttempt, Fetched};
 
-use super::fetch::workspace;
 use crate::cli::{Invocation, Usage};
 use crate::host::LocalFiles;
 use crate::ignition::search;
@@ -36,19 +35,11 @@ pub fn main(invocation: &Invocation) -> Result<u8, Usage> {
     }))
 }
 
-#[expect(
-    clippy::await_holding_lock,
-    reason = "one thread, and one fetch at a time"
-)]
 async fn verify(session: &Session<'_>, source: Source<'static>) -> Result<Fetched, FailedAttempt> {
-    let job = session
-        .setup
-        .settings
-        .job(source)
-        .map_err(FailedAttempt::at_start)?;
+    let job = session.setup.job(Ok(source))?;
     let host = Host {
-        files: &LocalFiles::temporary(),
+        files: &LocalFiles::temporary(session.poller),
         ..session.host
     };
-    fetch::verify(host, &job, session.reporter, &mut workspace()).await
+    fetch::verify(host, &job, session.reporter, session.workspace()).await
 }

@@ -1,11 +1,14 @@
 //! Randomness that never waits for the kernel's generator.
 
 use std::cell::Cell;
+use std::sync::Once;
 
 use ignfetch::host::Entropy;
 use rustix::io::Errno;
 use rustix::rand::{GetRandomFlags, getrandom};
 use rustix::time::{ClockId, clock_gettime};
+
+use crate::sys::process::in_background;
 
 #[derive(Default)]
 pub struct SystemEntropy {
@@ -26,7 +29,18 @@ impl SystemEntropy {
 
 impl Entropy for SystemEntropy {
     fn is_seeded(&self) -> bool {
-        getrandom(&mut [0; 1], GetRandomFlags::NONBLOCK) != Err(Errno::AGAIN)
+        static ASKED: Once = Once::new();
+        let is_seeded = getrandom(&mut [0; 1], GetRandomFlags::NONBLOCK) != Err(Errno::AGAIN);
+        if !is_seeded {
+            // The kernel makes entropy from timing jitter, but only for a caller that blocks for
+            // it. Without one, an idle machine with no hardware generator stays unseeded for long.
+            ASKED.call_once(|| {
+                in_background(|| {
+                    let _ = getrandom(&mut [0; 1], GetRandomFlags::empty());
+                })
+            });
+        }
+        is_seeded
     }
 
     fn random(&self) -> u64 {

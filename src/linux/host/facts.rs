@@ -70,6 +70,10 @@ pub fn in_initramfs() -> bool {
     Path::new("/etc/initrd-release").exists()
 }
 
+pub fn is_fips_kernel() -> bool {
+    read_fact("/proc/sys/crypto/fips_enabled").as_deref() == Some("1")
+}
+
 /// Under IBM Secure Execution the hypervisor, which reads the console, must learn nothing of the
 /// config. CoreOS silences Ignition there.
 pub fn is_confidential() -> bool {

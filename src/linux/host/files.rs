@@ -6,29 +6,33 @@ use std::io::{self, Read, Seek, Write};
 use std::os::fd::{AsFd, AsRawFd};
 use std::os::unix::fs::{FileExt, OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
+use std::task::Poll;
 
 use ignfetch::host::{Entropy, FileError, FileId, Files};
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::fs::{AtFlags, CWD, linkat};
-use rustix::io::Errno;
+use rustix::io::{Errno, ioctl_fionbio};
 
-use super::{SystemEntropy, file_error, roots};
+use super::{Poller, SystemEntropy, file_error, roots};
 use crate::sys::signals;
 
 const PRIVATE: u32 = 0o600;
 
-pub struct LocalFiles {
+pub struct LocalFiles<'a> {
+    poller: &'a Poller,
     out: PathBuf,
     open: RefCell<Vec<File>>,
 }
 
-impl LocalFiles {
+impl<'a> LocalFiles<'a> {
     /// Spools in the temporary directory, for a command that publishes nothing.
-    pub fn temporary() -> Self {
-        Self::publishing_to(std::env::temp_dir().join(".ignfetch"))
+    pub fn temporary(poller: &'a Poller) -> Self {
+        Self::publishing_to(std::env::temp_dir().join(".ignfetch"), poller)
     }
 
-    pub fn publishing_to(out: impl Into<PathBuf>) -> Self {
+    pub fn publishing_to(out: impl Into<PathBuf>, poller: &'a Poller) -> Self {
         Self {
+            poller,
             out: out.into(),
             open: RefCell::default(),
         }
@@ -104,16 +108,28 @@ impl LocalFiles {
     }
 }
 
-impl Files for LocalFiles {
+impl Files for LocalFiles<'_> {
     fn open(&self, path: &str) -> Result<FileId, FileError> {
         self.hold(match path {
             "-" => io::stdin().as_fd().try_clone_to_owned().map(File::from),
-            _ => File::open(path),
+            _ => open_at_once(path),
         })
     }
 
     fn read(&self, file: FileId, buffer: &mut [u8]) -> Result<usize, FileError> {
         self.with(file, |mut file| file.read(buffer))
+    }
+
+    fn poll_readable(&self, file: FileId) -> Poll<()> {
+        let would_block = self.with(file, |file| {
+            self.poller.wake_on_readable(file);
+            let mut asked = [PollFd::new(file, PollFlags::IN)];
+            Ok(poll(&mut asked, Some(&Timespec::default())) == Ok(0))
+        });
+        match would_block {
+            Ok(true) => Poll::Pending,
+            _ => Poll::Ready(()),
+        }
     }
 
     fn find_system_roots(&self, visit: &mut dyn FnMut(&str) -> bool) {
@@ -149,6 +165,29 @@ pub fn private_file() -> fs::OpenOptions {
     let mut options = File::options();
     options.read(true).write(true).mode(PRIVATE);
     options
+}
+
+/// Where another process can open the first `length` bytes of a spool file, while it is open here.
+pub fn path_for_others(file: FileId, length: u32) -> io::Result<String> {
+    // The id that `/proc` knows, which in a PID namespace may not be ours.
+    let process = fs::read_link("/proc/self")?;
+    let path = format!("/proc/{}/fd/{}", process.display(), file.0);
+    File::options()
+        .write(true)
+        .open(&path)?
+        .set_len(length.into())?;
+    Ok(path)
+}
+
+/// A named pipe would otherwise hold everything up until it has a writer.
+fn open_at_once(path: &str) -> io::Result<File> {
+    let mut options = File::options();
+    let file = options
+        .read(true)
+        .custom_flags(libc::O_NONBLOCK)
+        .open(path)?;
+    ioctl_fionbio(&file, false)?;
+    Ok(file)
 }
 
 fn id_of(file: &File) -> FileId {

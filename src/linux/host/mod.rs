@@ -17,9 +17,9 @@ pub use console::{Audience, Consoles, kernel_log};
 pub use entropy::SystemEntropy;
 pub use errors::{error_words, file_error};
 pub use facts::{
-    RUN_DIRECTORY, entries, in_initramfs, is_cmdline_cut, is_confidential, kernel_cmdline,
-    read_fact, read_start, variable,
+    RUN_DIRECTORY, entries, in_initramfs, is_cmdline_cut, is_confidential, is_fips_kernel,
+    kernel_cmdline, read_fact, read_start, variable,
 };
-pub use files::{LocalFiles, private_file};
+pub use files::{LocalFiles, path_for_others, private_file};
 pub use poller::Poller;
 pub use redact::redacted;

@@ -74,6 +74,13 @@ impl<'a> IgnitionCommand<'a> {
         self.with_flags(self.flags)
     }
 
+    /// As given, but with its log on standard output, where it can be read at once.
+    pub fn printing_its_log(&self) -> Command {
+        let mut command = self.with_flags(&["--log-to-stdout"]);
+        command.args(self.flags);
+        command
+    }
+
     pub fn with_flags(&self, flags: &[&str]) -> Command {
         let mut command = Command::new(self.program);
         command.args(self.launched).args(flags);

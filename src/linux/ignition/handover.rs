@@ -3,7 +3,6 @@
 //! The config has no name. Ignition inherits its descriptor, and finds a link to that where it
 //! looks for `user.ign`. So no copy is left however either process ends.
 
-use std::cell::RefCell;
 use std::fs::{self, DirBuilder, File};
 use std::io;
 use std::os::fd::AsRawFd;
@@ -11,11 +10,11 @@ use std::os::unix::fs::{DirBuilderExt, symlink};
 use std::path::{self, Path, PathBuf};
 use std::process::Command;
 
-use ignfetch::host::{Entropy, FileError, FileId, Files};
+use ignfetch::host::Entropy;
 use rustix::io::{FdFlags, fcntl_setfd};
 
 use super::search::{USER_CONFIG, directories};
-use crate::host::{SystemEntropy, entries, file_error};
+use crate::host::{SystemEntropy, entries};
 use crate::sys::process::cover_cmdline;
 
 /// These outrank `user.ign`.
@@ -89,72 +88,5 @@ impl Handover {
 impl Drop for Handover {
     fn drop(&mut self) {
         let _ = fs::remove_dir_all(&self.directory);
-    }
-}
-
-/// The session's files, except that the result is held open instead of being given a name.
-pub struct Unpublished<'a> {
-    files: &'a dyn Files,
-    result: RefCell<Option<File>>,
-}
-
-impl<'a> Unpublished<'a> {
-    pub fn new(files: &'a dyn Files) -> Self {
-        Self {
-            files,
-            result: RefCell::default(),
-        }
-    }
-
-    /// Where the parent can open the result, for as long as `self` lives.
-    pub fn result(&self) -> Option<String> {
-        // The id that `/proc` knows, which in a PID namespace may not be ours.
-        let process = fs::read_link("/proc/self").ok()?;
-        let result = self.result.borrow();
-        Some(format!(
-            "/proc/{}/fd/{}",
-            process.to_str()?,
-            result.as_ref()?.as_raw_fd()
-        ))
-    }
-}
-
-impl Files for Unpublished<'_> {
-    /// A [`FileId`] of the Linux layer is a descriptor.
-    fn publish(&self, file: FileId, length: u64) -> Result<(), FileError> {
-        let reopened = File::options()
-            .write(true)
-            .open(format!("/proc/self/fd/{}", file.0));
-        let result = reopened.and_then(|result| result.set_len(length).map(|()| result));
-        self.result.replace(Some(result.map_err(file_error)?));
-        Ok(())
-    }
-
-    fn open(&self, path: &str) -> Result<FileId, FileError> {
-        self.files.open(path)
-    }
-
-    fn read(&self, file: FileId, buffer: &mut [u8]) -> Result<usize, FileError> {
-        self.files.read(file, buffer)
-    }
-
-    fn find_system_roots(&self, visit: &mut dyn FnMut(&str) -> bool) {
-        self.files.find_system_roots(visit);
-    }
-
-    fn create(&self) -> Result<FileId, FileError> {
-        self.files.create()
-    }
-
-    fn read_at(&self, file: FileId, offset: u64, buffer: &mut [u8]) -> Result<usize, FileError> {
-        self.files.read_at(file, offset, buffer)
-    }
-
-    fn write_at(&self, file: FileId, offset: u64, bytes: &[u8]) -> Result<(), FileError> {
-        self.files.write_at(file, offset, bytes)
-    }
-
-    fn close(&self, file: FileId) {
-        self.files.close(file);
     }
 }

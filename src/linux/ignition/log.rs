@@ -26,6 +26,8 @@ enum Entry<'a> {
     Error(&'a str),
     /// Where and how a config breaks its spec.
     Invalid(&'a str),
+    /// A download begins.
+    Attempt,
     /// A download that failed, or with `None` one that worked.
     Download(Option<&'a str>),
 }
@@ -55,6 +57,8 @@ impl<'a> Entry<'a> {
             Some(Self::Invalid(&text[..end]))
         } else if level == "CRITICAL" || (level.is_empty() && text.starts_with("failed to ")) {
             Some(Self::Error(text))
+        } else if text.contains("GET ") && text.contains(": attempt #") {
+            Some(Self::Attempt)
         } else {
             let download = &text[text.find("GET error: ").or(text.find("GET result: "))?..];
             Some(Self::Download(
@@ -76,6 +80,7 @@ pub struct Errors {
     last: Option<String>,
     invalid: Option<String>,
     download: Option<String>,
+    pub has_begun_download: bool,
 }
 
 impl Errors {
@@ -86,6 +91,7 @@ impl Errors {
             Some(Entry::Error(text)) => self.last = Some(shown(text)),
             Some(Entry::Invalid(text)) => drop(self.invalid.get_or_insert_with(|| shown(text))),
             Some(Entry::Download(text)) => self.download = text.map(shown),
+            Some(Entry::Attempt) => self.has_begun_download = true,
             None => {}
         }
     }

@@ -3,6 +3,7 @@
 pub mod command;
 pub mod handover;
 pub mod log;
+pub mod probe;
 mod release;
 pub mod search;
 

@@ -2,14 +2,17 @@
 //! wins, even if what it holds is empty or broken.
 
 use std::path::Path;
+use std::process::Command;
+use std::time::Duration;
 
 use ignfetch::cmdline::Cmdline;
 use ignfetch::failure::{Code, Failure};
 use ignfetch::fetch::Source;
-use ignfetch::url::scheme_of;
+use ignfetch::time::{Clock, sleep};
+use ignfetch::url::{Url, scheme_of};
 
 use super::Release;
-use crate::host::{entries, kernel_cmdline, read_fact, variable};
+use crate::host::{Poller, entries, kernel_cmdline, read_fact, tool, variable};
 
 /// The variables with which Ignition's directories can be moved, and where they are otherwise.
 const DIRECTORIES: [(&str, &str); 3] = [
@@ -20,6 +23,9 @@ const DIRECTORIES: [(&str, &str); 3] = [
 pub const USER_CONFIG: &str = "user.ign";
 const EMBEDDED: &str = "/config.ign";
 const FW_CFG: &str = "/sys/firmware/qemu_fw_cfg/by_name/opt/com.coreos/config/raw";
+/// Where QEMU has no `fw_cfg`, and offers the config as a disk.
+const QEMU_USES_DISK: bool = cfg!(any(target_arch = "s390x", target_arch = "powerpc64"));
+const QEMU_DISK_WAIT: Duration = Duration::from_secs(20);
 
 /// A SOURCE operand. What has a scheme is a URL, unless a file has that very name.
 pub fn named(text: &str) -> Source<'_> {
@@ -29,22 +35,67 @@ pub fn named(text: &str) -> Source<'_> {
     }
 }
 
-/// Looks once in every place: in an initramfs, in those where the fetch stage looked.
+pub enum Found {
+    Config(Source<'static>),
+    Nothing,
+    /// Only Ignition can tell, for this reason.
+    Unknown(String),
+}
+
+/// For a command, which knows of no platform. In an initramfs it looks where the fetch stage did.
 pub fn find() -> Result<Source<'static>, Failure> {
     let release = Release::of_this_initramfs();
-    let files = || config_files(release.as_ref());
-    (url_argument(release.as_ref()).map(Source::Url))
-        .or_else(|| first_present(files()))
-        .or_else(from_qemu)
-        .ok_or_else(|| {
-            let places = ["ignition.config.url=".to_owned()].into_iter();
-            let others = ["QEMU fw_cfg", "virtio disk 'ignition'"].map(String::from);
-            Failure::new(Code::ConfigNotFound).list("places", places.chain(files()).chain(others))
-        })
+    let found = before_platform(release.as_ref()).or_else(from_qemu);
+    found.ok_or_else(|| {
+        let places = ["ignition.config.url=".to_owned()].into_iter();
+        let places = places.chain(config_files(release.as_ref()));
+        let others = ["QEMU fw_cfg", "virtio disk 'ignition'"].map(String::from);
+        Failure::new(Code::ConfigNotFound).list("places", places.chain(others))
+    })
+}
+
+/// For a stage, exactly as this release would on this platform.
+pub async fn find_on(platform: &str, release: &Release, poller: &Poller) -> Found {
+    if let Some(reason) = unusual_arguments(release) {
+        return Found::Unknown(reason.into());
+    }
+    if let Some(source) = before_platform(Some(release)) {
+        return Found::Config(source);
+    }
+    match platform {
+        "metal" => Found::Nothing,
+        "file" => Found::Config(Source::Path(
+            variable("IGNITION_CONFIG_FILE").map_or("config.ign", |path| path.leak()),
+        )),
+        "qemu" if QEMU_USES_DISK => from_qemu_disk(poller).await,
+        "qemu" => from_fw_cfg(poller).await,
+        _ => Found::Unknown(format!("the config comes from the platform '{platform}'")),
+    }
+}
+
+/// The places that outrank every platform.
+fn before_platform(release: Option<&Release>) -> Option<Source<'static>> {
+    (url_argument(release).map(Source::Url)).or_else(|| first_present(config_files(release)))
+}
+
+/// Why the kernel arguments are for Ignition to make sense of, if they are.
+fn unusual_arguments(release: &Release) -> Option<&'static str> {
+    match url_argument(Some(release)) {
+        // Ignition boots on without such a URL.
+        Some(url) => (scheme_of(url).is_none()
+            || (release.may_be_newer() && Url::parse(url).is_err()))
+        .then_some("ignition.config.url is no URL, so Ignition will not use it"),
+        None => {
+            let device = ["ignition.config.device", "ignition.config.path"];
+            let mut arguments = Cmdline::new(kernel_cmdline()).arguments();
+            (release.may_be_newer() && arguments.any(|argument| device.contains(&argument.name)))
+                .then_some("the config comes from ignition.config.device")
+        }
+    }
 }
 
 /// By the rules of `release`. Without one, spec 2's name counts too.
-pub fn url_argument(release: Option<&Release>) -> Option<&'static str> {
+fn url_argument(release: Option<&Release>) -> Option<&'static str> {
     let is_url = |name| {
         name == "ignition.config.url"
             || (name == "coreos.config.url" && release.is_none_or(Release::is_of_spec_2))
@@ -57,7 +108,7 @@ pub fn url_argument(release: Option<&Release>) -> Option<&'static str> {
 }
 
 /// By rank. Only the newest releases look in the first two directories.
-pub fn config_files(release: Option<&Release>) -> impl Iterator<Item = String> + use<> {
+fn config_files(release: Option<&Release>) -> impl Iterator<Item = String> + use<> {
     let unread = if release.is_none_or(Release::may_be_newer) {
         0
     } else {
@@ -70,7 +121,7 @@ pub fn config_files(release: Option<&Release>) -> impl Iterator<Item = String> +
         .chain([EMBEDDED.into()])
 }
 
-pub fn from_qemu() -> Option<Source<'static>> {
+fn from_qemu() -> Option<Source<'static>> {
     first_present([FW_CFG.to_owned()]).or_else(|| {
         let is_ours = |disk: &Path| read_fact(disk.join("serial")).as_deref() == Some("ignition");
         let disk = entries("/sys/block").find(|disk| is_ours(disk))?;
@@ -84,7 +135,35 @@ pub fn directories() -> [(&'static str, String); 3] {
     DIRECTORIES.map(|(name, usual)| (name, variable(name).unwrap_or_else(|| usual.into())))
 }
 
-pub fn first_present(paths: impl IntoIterator<Item = String>) -> Option<Source<'static>> {
+fn first_present(paths: impl IntoIterator<Item = String>) -> Option<Source<'static>> {
     let path = paths.into_iter().find(|path| Path::new(path).exists())?;
     Some(Source::Path(path.leak()))
+}
+
+async fn from_fw_cfg(poller: &Poller) -> Found {
+    let has_driver = || Path::new("/sys/firmware/qemu_fw_cfg").exists();
+    if !has_driver() {
+        load_module(poller, "qemu_fw_cfg").await;
+    }
+    match from_qemu() {
+        Some(source @ Source::Path(_)) => Found::Config(source),
+        _ if has_driver() => Found::Nothing,
+        _ => Found::Unknown("QEMU's fw_cfg cannot be read".into()),
+    }
+}
+
+async fn from_qemu_disk(poller: &Poller) -> Found {
+    load_module(poller, "virtio_blk").await;
+    let give_up_at = poller.now() + QEMU_DISK_WAIT;
+    while poller.now() < give_up_at {
+        if let Some(source) = from_qemu() {
+            return Found::Config(source);
+        }
+        sleep(poller, Duration::from_millis(200)).await;
+    }
+    Found::Unknown("the virtio disk 'ignition' has not appeared".into())
+}
+
+async fn load_module(poller: &Poller, name: &str) {
+    tool::run(poller, Command::new("modprobe").arg(name), &mut |_| {}).await;
 }

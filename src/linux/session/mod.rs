@@ -5,14 +5,15 @@ mod outlet;
 mod setup;
 
 use std::pin::{Pin, pin};
-use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
 use embassy_futures::join::join3;
 use embassy_futures::select::{select, select_slice, select5};
+use ignfetch::fetch::Workspace;
 use ignfetch::host::Host;
 use ignfetch::http;
 use ignfetch::report::{self, Access, MOST_SINKS, Outbox, Patience, PendingStore, Queue, Reporter};
+use static_cell::ConstStaticCell;
 
 use crate::host::{LocalFiles, Poller, SystemEntropy, variable};
 use crate::net::{self, Networks};
@@ -25,9 +26,12 @@ const LINGER: Duration = Duration::from_secs(1);
 /// Nothing waits for a failed stage, and its report is the one that matters most.
 const LINGER_AFTER_FAILURE: Duration = Duration::from_secs(3);
 
-static QUEUES: Mutex<[Queue; MOST_SINKS]> = Mutex::new([const { Queue::new() }; _]);
-static BUFFERS: Mutex<[http::Buffers; MOST_SINKS]> =
-    Mutex::new([const { http::Buffers::new() }; _]);
+// Each is taken once: a process has one session, and a session one fetch.
+static QUEUES: ConstStaticCell<[Queue; MOST_SINKS]> =
+    ConstStaticCell::new([const { Queue::new() }; _]);
+static BUFFERS: ConstStaticCell<[http::Buffers; MOST_SINKS]> =
+    ConstStaticCell::new([const { http::Buffers::new() }; _]);
+static WORKSPACE: ConstStaticCell<Workspace> = ConstStaticCell::new(Workspace::new());
 
 pub struct Session<'a> {
     pub setup: &'a Setup,
@@ -41,7 +45,7 @@ pub struct Session<'a> {
 }
 
 /// Runs `task` while heartbeats, delivery and the network go on beside it, then gives the last
-/// reports a moment to get out.
+/// reports a moment to get out. Call it once in a process.
 pub fn run<T>(setup: &Setup, task: impl AsyncFnOnce(&Session<'_>) -> T) -> T {
     let (mut task, mut output) = (Some(task), None);
     open(setup, &mut |session| {
@@ -67,13 +71,12 @@ fn open(setup: &Setup, body: &mut dyn FnMut(&Session<'_>)) {
     let host = Host {
         clock: poller,
         entropy: &SystemEntropy::default(),
-        files: &LocalFiles::publishing_to(settings.out),
+        files: &LocalFiles::publishing_to(settings.out, poller),
         net: networks.for_fetch(),
     };
     let outlet = ProcessOutlet::new(setup, poller, networks.for_reports());
     let store = outlet.boot.as_ref().map(|boot| boot as &dyn PendingStore);
-    let mut queues = QUEUES.lock().unwrap_or_else(PoisonError::into_inner);
-    let outboxes: Vec<_> = (settings.report.iter().zip(queues.iter_mut()))
+    let outboxes: Vec<_> = (settings.report.iter().zip(QUEUES.take()))
         .map(|(sink, queue)| Outbox::new(*sink, queue, store, poller))
         .collect();
     let reporter = Reporter::new(poller, host.entropy, &outlet, &outboxes, settings.heartbeat);
@@ -96,6 +99,11 @@ impl Session<'_> {
     pub fn start(&self, stage: &str) {
         self.reporter.start(stage);
         self.warn_of_settings();
+    }
+
+    /// The memory for this session's one fetch.
+    pub fn workspace(&self) -> &'static mut Workspace {
+        WORKSPACE.take()
     }
 
     /// Once in a boot is enough, though each of its processes reads the same settings.
@@ -124,10 +132,6 @@ impl Session<'_> {
         self.poller.block_on(self.networks.drive(all));
     }
 
-    #[expect(
-        clippy::await_holding_lock,
-        reason = "one thread, and one session at a time"
-    )]
     async fn deliver(&self) -> ! {
         let settings = &self.setup.settings;
         let host = Host {
@@ -140,9 +144,8 @@ impl Session<'_> {
             proxy: settings.report_proxy,
             ntp: settings.ntp,
         };
-        let mut buffers = BUFFERS.lock().unwrap_or_else(PoisonError::into_inner);
         // Boxed, so that memory is spent only on the sinks that there are.
-        let mut deliveries: Vec<_> = (self.outboxes.iter().zip(buffers.iter_mut()))
+        let mut deliveries: Vec<_> = (self.outboxes.iter().zip(BUFFERS.take()))
             .map(|(outbox, buffers)| {
                 Box::pin(report::deliver(
                     host,

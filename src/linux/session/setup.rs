@@ -4,7 +4,9 @@ use std::path::Path;
 
 use ignfetch::cmdline::Cmdline;
 use ignfetch::failure::{Code, Failure};
+use ignfetch::fetch::{Job, Source};
 use ignfetch::host::Files;
+use ignfetch::progress::FailedAttempt;
 use ignfetch::settings::{Assignment, Complaint, Origin, Rule, Settings, Sources, file};
 use ignfetch::tls::CaSetting;
 use rustix::io::Errno;
@@ -31,8 +33,8 @@ pub enum Role {
 pub struct Setup {
     pub role: Role,
     pub settings: Settings<'static>,
-    /// The version of the image's Ignition, where it is known.
-    pub ignition: &'static str,
+    /// The image's, where a stage has asked it.
+    pub ignition: Option<Release>,
     /// Whether this is the unit that reports from the real root.
     pub follows_first_boot: bool,
     complaints: Vec<Complaint<'static>>,
@@ -62,21 +64,40 @@ impl Setup {
         };
         let mut complaints = Vec::from_iter(denied.map(Complaint::about_file));
         let mut bad_flag = None;
-        let mut settings = Settings::load(sources, &mut |complaint| match complaint.origin {
-            Origin::Flag => bad_flag = bad_flag.or(Some(complaint)),
-            _ if complaints.len() < MOST_COMPLAINTS => complaints.push(complaint),
-            _ => {}
-        });
-        let release = Release::of_this_initramfs().unwrap_or_default();
-        settings.spec = settings.spec.or(release.spec);
+        let is_fips = host::is_fips_kernel();
+        let settings =
+            Settings::load_on(is_fips, sources, &mut |complaint| match complaint.origin {
+                Origin::Flag => bad_flag = bad_flag.or(Some(complaint)),
+                _ if complaints.len() < MOST_COMPLAINTS => complaints.push(complaint),
+                _ => {}
+            });
         let setup = Self {
             role,
             settings,
-            ignition: release.version.leak(),
+            ignition: Release::of_this_initramfs(),
             follows_first_boot: false,
             complaints,
         };
         bad_flag.map_or(Ok(setup), Err)
+    }
+
+    /// The fetch of `source` that the settings and the image's Ignition call for.
+    pub fn job(&self, source: Result<Source<'static>, Failure>) -> Result<Job<'_>, FailedAttempt> {
+        let job = source.and_then(|source| self.settings.job(source));
+        let job = job.map_err(FailedAttempt::at_start)?;
+        let ignition = self.ignition.as_ref();
+        Ok(Job {
+            spec: job.spec.or(ignition.and_then(|release| release.spec)),
+            stock: ignition.map(|release| release.as_stock(job.spec)),
+            ..job
+        })
+    }
+
+    /// Empty where it is not known.
+    pub fn ignition_version(&self) -> &str {
+        self.ignition
+            .as_ref()
+            .map_or("", |release| &release.version)
     }
 
     pub fn is_early_boot(&self) -> bool {

@@ -35,6 +35,20 @@ pub fn fork() -> Forked {
     Forked::Child
 }
 
+/// Runs `work` in a child that holds none of this process's files, sockets and locks.
+pub fn in_background(work: fn()) {
+    /// More than this program ever has open.
+    const DESCRIPTORS: libc::c_int = 256;
+    if let Forked::Child = fork() {
+        for descriptor in 0..DESCRIPTORS {
+            // SAFETY: the child never returns to the code that owns them.
+            unsafe { libc::close(descriptor) };
+        }
+        work();
+        std::process::exit(0);
+    }
+}
+
 /// Has `command`, and no other process, see the file at `path` as `/proc/cmdline`.
 pub fn cover_cmdline(command: &mut Command, path: &Path) -> io::Result<()> {
     let path = CString::new(path.as_os_str().as_bytes())?;

@@ -10,7 +10,7 @@ use crate::failure::{Code, Evidence, Failure, State};
 use crate::host::Host;
 use crate::mcs;
 use crate::progress::{FailedAttempt, Fetched, Observer, Target};
-use crate::spool::Spool;
+use crate::spool::{Spool, SpoolFile};
 use crate::time::{Instant, sleep_until};
 use crate::tls::{CaSetting, CertificateClock};
 use crate::tree::{Origin, ROOT, Resource, Scheme, Step, Transport, Tree, flatten};
@@ -19,14 +19,14 @@ use crate::tree::{Origin, ROOT, Resource, Scheme, Step, Transport, Tree, flatten
 const RECHECK_EVERY: u32 = 6;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Goal {
-    Verify,
-    Rehearse,
-    Publish,
+pub enum Scope {
+    /// With no reference followed, and no result.
+    Source,
+    Tree,
 }
 
 pub struct Walk<'a, 'w> {
-    goal: Goal,
+    scope: Scope,
     host: Host<'a>,
     job: &'a Job<'a>,
     observer: &'a dyn Observer,
@@ -50,7 +50,7 @@ struct Attempt<'a> {
 
 impl<'a, 'w> Walk<'a, 'w> {
     pub fn new(
-        goal: Goal,
+        scope: Scope,
         host: Host<'a>,
         job: &'a Job<'a>,
         observer: &'a dyn Observer,
@@ -59,7 +59,7 @@ impl<'a, 'w> Walk<'a, 'w> {
         workspace: &'w mut Workspace,
     ) -> Self {
         Self {
-            goal,
+            scope,
             host,
             job,
             observer,
@@ -80,7 +80,7 @@ impl<'a, 'w> Walk<'a, 'w> {
         }
     }
 
-    pub async fn run(&mut self) -> Result<Fetched, FailedAttempt> {
+    pub async fn run(&mut self) -> Result<(Fetched, SpoolFile<'a>), FailedAttempt> {
         self.start().map_err(FailedAttempt::at_start)?;
         // Kept across other steps, since a recheck may fetch some of them again in between.
         let mut failing: Option<Retry> = None;
@@ -109,15 +109,15 @@ impl<'a, 'w> Walk<'a, 'w> {
                 }
             }
         }
-        let Fetched {
-            target, attempt, ..
-        } = self.fetched.clone();
-        self.hand_over().map_err(|failure| FailedAttempt {
-            target,
-            attempt,
-            ..FailedAttempt::at_start(failure)
-        })?;
-        Ok(self.fetched.clone())
+        let result = if self.source_is_empty || self.scope == Scope::Source {
+            self.spool.create()
+        } else {
+            flatten(self.tree)
+        };
+        match result {
+            Ok(file) => Ok((self.fetched.clone(), file)),
+            Err(failure) => Err(self.fetched.but(failure)),
+        }
     }
 
     fn start(&mut self) -> Result<(), Failure> {
@@ -131,7 +131,7 @@ impl<'a, 'w> Walk<'a, 'w> {
     fn next_step(&self) -> Option<(Step, Transport<'a>)> {
         let is_wanted = |step| match step {
             _ if self.source_is_empty => false,
-            _ if self.goal != Goal::Verify => true,
+            _ if self.scope == Scope::Tree => true,
             Step::Document(index) => index == ROOT,
             Step::Authority(_) => self.tree.resource(step).scheme == Scheme::Data,
         };
@@ -188,6 +188,7 @@ impl<'a, 'w> Walk<'a, 'w> {
             return Err(Failure::new(Code::TcpTimeout)
                 .hint("No time was left to try. Raise the deadline, or the config's httpTotal."));
         }
+        self.certificate_clock.answer_before(attempt.deadline);
         let download = Download {
             host: self.host,
             job: self.job,
@@ -196,8 +197,10 @@ impl<'a, 'w> Walk<'a, 'w> {
             certificate_clock: &self.certificate_clock,
             resource: &resource,
             transport: attempt.transport,
-            spec: matches!(step, Step::Document(_))
-                .then(|| self.newest_spec(step).unwrap_or(Spec::NEWEST)),
+            spec: (self.job.stock.and_then(|stock| stock.asks_for))
+                .or(self.newest_spec(step))
+                .unwrap_or(Spec::NEWEST),
+            is_authority: matches!(step, Step::Authority(_)),
             last_code: self.observer.last_code(),
             deadline: attempt.deadline,
         };
@@ -311,22 +314,6 @@ impl<'a, 'w> Walk<'a, 'w> {
             retry.begin_attempt();
             let attempt = self.plan(&retry, transport);
             let _ = self.fetch(&attempt, &mut retry, true).await;
-        }
-    }
-
-    fn hand_over(&mut self) -> Result<(), Failure> {
-        if self.goal == Goal::Verify {
-            return Ok(());
-        }
-        let result = if self.source_is_empty {
-            self.spool.create()?
-        } else {
-            flatten(self.tree)?
-        };
-        if self.goal == Goal::Publish {
-            result.publish()
-        } else {
-            Ok(())
         }
     }
 }

@@ -52,7 +52,11 @@ impl Writer<'_> {
         }
         let id = format!("{}/{}", RUN_DIRECTORY, boot::MACHINE_ID);
         self.copy(&id, layout::MACHINE_ID, 0o644)?;
-        self.write(layout::IGNITION, 0o644, &mut setup.ignition.as_bytes())?;
+        self.write(
+            layout::IGNITION,
+            0o644,
+            &mut setup.ignition_version().as_bytes(),
+        )?;
         let lines = reporting_lines(&settings);
         self.write(layout::SETTINGS, 0o600, &mut lines.as_bytes())?;
         self.write(layout::UNIT, 0o644, &mut UNIT.as_bytes())?;

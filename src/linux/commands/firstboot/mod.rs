@@ -20,6 +20,7 @@ use ignfetch::time::within;
 
 use crate::cli::{Invocation, Usage};
 use crate::host::{RUN_DIRECTORY, read_fact};
+use crate::ignition::Release;
 use crate::session::{self, Role, Session, Setup, boot};
 use crate::supervisor;
 use crate::sys::exit::DONE;
@@ -41,8 +42,11 @@ pub fn main(invocation: &Invocation) -> Result<u8, Usage> {
     let mut setup = invocation.setup_from(settings, Role::Unit)?;
     // The real root's network belongs to its network manager.
     setup.settings.net = Backend::Kernel;
+    setup.ignition = read_fact(layout::IGNITION).map(|version| Release {
+        version,
+        spec: None,
+    });
     setup.follows_first_boot = true;
-    setup.ignition = read_fact(layout::IGNITION).unwrap_or_default().leak();
     restore_machine_id();
     let ended = supervisor::watch(|| {
         session::run(&setup, see_through);

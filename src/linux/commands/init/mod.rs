@@ -13,15 +13,13 @@ use std::time::Duration;
 use std::{env, thread};
 
 use ignfetch::cmdline::Cmdline;
-use ignfetch::failure::{Code, Failure};
-use ignfetch::fetch::Source;
-use ignfetch::host::Entropy;
+use ignfetch::failure::{Code, Fact, Failure, State};
+use ignfetch::fetch::{STUCK_AFTER, Source};
 use ignfetch::progress::Observer;
 use ignfetch::time::sleep;
-use rustix::rand::{GetRandomFlags, getrandom};
 
 use crate::commands::fetch::{STAGE, fetch};
-use crate::host::{SystemEntropy, kernel_cmdline, kernel_log};
+use crate::host::{kernel_cmdline, kernel_log};
 use crate::ignition::search;
 use crate::session::{self, Role, Session, Setup};
 use crate::supervisor;
@@ -67,13 +65,11 @@ fn boot() -> ! {
     if !(drivers.as_ref()).is_some_and(|drivers| drivers.wait(DRIVER_PATIENCE)) {
         kernel_log(format_args!("not all drivers have loaded; going on"));
     }
-    let entropy = gather_entropy();
     let setup = Setup::load(Role::Init, &[]).unwrap_or_else(|_| unreachable!("no flag is given"));
 
-    let work = async |session: &Session<'_>| fetch_until_verified(session, entropy.is_some()).await;
-    let (stage, failure) = match supervisor::watch(|| session::run(&setup, work)) {
+    let (stage, failure) = match supervisor::watch(|| session::run(&setup, fetch_until_verified)) {
         Ok(DONE) => {
-            drop((drivers, entropy));
+            drop(drivers);
             (ending::STAGE, ending::finish(setup.settings.exec))
         }
         Ok(_) => (
@@ -88,24 +84,13 @@ fn boot() -> ! {
     })
 }
 
-/// The kernel makes entropy from timing jitter, but only for a caller that blocks for it. Without
-/// one, an idle machine with no hardware generator can stay unseeded for many minutes.
-fn gather_entropy() -> Option<Helper> {
-    if SystemEntropy::default().is_seeded() {
-        return None;
-    }
-    Helper::start(&|_| {
-        let _ = getrandom(&mut [0; 1], GetRandomFlags::empty());
-    })
-}
-
 /// Returns only after success: the heartbeats of a failed stage repeat its report.
-async fn fetch_until_verified(session: &Session<'_>, lacks_entropy: bool) -> u8 {
+async fn fetch_until_verified(session: &Session<'_>) -> u8 {
     session.start(STAGE);
-    if lacks_entropy {
+    if !session.host.entropy.is_seeded() {
         wait_for_entropy(session).await;
     }
-    let result = fetch(session, Ok(wait_for_pointer(session).await)).await;
+    let result = fetch(session, wait_for_pointer(session).await).await;
     session.reporter.finished(&result);
     if result.is_ok() {
         DONE
@@ -115,18 +100,29 @@ async fn fetch_until_verified(session: &Session<'_>, lacks_entropy: bool) -> u8 
 }
 
 /// Its disk or driver may yet appear.
-async fn wait_for_pointer(session: &Session<'_>) -> Source<'static> {
-    let missing = match search::find() {
-        Ok(source) => return source,
-        Err(failure) => failure,
-    };
-    session.reporter.failed(&missing);
+async fn wait_for_pointer(session: &Session<'_>) -> Result<Source<'static>, Failure> {
+    let (clock, settings) = (session.host.clock, &session.setup.settings);
+    let began = clock.now();
     loop {
-        sleep(session.host.clock, POINTER_STEP).await;
-        if let Ok(source) = search::find() {
-            session.reporter.start(STAGE);
-            return source;
+        let missing = match search::find() {
+            Ok(source) => {
+                session.reporter.recovered();
+                return Ok(source);
+            }
+            Err(missing) => missing,
+        };
+        let waited = clock.now() - began;
+        if settings.deadline.is_some_and(|deadline| waited >= deadline) {
+            return Err(missing.text(Fact::GaveUp.key(), "deadline"));
         }
+        let is_stuck = waited >= settings.stuck_after.unwrap_or(STUCK_AFTER);
+        let state = if is_stuck {
+            State::Stuck
+        } else {
+            State::Waiting
+        };
+        session.reporter.failing(&missing.starting_as(state));
+        sleep(clock, POINTER_STEP).await;
     }
 }
 

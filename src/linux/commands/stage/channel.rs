@@ -18,6 +18,10 @@ pub enum Message {
     RunAsGiven,
     /// The same, with the file at this path as Ignition's config.
     RunOn(String),
+    /// The same, for a [try](super::trial), with its log on standard output.
+    Try,
+    /// To the parent: end the try, be as if Ignition had never started, and say so.
+    Withdraw,
     /// To the parent: say again that Ignition has started, or else that it has not.
     Rejoin,
     /// To the parent: end with this status, whatever Ignition's was.
@@ -79,6 +83,8 @@ impl Message {
         match self {
             Self::RunAsGiven => packet(b'g', &[]),
             Self::RunOn(path) => packet(b'o', path.as_bytes()),
+            Self::Try => packet(b't', &[]),
+            Self::Withdraw => packet(b'w', &[]),
             Self::Rejoin => packet(b'r', &[]),
             Self::Verdict(status) => packet(b'v', &[*status]),
             Self::Started(id) => packet(b's', &id.to_ne_bytes()),
@@ -95,6 +101,8 @@ impl Message {
         Some(match kind {
             b'g' => Self::RunAsGiven,
             b'o' => Self::RunOn(text()),
+            b't' => Self::Try,
+            b'w' => Self::Withdraw,
             b'r' => Self::Rejoin,
             b'v' => Self::Verdict(*body.first()?),
             b's' => Self::Started(number()?),

@@ -1,37 +1,46 @@
 //! Which fetches are left to stock Ignition.
 
-use ignfetch::cmdline::Cmdline;
-use ignfetch::failure::{Code, Failure, State};
-use ignfetch::settings::{Delegate, Settings};
+use ignfetch::failure::{Code, Evidence, Fact, Failure, State};
+use ignfetch::settings::Settings;
 
-use crate::host::{is_confidential, kernel_cmdline, read_fact};
+use crate::host::is_confidential;
 use crate::ignition::Release;
+
+/// What stock Ignition is to do about a fault of ignfetch's own fetch.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Remedy {
+    /// Nothing: the refusal is deliberate.
+    None,
+    /// A [try](super::trial), once the fault has lasted.
+    Try,
+    /// The same without the wait, since it may well take what ignfetch never will.
+    TryAtOnce,
+    /// The whole fetch, since ignfetch cannot go on.
+    Delegate,
+}
 
 /// The reason, if ignfetch must not even try.
 pub fn from_the_outset(settings: &Settings<'_>) -> Option<&'static str> {
-    let is_fips = || {
-        Cmdline::new(kernel_cmdline()).value("fips") == Some("1")
-            || read_fact("/proc/sys/crypto/fips_enabled").as_deref() == Some("1")
-    };
-    if settings.delegate == Delegate::Always {
-        Some("delegate=always")
-    } else if is_fips() {
-        Some("fips=1")
-    } else {
-        is_confidential().then_some("IBM Secure Execution")
-    }
+    (settings.why_no_tls()).or_else(|| is_confidential().then_some("IBM Secure Execution"))
 }
 
-/// Whether Ignition may well succeed where ignfetch met this fault.
-pub fn should_delegate(failure: &Failure, release: &Release) -> bool {
+pub fn remedy(failure: &Failure, release: &Release, settings: &Settings<'_>) -> Remedy {
     match failure.code {
-        Code::SchemeUnsupported | Code::ConfigLimit | Code::TlsAlert | Code::CertInvalid => true,
-        Code::Delegated | Code::Internal | Code::HostIo | Code::HostNoSpace => true,
-        Code::HttpRedirectRefused => failure.evidence.get("limit").is_some(),
+        Code::SchemeUnsupported | Code::ConfigLimit => Remedy::Delegate,
+        Code::Delegated | Code::Internal | Code::HostIo | Code::HostNoSpace => Remedy::Delegate,
+        Code::HttpRedirectRefused if failure.has(Fact::Limit) => Remedy::Delegate,
         // The spec 2 line passes over a cloud-config, and Butane is announced for later releases.
-        Code::BodyYaml => release.is_of_spec_2() || release.may_be_newer(),
-        Code::SpecUnsupported => release.spec.is_none(),
-        _ => false,
+        Code::BodyYaml if release.is_of_spec_2() || release.may_be_newer() => Remedy::Delegate,
+        Code::SpecUnsupported if settings.spec.is_some() => Remedy::None,
+        Code::SpecUnsupported if release.spec.is_none() => Remedy::Delegate,
+
+        Code::BodyEmpty | Code::BodyTooLarge | Code::HashMismatch => Remedy::None,
+        Code::HttpRedirectRefused | Code::ConfigCycle => Remedy::None,
+
+        Code::CertInvalid => Remedy::TryAtOnce,
+        // Spec 1 has its version under another key.
+        Code::SpecMissing if release.is_of_spec_2() => Remedy::TryAtOnce,
+        _ => Remedy::Try,
     }
 }
 
@@ -45,17 +54,20 @@ pub fn warning(fault: &Failure) -> Failure {
     if fault.code == Code::Delegated {
         return fault.clone();
     }
-    let warning = Failure {
-        evidence: fault.evidence.clone(),
+    let mut evidence = Evidence::new();
+    evidence.text("fault", &fault.code);
+    evidence.append(&fault.evidence);
+    evidence.text("reason", &fault.code.meaning());
+    Failure {
+        evidence,
         ..Failure::new(Code::Delegated)
-    };
-    warning
-        .text("fault", fault.code)
-        .text("reason", fault.code.meaning())
+    }
 }
 
-/// For when `hash` or `ca` forbids what `failure` calls for.
-pub fn refused(failure: Failure) -> Failure {
-    (failure.flag("delegation_refused", true).starting_as(State::Failed))
-        .hint("Only stock Ignition could do this fetch, and it would not enforce hash or ca. Remove that setting, or the cause.")
+/// For when the settings forbid what `failure` calls for.
+pub fn refused(failure: Failure, is_pinned: bool) -> Failure {
+    (failure.flag("delegation_refused", true).starting_as(State::Failed)).hint(match is_pinned {
+        true => "Only stock Ignition could do this fetch, and it would not enforce hash or ca. Remove that setting, or the cause.",
+        false => "Only stock Ignition could do this fetch, and delegate=never forbids that. Remove that setting, or the cause.",
+    })
 }

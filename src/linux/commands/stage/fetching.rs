@@ -1,24 +1,27 @@
-//! The worker's part in the two fetch stages: it fetches, and Ignition renders the result.
+//! The worker's part in a stage that fetches: it does the fetch, and Ignition renders the result.
 
+use std::fmt::Display;
 use std::fs;
 use std::path::PathBuf;
+use std::pin::pin;
 
-use ignfetch::failure::{Code, Evidence, Failure};
-use ignfetch::fetch::{self, Job, Source};
-use ignfetch::host::Host;
-use ignfetch::progress::{FailedAttempt, Fetched, Observer};
+use embassy_futures::select::{Either, select};
+use ignfetch::failure::{Code, Evidence, Fact, Failure};
+use ignfetch::fetch::{self, Job, Source, Spooled};
+use ignfetch::progress::{FailedAttempt, Observer, Target};
+use ignfetch::stage;
 
+use super::Task;
 use super::channel::{Channel, Message};
-use super::follow::follow;
+use super::delegation::{self, Remedy};
+use super::follow::Run;
 use super::opening::Opening;
 use super::outcome::Outcome;
-use super::source::{self, Found};
-use super::{Task, delegation};
-use crate::commands::fetch::workspace;
-use crate::host::{file_error, variable};
+use super::trial::Trials;
+use crate::host::{file_error, path_for_others, variable};
 use crate::ignition::Release;
 use crate::ignition::command::Stage;
-use crate::ignition::handover::Unpublished;
+use crate::ignition::search::{self, Found};
 use crate::session::Session;
 use crate::sys::exit::{DONE, FAILED, complain};
 
@@ -43,6 +46,13 @@ impl From<Failure> for Stop {
     }
 }
 
+/// Who got the config.
+enum Winner<'a, 's> {
+    Ignfetch(Spooled<'s>),
+    /// In a try, where ignfetch had this fault.
+    Ignition(Run<'a, 's>, FailedAttempt),
+}
+
 impl<'a, 's> Fetching<'a, 's> {
     pub fn new(
         task: Task<'a>,
@@ -50,17 +60,16 @@ impl<'a, 's> Fetching<'a, 's> {
         channel: &'a Channel,
         release: &'a Release,
     ) -> Self {
-        let opening = Opening::held(session, task.stage.name());
         Self {
             task,
             session,
             channel,
             release,
-            opening,
+            opening: Opening::held(session, stage::FETCH),
         }
     }
 
-    /// `crash` is how an earlier try at this stage died.
+    /// `crash` is how an earlier worker of this stage died.
     pub async fn run(&self, crash: Option<&Failure>) {
         if self.is_offline() {
             self.session.reporter.expect_no_network();
@@ -71,7 +80,7 @@ impl<'a, 's> Fetching<'a, 's> {
         let own = match (left_over, crash) {
             (Some(outcome), _) => Err(Stop::IgnitionFailed(outcome)),
             (None, Some(crash)) => self.rejoin(crash).await,
-            (None, None) => self.fetch_and_hand_over().await,
+            (None, None) => self.find_and_fetch().await,
         };
         if let Err(stop) = self.or_delegate(own).await
             && let Some(status) = self.settle(stop)
@@ -82,152 +91,184 @@ impl<'a, 's> Fetching<'a, 's> {
 
     /// A crash that came once Ignition had its config takes nothing from that run.
     async fn rejoin(&self, crash: &Failure) -> Result<(), Stop> {
-        let stalled = Failure::new(Code::StageStalled);
-        let Ok(outcome) = follow(self.session, self.channel, &Message::Rejoin, &stalled).await
-        else {
-            return Err(crash.clone().into());
-        };
+        let mut run = self.order(&Message::Rejoin);
+        run.started().await.map_err(|_| crash.clone())?;
         self.opening.release();
         let hint = "The stage went on unharmed. Please file a bug with this report.";
         self.session.reporter.warn(&crash.clone().hint(hint));
-        self.conclude(outcome, &Evidence::new())
+        self.see_through(run, &stalled(), &Evidence::new()).await
     }
 
     fn is_offline(&self) -> bool {
         self.task.stage == Stage::FetchOffline
     }
 
-    async fn fetch_and_hand_over(&self) -> Result<(), Stop> {
-        let settings = self.task.settings;
+    fn remedy(&self, failure: &Failure) -> Remedy {
+        delegation::remedy(failure, self.release, self.task.settings)
+    }
+
+    fn order(&self, order: &Message) -> Run<'a, 's> {
+        Run::order(self.session, self.channel, order)
+    }
+
+    async fn find_and_fetch(&self) -> Result<(), Stop> {
+        let (settings, platform) = (self.task.settings, self.task.ignition.platform());
         settings.check_guards()?;
         if let Some(reason) = delegation::from_the_outset(settings) {
             return Err(delegation::because(reason).into());
         }
-        match source::find(
-            self.task.ignition.platform(),
-            self.release,
-            self.session.poller,
-        )
-        .await
-        {
-            Found::Config(source) => self.hand_over(source).await,
+        match search::find_on(platform, self.release, self.session.poller).await {
+            Found::Config(source) => match self.fetch(source).await? {
+                Winner::Ignfetch(config) => self.hand_over(&config).await,
+                Winner::Ignition(run, fault) => self.accept_try(run, &fault).await,
+            },
             Found::Unknown(reason) => Err(delegation::because(&reason).into()),
             Found::Nothing if settings.hash.is_some() => {
                 let hint = "The setting hash names a config, but this boot was given none.";
                 Err(Failure::new(Code::ConfigNotFound)
-                    .text("platform", self.task.ignition.platform())
+                    .text("platform", platform)
                     .hint(hint)
                     .into())
             }
             Found::Nothing => {
-                self.run_as_given(&Failure::new(Code::StageStalled), "no_config")
-                    .await
+                self.opening.release();
+                let run = self.order(&Message::RunAsGiven);
+                self.see_through(run, &stalled(), &flag("no_config")).await
             }
         }
     }
 
-    async fn hand_over(&self, source: Source<'static>) -> Result<(), Stop> {
-        let files = Unpublished::new(self.session.host.files);
-        let fetched = self.fetch(source, &files).await?;
+    /// Our own fetch, which stands still whenever Ignition has a try.
+    async fn fetch(&self, source: Source<'static>) -> Result<Winner<'a, 's>, Stop> {
+        let remedy = |failure: &Failure| match self.task.may_delegate() {
+            true => self.remedy(failure),
+            false => Remedy::None,
+        };
+        let job = Job {
+            offline: self.is_offline(),
+            gives_up_on: &|failure| remedy(failure) == Remedy::Delegate,
+            ..self.session.setup.job(Ok(source)).map_err(Stop::Fault)?
+        };
+        let (host, workspace) = (self.session.host, self.session.workspace());
+        let mut trials = Trials::new(self.task, self.session, self.channel);
+        let mut own = pin!(fetch::spool(host, &job, &self.opening, workspace));
+        let last = loop {
+            match select(own.as_mut(), self.opening.failed_attempt()).await {
+                Either::First(Ok(config)) => return Ok(Winner::Ignfetch(config)),
+                Either::First(Err(failed)) if failed.needs_network => {
+                    return Err(Stop::NeedsNetwork);
+                }
+                Either::First(Err(failed)) => break failed,
+                Either::Second(failed) => {
+                    let remedy = remedy(&failed.failure);
+                    if let Some(run) = trials.between_attempts(&failed, remedy).await {
+                        return Ok(Winner::Ignition(run, failed));
+                    }
+                }
+            }
+        };
+        if matches!(remedy(&last.failure), Remedy::Try | Remedy::TryAtOnce)
+            && let Some(run) = trials.last(!last.failure.has(Fact::GaveUp)).await
+        {
+            return Ok(Winner::Ignition(run, last));
+        }
+        Err(Stop::Fault(last))
+    }
+
+    async fn hand_over(&self, config: &Spooled<'_>) -> Result<(), Stop> {
+        let fetched = &config.fetched;
         self.opening.release();
-        self.session
-            .reporter
-            .attempting(&fetched.target, fetched.attempt);
-        let order = Message::RunOn(files.result().unwrap_or_default());
-        let outcome = follow(
-            self.session,
-            self.channel,
-            &order,
-            &Failure::new(Code::StageStalled),
-        )
-        .await;
-        let not_started = |error| {
+        (self.session.reporter).attempting(&fetched.target, fetched.attempt);
+        let not_started = |error: &dyn Display| {
             Failure::new(Code::HostIo)
                 .text("action", "handing over to Ignition")
                 .text("error", error)
         };
-        self.conclude(outcome.map_err(not_started)?, &fetched.evidence)
+        let path = path_for_others(config.file, config.length);
+        let path = path.map_err(|error| not_started(&file_error(error)))?;
+        let mut run = self.order(&Message::RunOn(path));
+        run.started().await.map_err(|error| not_started(&error))?;
+        self.see_through(run, &stalled(), &fetched.evidence).await
     }
 
-    #[expect(
-        clippy::await_holding_lock,
-        reason = "one thread, and one fetch at a time"
-    )]
-    async fn fetch(
-        &self,
-        source: Source<'static>,
-        files: &Unpublished<'_>,
-    ) -> Result<Fetched, Stop> {
-        let job = self.task.settings.job(source)?;
-        let may_delegate = !self.task.is_pinned();
-        let job = Job {
-            spec: self.release.spec,
-            offline: self.is_offline(),
-            gives_up_on: &|failure| {
-                may_delegate && delegation::should_delegate(failure, self.release)
-            },
-            ..job
-        };
-        let host = Host {
-            files,
-            ..self.session.host
-        };
-        let result = fetch::run(host, &job, &self.opening, &mut workspace()).await;
-        result.map_err(|failed| {
-            if failed.needs_network {
-                Stop::NeedsNetwork
-            } else {
-                Stop::Fault(failed)
-            }
-        })
+    async fn accept_try(&self, run: Run<'_, '_>, fault: &FailedAttempt) -> Result<(), Stop> {
+        // It has only asked for the network. `fetch` will meet the fault again, and tell of it.
+        if self.fetch_follows() {
+            return Ok(());
+        }
+        let warning = delegation::warning(&fault.failure).hint(
+            "Stock Ignition got past a fault that stopped ignfetch, so the boot goes on. With hash or ca set, it would not.",
+        );
+        self.leave_to(run, warning, &fault.target).await
     }
 
     async fn or_delegate(&self, own: Result<(), Stop>) -> Result<(), Stop> {
-        let cause = match own {
-            Err(Stop::Fault(cause))
-                if delegation::should_delegate(&cause.failure, self.release) =>
-            {
-                cause
-            }
+        let fault = match own {
+            Err(Stop::Fault(fault)) if self.remedy(&fault.failure) == Remedy::Delegate => fault,
             other => return other,
         };
-        if self.task.is_pinned() {
+        if !self.task.may_delegate() {
             return Err(Stop::Fault(FailedAttempt {
-                failure: delegation::refused(cause.failure),
-                ..cause
+                failure: delegation::refused(fault.failure, self.task.is_pinned()),
+                ..fault
             }));
         }
-        let warning = delegation::warning(&cause.failure);
+        let run = self.order(&Message::RunAsGiven);
+        self.leave_to(run, delegation::warning(&fault.failure), &fault.target)
+            .await
+    }
+
+    /// The fetch is Ignition's from now on.
+    async fn leave_to(
+        &self,
+        run: Run<'_, '_>,
+        warning: Failure,
+        target: &Target,
+    ) -> Result<(), Stop> {
         self.opening.release();
         self.session.reporter.recovered();
-        self.session.reporter.warning(&warning, &cause.target);
+        self.session.reporter.warning(&warning, target);
         let stalled = warning
             .hint("Stock Ignition does this fetch and is not getting through. See its error.");
-        self.run_as_given(&stalled, "delegated").await
+        self.see_through(run, &stalled, &flag("delegated")).await
     }
 
-    /// On success the evidence has the flag `why`.
-    async fn run_as_given(&self, stalled: &Failure, why: &str) -> Result<(), Stop> {
-        self.opening.release();
-        let outcome = follow(self.session, self.channel, &Message::RunAsGiven, stalled).await;
-        let outcome = outcome
-            .unwrap_or_else(|error| Outcome::not_started(self.task.ignition.program, &error));
-        let mut evidence = Evidence::new();
-        evidence.flag(why, true);
-        self.conclude(outcome, &evidence)
-    }
-
-    fn conclude(&self, outcome: Outcome, evidence: &Evidence) -> Result<(), Stop> {
+    /// Follows Ignition to its end, and reports success with `evidence`.
+    async fn see_through(
+        &self,
+        mut run: Run<'_, '_>,
+        while_fetching: &Failure,
+        evidence: &Evidence,
+    ) -> Result<(), Stop> {
+        let (ignition, reporter) = (self.task.ignition, self.session.reporter);
+        let (mut if_stalled, mut evidence) = (while_fetching.clone(), evidence.clone());
+        // A release with no fetch stage does both in one run. They are reported as for any other.
+        if let Stage::Later(next) = self.task.stage {
+            let has_config = || ignition.cache().exists();
+            run.watch(while_fetching, &has_config).await;
+            if has_config() || run.has_succeeded() {
+                reporter.succeeded(&evidence);
+                self.session.start(next);
+                (if_stalled, evidence) = (stalled(), Evidence::new());
+            }
+        }
+        let outcome = run.finish(&if_stalled).await;
+        let outcome =
+            outcome.unwrap_or_else(|error| Outcome::not_started(ignition.program, &error));
         if !outcome.status.success() {
             return Err(Stop::IgnitionFailed(outcome));
         }
-        let ignition = self.task.ignition;
-        let fetch_follows =
-            self.is_offline() && ignition.neednet().exists() && !ignition.cache().exists();
-        if !fetch_follows {
-            self.session.reporter.succeeded(evidence);
+        if !self.fetch_follows() {
+            reporter.succeeded(&evidence);
         }
         Ok(())
+    }
+
+    /// By the condition of Ignition's `fetch` unit.
+    fn fetch_follows(&self) -> bool {
+        self.is_offline()
+            && self.task.ignition.neednet().exists()
+            && !self.task.ignition.cache().exists()
     }
 
     /// Gives the stage's exit status, unless it is to be that of Ignition's run.
@@ -288,4 +329,14 @@ impl<'a, 's> Fetching<'a, 's> {
     fn offline_failure(&self) -> PathBuf {
         self.task.directory().join("fetch-offline-failure")
     }
+}
+
+fn stalled() -> Failure {
+    Failure::new(Code::StageStalled)
+}
+
+fn flag(name: &str) -> Evidence {
+    let mut evidence = Evidence::new();
+    evidence.flag(name, true);
+    evidence
 }

@@ -20,41 +20,6 @@ use crate::session::Session;
 
 const LOOK_EVERY: Duration = Duration::from_secs(5);
 
-/// Gives the parent an `order` and waits for Ignition's end. While a download of Ignition's keeps
-/// failing, or the run is overlong, that is reported as `stalled`. The error is why it did not start.
-pub async fn follow(
-    session: &Session<'_>,
-    channel: &Channel,
-    order: &Message,
-    stalled: &Failure,
-) -> Result<Outcome, String> {
-    let clock: &dyn Clock = session.poller;
-    let stuck_after = session.setup.settings.stuck_after.unwrap_or(STUCK_AFTER);
-    let mut run = Run {
-        session,
-        stalled,
-        stuck_at: clock.now() + stuck_after,
-        id: None,
-        errors: Errors::default(),
-    };
-    channel.send(order);
-    let mut look_at = clock.now() + LOOK_EVERY.min(stuck_after);
-    loop {
-        match before(clock, look_at, next_message(session, channel)).await {
-            Some(Message::Started(id)) => run.id = Some(id),
-            Some(Message::NotStarted(error)) => return Err(error),
-            Some(Message::Printed(line)) => run.errors.note(&line),
-            Some(Message::Ended(status)) => return Ok(run.end(ExitStatus::from_raw(status)).await),
-            Some(_) => {}
-            None => {
-                run.read_journal().await;
-                look_at = clock.now() + LOOK_EVERY;
-            }
-        }
-        run.judge();
-    }
-}
-
 /// If the parent is gone, this process is about to be killed.
 async fn next_message(session: &Session<'_>, channel: &Channel) -> Message {
     poll_fn(|_| match channel.receive() {
@@ -68,18 +33,95 @@ async fn next_message(session: &Session<'_>, channel: &Channel) -> Message {
     .await
 }
 
-struct Run<'a, 's> {
+/// One run of Ignition, which is the parent's child.
+pub struct Run<'a, 's> {
     session: &'a Session<'s>,
-    stalled: &'a Failure,
+    channel: &'a Channel,
     stuck_at: Instant,
     id: Option<i32>,
-    errors: Errors,
+    pub errors: Errors,
+    /// The error is why it did not start.
+    pub ended: Option<Result<ExitStatus, String>>,
 }
 
-impl Run<'_, '_> {
-    fn judge(&self) {
+impl<'a, 's> Run<'a, 's> {
+    pub fn order(session: &'a Session<'s>, channel: &'a Channel, order: &Message) -> Self {
+        channel.send(order);
+        let stuck_after = session.setup.settings.stuck_after.unwrap_or(STUCK_AFTER);
+        Self {
+            session,
+            channel,
+            stuck_at: session.poller.now() + stuck_after,
+            id: None,
+            errors: Errors::default(),
+            ended: None,
+        }
+    }
+
+    pub fn has_succeeded(&self) -> bool {
+        matches!(self.ended, Some(Ok(status)) if status.success())
+    }
+
+    /// Takes in the parent's next message. Says whether one came before `at`.
+    pub async fn listen(&mut self, at: Instant) -> bool {
+        let message = next_message(self.session, self.channel);
+        match before(self.session.poller, at, message).await {
+            Some(Message::Started(id)) => self.id = Some(id),
+            Some(Message::NotStarted(error)) => self.ended = Some(Err(error)),
+            Some(Message::Printed(line)) => self.errors.note(&line),
+            Some(Message::Ended(status)) => self.ended = Some(Ok(ExitStatus::from_raw(status))),
+            Some(_) => {}
+            None => return false,
+        }
+        true
+    }
+
+    /// The error is why it did not start.
+    pub async fn started(&mut self) -> Result<(), String> {
+        while self.id.is_none() && self.ended.is_none() {
+            self.listen(Instant::NEVER).await;
+        }
+        self.ended.clone().transpose().map(drop)
+    }
+
+    /// Waits for its end, or until `is_far_enough`. While a download of Ignition's keeps failing,
+    /// or the run is overlong, that is reported as `stalled`.
+    pub async fn watch(&mut self, stalled: &Failure, is_far_enough: &dyn Fn() -> bool) {
+        let clock = self.session.poller;
+        let mut look_at = self.stuck_at.min(clock.now() + LOOK_EVERY);
+        while self.ended.is_none() && !is_far_enough() {
+            if !self.listen(look_at).await {
+                self.read_journal().await;
+                look_at = clock.now() + LOOK_EVERY;
+            }
+            if self.ended.is_none() {
+                self.judge(stalled);
+            }
+        }
+    }
+
+    /// Watches it to its end. The error is why it did not start.
+    pub async fn finish(mut self, stalled: &Failure) -> Result<Outcome, String> {
+        loop {
+            match self.ended.take() {
+                Some(ended) => return Ok(self.end(ended?).await),
+                None => self.watch(stalled, &|| false).await,
+            }
+        }
+    }
+
+    /// Ends a try, so that Ignition can be run again.
+    pub async fn withdraw(self) {
+        self.channel.send(&Message::Withdraw);
+        while !matches!(
+            next_message(self.session, self.channel).await,
+            Message::NotStarted(_)
+        ) {}
+    }
+
+    fn judge(&self, stalled: &Failure) {
         let is_overlong = self.session.poller.now() >= self.stuck_at;
-        let stalled = self.stalled.clone().starting_as(if is_overlong {
+        let stalled = stalled.clone().starting_as(if is_overlong {
             State::Stuck
         } else {
             State::Waiting

@@ -12,8 +12,7 @@ mod opening;
 mod outcome;
 mod parent;
 mod relay;
-mod release;
-mod source;
+mod trial;
 mod worker;
 
 use std::fs::{self, File};
@@ -21,12 +20,14 @@ use std::io;
 use std::os::unix::process::CommandExt;
 use std::path::Path;
 
+use ignfetch::settings::{Delegate, Settings};
+use ignfetch::stage::DISKS;
+
 use crate::cli::{Invocation, Usage};
 use crate::host::file_error;
 use crate::ignition::command::{IgnitionCommand, Stage};
 use crate::session::Role;
 use crate::sys::exit::complain;
-use ignfetch::settings::Settings;
 
 /// As a shell has it.
 const CANNOT_RUN: u8 = 127;
@@ -37,6 +38,8 @@ struct Task<'a> {
     stage: Stage,
     ignition: IgnitionCommand<'a>,
     settings: &'a Settings<'static>,
+    /// Whether Ignition may come to fetch in this stage, as old releases do in `disks`.
+    may_fetch: bool,
 }
 
 pub fn main(invocation: &Invocation) -> Result<u8, Usage> {
@@ -50,6 +53,10 @@ pub fn main(invocation: &Invocation) -> Result<u8, Usage> {
         stage,
         ignition,
         settings: &setup.settings,
+        may_fetch: match stage {
+            Stage::Later(name) => name == DISKS && !ignition.cache().exists(),
+            Stage::FetchOffline | Stage::Fetch => true,
+        },
     };
     if task.reports_after_offline() {
         // Without the flag the reports wait for the real root, but the boot goes on.
@@ -77,6 +84,10 @@ impl Task<'_> {
     fn is_pinned(&self) -> bool {
         let settings = self.settings;
         settings.hash.is_some() || settings.ca.is_some() || settings.check_guards().is_err()
+    }
+
+    fn may_delegate(&self) -> bool {
+        !self.is_pinned() && self.settings.delegate != Delegate::Never
     }
 
     fn ask_for_network(&self) -> io::Result<()> {

@@ -3,7 +3,9 @@
 //! `fetch-offline` mostly finds that it needs the network and leaves the work to `fetch`, which
 //! would then say everything a second time.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
+use std::future::poll_fn;
+use std::task::Poll;
 
 use ignfetch::failure::{Code, Failure};
 use ignfetch::progress::{FailedAttempt, Observer, Target};
@@ -17,6 +19,7 @@ pub struct Opening<'a, 's> {
     stage: &'static str,
     /// The warnings so far, until the start has been reported.
     held: RefCell<Option<Vec<(Failure, Target)>>>,
+    latest: Cell<Option<FailedAttempt>>,
 }
 
 impl<'a, 's> Opening<'a, 's> {
@@ -26,7 +29,13 @@ impl<'a, 's> Opening<'a, 's> {
             session,
             stage,
             held: RefCell::new(Some(Vec::new())),
+            latest: Cell::new(None),
         }
+    }
+
+    /// The next attempt that fails and will be retried. Poll it after the fetch.
+    pub async fn failed_attempt(&self) -> FailedAttempt {
+        poll_fn(|_| self.latest.take().map_or(Poll::Pending, Poll::Ready)).await
     }
 
     /// Reports the start and the warnings so far, unless that has been done.
@@ -49,6 +58,7 @@ impl Observer for Opening<'_, '_> {
     fn retrying(&self, failed: &FailedAttempt) {
         self.release();
         self.session.reporter.retrying(failed);
+        self.latest.set(Some(failed.clone()));
     }
 
     fn recovered(&self) {

@@ -15,7 +15,6 @@ use super::channel::{Channel, Incoming, Message};
 use super::relay::Relay;
 use super::{CANNOT_RUN, Task, become_ignition};
 use crate::host::{Poller, file_error};
-use crate::ignition::command::Stage;
 use crate::ignition::handover::Handover;
 use crate::ignition::log;
 use crate::sys::exit::{FAILED, complain};
@@ -53,8 +52,8 @@ pub fn run(task: Task<'_>, worker: &dyn Fn(&Channel)) -> u8 {
         stopped_by: None,
         overdue_at: Instant::NEVER,
     };
-    if matches!(task.stage, Stage::Later(_)) {
-        parent.start(None);
+    if !task.may_fetch {
+        parent.start(&Message::RunAsGiven);
     }
     let poller = Poller::new();
     let ending = poller.block_on(std::future::poll_fn(|_| parent.turn(&poller)));
@@ -76,9 +75,11 @@ fn run_alone(task: Task<'_>, signals: HeldSignals) -> u8 {
 }
 
 fn must_not_run_alone(task: Task<'_>) -> bool {
-    let refused = !matches!(task.stage, Stage::Later(_)) && task.is_pinned();
+    let refused = task.may_fetch && !task.may_delegate();
     if refused {
-        complain(&"INTERNAL: ignfetch failed, and Ignition alone would not enforce hash or ca");
+        complain(
+            &"INTERNAL: ignfetch failed, and hash, ca or delegate=never rules out Ignition alone",
+        );
     }
     refused
 }
@@ -143,8 +144,10 @@ impl Parent<'_> {
     fn listen(&mut self) {
         while let Some((channel, _)) = &self.worker {
             match channel.receive() {
-                Incoming::Message(Message::RunAsGiven) => self.start(None),
-                Incoming::Message(Message::RunOn(config)) => self.start(Some(&config)),
+                Incoming::Message(
+                    order @ (Message::RunAsGiven | Message::RunOn(_) | Message::Try),
+                ) => self.start(&order),
+                Incoming::Message(Message::Withdraw) => self.withdraw(),
                 Incoming::Message(Message::Rejoin) => self.tell_progress(),
                 Incoming::Message(Message::Verdict(status)) => {
                     self.verdict = self.verdict.or(Some(status))
@@ -156,9 +159,9 @@ impl Parent<'_> {
         }
     }
 
-    fn start(&mut self, config: Option<&str>) {
+    fn start(&mut self, order: &Message) {
         if matches!(self.ignition, Ignition::Idle) {
-            match self.spawn(config) {
+            match self.spawn(order) {
                 Ok(child) => self.ignition = Ignition::Running(child),
                 Err(error) => {
                     self.handover = None;
@@ -169,6 +172,21 @@ impl Parent<'_> {
         self.tell_progress();
     }
 
+    fn withdraw(&mut self) {
+        if let Ignition::Running(child) = &mut self.ignition {
+            let _ = child.kill().and_then(|()| child.wait());
+        }
+        for mut relay in std::mem::take(&mut self.relays) {
+            relay.pass_on(&mut |_| {});
+        }
+        (self.ignition, self.overdue_at) = (Ignition::Idle, Instant::NEVER);
+        match self.stopped_by {
+            // It went to Ignition, but was meant for the stage.
+            Some(signal) => self.stop(signal),
+            None => self.tell_progress(),
+        }
+    }
+
     fn tell_progress(&mut self) {
         match &self.ignition {
             Ignition::Running(child) => self.tell(&Message::Started(child.id().cast_signed())),
@@ -177,9 +195,12 @@ impl Parent<'_> {
         }
     }
 
-    fn spawn(&mut self, config: Option<&str>) -> io::Result<Child> {
-        let mut command = self.task.ignition.as_given();
-        if let Some(config) = config {
+    fn spawn(&mut self, order: &Message) -> io::Result<Child> {
+        let mut command = match order {
+            Message::Try => self.task.ignition.printing_its_log(),
+            _ => self.task.ignition.as_given(),
+        };
+        if let Message::RunOn(config) = order {
             let handover = Handover::new(self.task.directory(), File::open(config)?)?;
             self.handover.insert(handover).apply_to(&mut command)?;
         }
@@ -226,7 +247,7 @@ impl Parent<'_> {
             (Ignition::Idle, _, Some(signal)) => Some(ExitStatus::from_raw(signal.as_raw())),
             (Ignition::Idle, ..) if must_not_run_alone(self.task) => exit(FAILED),
             (Ignition::Idle, ..) => {
-                self.start(None);
+                self.start(&Message::RunAsGiven);
                 exit(CANNOT_RUN).filter(|_| matches!(self.ignition, Ignition::Idle))
             }
         }

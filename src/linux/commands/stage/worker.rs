@@ -10,15 +10,15 @@ use ignfetch::net::Backend;
 use ignfetch::report::Patience;
 use ignfetch::time::{Clock, sleep};
 
+use super::Task;
 use super::channel::{Channel, Message};
 use super::fetching::Fetching;
-use super::follow::follow;
+use super::follow::Run;
 use super::outcome::Outcome;
-use super::{Task, release};
 use crate::commands::firstboot;
 use crate::host::{Poller, RUN_DIRECTORY, kernel_cmdline, machine};
-use crate::ignition::Release;
 use crate::ignition::command::Stage;
+use crate::ignition::{Release, probe};
 use crate::session::{self, Session, Setup};
 use crate::supervisor::{self, Death};
 
@@ -29,12 +29,8 @@ const WAIT_FOR_SINKS: Duration = Duration::from_secs(15);
 
 pub fn main(task: Task<'_>, mut setup: Setup, channel: &Channel) {
     let poller = Poller::new();
-    let mut release = match task.stage {
-        Stage::Later(_) => Release::recall().unwrap_or_default(),
-        _ => poller.block_on(release::learn(task, &poller)),
-    };
-    release.spec = task.settings.spec.or(release.spec);
-    setup.ignition = release.version.clone().leak();
+    let (fetches, release) = poller.block_on(part_in(task, &poller));
+    setup.ignition = Some(release.clone());
     if task.stage == Stage::FetchOffline {
         // The lack of an address is no emergency yet.
         setup.settings.net = Backend::Kernel;
@@ -42,13 +38,12 @@ pub fn main(task: Task<'_>, mut setup: Setup, channel: &Channel) {
     let attend = |crash: Option<&Failure>| {
         supervisor::watch(|| {
             session::run(&setup, async |session| {
-                match task.stage {
-                    Stage::Later(_) => later_stage(task, session, channel, crash).await,
-                    _ => {
-                        Fetching::new(task, session, channel, &release)
-                            .run(crash)
-                            .await
-                    }
+                if fetches {
+                    Fetching::new(task, session, channel, &release)
+                        .run(crash)
+                        .await;
+                } else {
+                    later_stage(task, session, channel, crash).await;
                 }
                 see_failure_delivered(task, session).await;
             });
@@ -61,13 +56,30 @@ pub fn main(task: Task<'_>, mut setup: Setup, channel: &Channel) {
         other => other,
     };
     if let Some(mut death) = death.filter(|death| death.was_stopped && has_work_left(death)) {
-        if matches!(task.stage, Stage::Later(_)) {
+        if !fetches {
             death.failure.code = Code::StageFailed;
         }
         session::run(&setup, async |session| {
             death.report(session, task.stage.name())
         });
     }
+}
+
+/// Whether this stage fetches, and for which release.
+async fn part_in(task: Task<'_>, poller: &Poller) -> (bool, Release) {
+    if let Stage::Later(_) = task.stage {
+        let release = match Release::recall() {
+            None if task.may_fetch => probe::version(task.ignition, poller).await,
+            known => known.unwrap_or_default(),
+        };
+        if !(task.may_fetch && release.fetches_in_disks()) {
+            return (false, release);
+        }
+    }
+    (
+        true,
+        probe::learn(task.ignition, task.directory(), poller).await,
+    )
 }
 
 async fn later_stage(
@@ -88,13 +100,8 @@ async fn later_stage(
             );
         }
     }
-    let outcome = follow(
-        session,
-        channel,
-        &Message::RunAsGiven,
-        &Failure::new(Code::StageStalled),
-    )
-    .await;
+    let run = Run::order(session, channel, &Message::RunAsGiven);
+    let outcome = run.finish(&Failure::new(Code::StageStalled)).await;
     let outcome =
         outcome.unwrap_or_else(|error| Outcome::not_started(task.ignition.program, &error));
     if outcome.status.success() {
