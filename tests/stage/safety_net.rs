@@ -71,6 +71,27 @@ fn so_is_one_that_is_about_to_fail_the_stage() {
 }
 
 #[test]
+fn so_is_a_config_of_our_making_that_ignition_refuses() {
+    let mut initramfs = Initramfs::new();
+    let server = initramfs.http();
+    let url = server.file("/config", writing("/etc/a", "data:,a"));
+    initramfs.install(USER_CONFIG, merging("3.2.0", &url));
+    let body = format!(
+        r#"[[ $IGNITION_SYSTEM_CONFIG_DIR ]] && exit 7; exec {} "$@""#,
+        ignition::BINARY
+    );
+    initramfs.mock("Ignition 2.14.0", &body);
+    let run = initramfs.fetch_stages().success();
+    let evidence = json!({"fault": "STAGE_FAILED", "exit_status": 7});
+    run.report("DELEGATED")
+        .expect("DELEGATED", "running", evidence);
+
+    fs::remove_file(CACHE).unwrap();
+    server.file("/config", writing("relative", "data:,a"));
+    initramfs.fetch_stages().exits(7);
+}
+
+#[test]
 fn after_a_failed_try_ignfetch_is_still_in_charge() {
     let initramfs = Initramfs::new();
     let cluster = initramfs.cluster();

@@ -20,7 +20,7 @@ pub enum Message {
     RunOn(String),
     /// The same, for a [try](super::trial), with its log on standard output.
     Try,
-    /// To the parent: end the try, be as if Ignition had never started, and say so.
+    /// To the parent: end Ignition, be as if it had never started, and say so.
     Withdraw,
     /// To the parent: say again that Ignition has started, or else that it has not.
     Rejoin,

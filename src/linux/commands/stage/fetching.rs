@@ -14,7 +14,7 @@ use ignfetch::stage;
 use super::Task;
 use super::channel::{Channel, Message};
 use super::delegation::{self, Remedy};
-use super::follow::Run;
+use super::follow::{Run, withdraw};
 use super::opening::Opening;
 use super::outcome::Outcome;
 use super::trial::Trials;
@@ -188,7 +188,23 @@ impl<'a, 's> Fetching<'a, 's> {
         let path = path.map_err(|error| not_started(&file_error(error)))?;
         let mut run = self.order(&Message::RunOn(path));
         run.started().await.map_err(|error| not_started(&error))?;
-        self.see_through(run, &stalled(), &fetched.evidence).await
+        match self.see_through(run, &stalled(), &fetched.evidence).await {
+            Err(Stop::IgnitionFailed(outcome)) if self.may_be_our_doing(&outcome) => {
+                withdraw(self.session, self.channel).await;
+                let mut trials = Trials::new(self.task, self.session, self.channel);
+                match trials.last(false).await {
+                    Some(run) => self.accept_try(run, &fetched.but(outcome.failure())).await,
+                    None => Err(Stop::IgnitionFailed(outcome)),
+                }
+            }
+            other => other,
+        }
+    }
+
+    /// Whether Ignition, which has refused the config that we made, might take the original.
+    fn may_be_our_doing(&self, outcome: &Outcome) -> bool {
+        let has_refused = outcome.status.code().is_some() && !self.task.ignition.cache().exists();
+        has_refused && !self.is_offline() && self.task.may_delegate()
     }
 
     async fn accept_try(&self, run: Run<'_, '_>, fault: &FailedAttempt) -> Result<(), Stop> {

@@ -20,6 +20,12 @@ use crate::session::Session;
 
 const LOOK_EVERY: Duration = Duration::from_secs(5);
 
+/// Ends the current run, or forgets one that has ended, so that Ignition can be run again.
+pub async fn withdraw(session: &Session<'_>, channel: &Channel) {
+    channel.send(&Message::Withdraw);
+    while !matches!(next_message(session, channel).await, Message::NotStarted(_)) {}
+}
+
 /// If the parent is gone, this process is about to be killed.
 async fn next_message(session: &Session<'_>, channel: &Channel) -> Message {
     poll_fn(|_| match channel.receive() {
@@ -108,15 +114,6 @@ impl<'a, 's> Run<'a, 's> {
                 None => self.watch(stalled, &|| false).await,
             }
         }
-    }
-
-    /// Ends a try, so that Ignition can be run again.
-    pub async fn withdraw(self) {
-        self.channel.send(&Message::Withdraw);
-        while !matches!(
-            next_message(self.session, self.channel).await,
-            Message::NotStarted(_)
-        ) {}
     }
 
     fn judge(&self, stalled: &Failure) {

@@ -11,7 +11,7 @@ use ignfetch::time::{Clock, Instant, sleep_until};
 use super::Task;
 use super::channel::{Channel, Message};
 use super::delegation::Remedy;
-use super::follow::Run;
+use super::follow::{Run, withdraw};
 use crate::session::Session;
 
 const FIRST_AFTER: Duration = Duration::from_secs(30);
@@ -100,7 +100,7 @@ impl<'a, 's> Trials<'a, 's> {
             "stock Ignition did no better: {}",
             error.unwrap_or("no result")
         ));
-        run.withdraw().await;
+        withdraw(self.session, self.channel).await;
         if !had_cache {
             // It may have begun to write one just now, which some releases would go on to use.
             let _ = fs::remove_file(cache);
