@@ -7,7 +7,8 @@
 //! | `text`, `time` | Wording and clocks |
 //! | `report`, `serial` | One report; finding reports in a console log |
 //! | `fleet` | What the reports say, without I/O |
-//! | `files`, `store`, `page` | The operator's files; SQLite; HTML |
+//! | `files`, `store` | The operator's files; SQLite |
+//! | `page` | HTML |
 //! | `server` | HTTP |
 //! | `commands` | The subcommands |
 

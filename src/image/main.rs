@@ -1,4 +1,13 @@
 //! Makes everything that an operator adds to a boot image. It runs on the operator's machine.
+//!
+//! Each row imports only from the rows above it.
+//!
+//! | Module | Job |
+//! |---|---|
+//! | [`arch`], [`host`] | Architectures; the operator's files, tools and terminal |
+//! | [`boot`], [`disk`], [`initrd`] | A disk's boot file system; disk images; cpio archives |
+//! | [`overlay`] | The extra initrd that holds ignfetch |
+//! | [`commands`] | The subcommands |
 
 #![deny(unsafe_code)]
 

@@ -1,7 +1,39 @@
-//! The portable core of ignfetch. It reaches the machine only through the traits in [`host`].
+//! The portable core of ignfetch: it fetches and verifies a tree of Ignition configs, and reports
+//! what goes wrong. It has no `unsafe`, needs no `std`, and allocates only for TLS.
 //!
 //! This Rust API is internal: it exists for the programs and tests of this package and may change
 //! in any release. The stable interface is the commands, settings, codes and report format.
+//!
+//! # Layers
+//!
+//! Each row imports only from the rows above it.
+//!
+//! | Module | Job |
+//! |---|---|
+//! | [`failure`], [`stage`], [`time`] | A fault as a value: code, evidence and hint; stage names; timers |
+//! | [`cmdline`], [`trace`], [`url`] | Kernel arguments; the rows of `check`; URLs as Go reads them |
+//! | [`host`] | Every trait to the machine: files, randomness and the network |
+//! | [`codec`] | Streaming base64, `data:`, gzip, PEM and UTF-16 |
+//! | [`json`] | Streaming JSON, as Go reads it |
+//! | [`spool`] | Nameless files, where bytes wait until they are verified |
+//! | [`net`] | DNS, connecting and dracut's arguments; [`net::stack`] is smoltcp |
+//! | [`tls`], [`tftp`] | Clients |
+//! | [`http`] | The client, and the way through a proxy |
+//! | [`config`] | Ignition's rules for one document |
+//! | [`mcs`] | OpenShift's hints, and the facts in its replies |
+//! | [`progress`] | What a fetch tells the reporter |
+//! | [`tree`] | The documents in hand, what comes next, and flattening them into one |
+//! | [`fetch`], [`report`] | The walk and its retry policy; the format, the queue and delivery |
+//! | [`settings`] | Flags, kernel arguments and the settings file |
+//!
+//! # Where to start
+//!
+//! A config's way starts at [`fetch::spool`], which asks the [`tree::Tree`] what Ignition would
+//! fetch next, downloads that into the spool, and ends with [`tree::flatten`]. A fault's way starts
+//! wherever a [`failure::Failure`] is made. The walk hands it to a [`progress::Observer`], which is
+//! the [`report::Reporter`].
+//!
+//! Everything is one future on one thread, with no wakers. [`time`] says how it sleeps.
 
 #![no_std]
 #![forbid(unsafe_code)]

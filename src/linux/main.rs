@@ -1,11 +1,13 @@
-//! The boot program. Each module uses only those before it here:
+//! The boot program. Each row imports only from the rows above it.
 //!
-//! - [`sys`]: all unsafe code, exit codes and crash notes.
-//! - [`host`], then [`net`]: the library's traits on Linux.
-//! - [`ignition`]: its releases, flags, config search and log lines.
-//! - [`session`]: one task, with reports and the network going on beside it.
-//! - [`supervisor`]: a parent that reports the crash of a session.
-//! - [`cli`], then [`commands`].
+//! | Module | Job |
+//! |---|---|
+//! | [`sys`] | All unsafe code, exit codes and crash notes |
+//! | [`host`] | The library's traits on Linux, the poll loop and the consoles |
+//! | [`net`], [`ignition`] | The network's back ends; Ignition's releases, flags, config search and log |
+//! | [`session`] | One task, with reports and the network going on beside it |
+//! | [`supervisor`], [`cli`] | A parent that reports the crash of a session; the command line |
+//! | [`commands`] | What the program does |
 
 #![deny(unsafe_code)]
 

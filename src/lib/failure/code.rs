@@ -17,6 +17,17 @@ pub enum State {
 }
 
 impl State {
+    pub fn from_name(name: &str) -> Option<Self> {
+        let all = [
+            Self::Ok,
+            Self::Running,
+            Self::Waiting,
+            Self::Stuck,
+            Self::Failed,
+        ];
+        all.into_iter().find(|state| state.name() == name)
+    }
+
     pub const fn name(self) -> &'static str {
         match self {
             Self::Ok => "ok",

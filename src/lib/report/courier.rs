@@ -4,10 +4,11 @@ use core::fmt::{self, Write};
 use core::net::SocketAddr;
 use core::time::Duration;
 
-use super::format::field;
+use super::entry::Entry;
+use super::format::Event;
 use super::outbox::{Courier, Next, Outbox, Undelivered};
 use super::{LONGEST, Reporter};
-use crate::failure::{Code, Failure};
+use crate::failure::{Code, Failure, State};
 use crate::host::{Host, NetError};
 use crate::http::{self, Request};
 use crate::net::{self, UdpSocket};
@@ -65,11 +66,11 @@ struct NetworkCourier<'a> {
 }
 
 impl Courier for NetworkCourier<'_> {
-    async fn send(&mut self, json: &str) -> Result<(), Undelivered> {
+    async fn send(&mut self, entry: &Entry) -> Result<(), Undelivered> {
         if self.url.is_web() {
-            return self.post(json).await;
+            return self.post(&entry.json).await;
         }
-        let sent = within(self.host.clock, ATTEMPT_LIMIT, self.log(json)).await;
+        let sent = within(self.host.clock, ATTEMPT_LIMIT, self.log(entry)).await;
         sent.unwrap_or_else(|| Err(unsent(NetError::TimedOut)))
             .map_err(|failure| {
                 let next = Next::RetrySoon;
@@ -116,14 +117,14 @@ impl NetworkCourier<'_> {
         Err(Undelivered { failure, next })
     }
 
-    async fn log(&self, json: &str) -> Result<(), Failure> {
+    async fn log(&self, entry: &Entry) -> Result<(), Failure> {
         let addresses = net::resolve(self.host, self.url.host).await?;
         // Nothing tells whether a datagram arrived, so take the family that is likelier to work.
         let address = addresses.iter().find(|address| address.is_ipv4());
         let port = self.url.port.unwrap_or(SYSLOG_PORT);
         let peer = SocketAddr::new(*address.unwrap_or(&addresses[0]), port);
         let socket = UdpSocket::open(self.host.net, peer).map_err(unsent)?;
-        let message = syslog_message(json);
+        let message = syslog_message(entry);
         socket
             .send_to(message.as_bytes(), peer)
             .await
@@ -136,15 +137,15 @@ fn unsent(error: NetError) -> Failure {
 }
 
 /// RFC 5424, facility `daemon`. The time is left to the receiver, whose clock is the better one.
-pub(super) fn syslog_message(json: &str) -> heapless::String<LONGEST_DATAGRAM> {
+pub(super) fn syslog_message(entry: &Entry) -> heapless::String<LONGEST_DATAGRAM> {
     const DAEMON: u8 = 3 * 8;
-    let event = field(json, "event").unwrap_or("-");
-    let severity = match (event, field(json, "state")) {
-        ("warning", _) | (_, Some("waiting")) => 4,
-        (_, Some("stuck" | "failed")) => 3,
+    let severity = match (entry.event, entry.state) {
+        (Event::Warning, _) | (_, State::Waiting) => 4,
+        (_, State::Stuck | State::Failed) => 3,
         _ => 6,
     };
-    let id = field(json, "id").filter(|id| !id.is_empty() && !id.contains([' ', '\\']));
+    let (event, json, id) = (entry.event.name(), &entry.json, entry.machine_id.as_str());
+    let id = Some(id).filter(|id| !id.is_empty() && !id.contains([' ', '\\']));
     let mut message = heapless::String::new();
     for host in [id.unwrap_or("-"), "-"] {
         message.clear();

@@ -41,6 +41,19 @@ pub enum Event {
 }
 
 impl Event {
+    /// From the least needed to the most.
+    pub(super) const ALL: [Self; 5] = [
+        Self::Heartbeat,
+        Self::Failure,
+        Self::Start,
+        Self::Warning,
+        Self::Done,
+    ];
+
+    pub(super) fn from_name(name: &str) -> Option<Self> {
+        Self::ALL.into_iter().find(|event| event.name() == name)
+    }
+
     pub const fn name(self) -> &'static str {
         match self {
             Self::Start => "start",

@@ -5,6 +5,7 @@
 
 mod console;
 mod courier;
+mod entry;
 mod format;
 mod line;
 mod outbox;
@@ -18,7 +19,7 @@ use core::fmt::Display;
 
 pub use console::{Elapsed, paragraph};
 pub use courier::{Access, deliver};
-pub use format::{Identity, Json, LONGEST, field};
+pub use format::{Event, Identity, Json, LONGEST, News, field};
 pub use outbox::{Outbox, Patience, PendingStore};
 pub use queue::Queue;
 pub use reporter::Reporter;
@@ -36,6 +37,9 @@ pub trait Outlet {
 
     /// Asked for each report, since addresses and names arrive late.
     fn machine(&self) -> Identity;
+
+    /// Hears what each report says, before anyone is shown it.
+    fn note(&self, _news: News<'_>) {}
 
     /// Takes each report as bare JSON, heartbeats included.
     fn record(&self, json: &str);

@@ -8,6 +8,7 @@ use core::time::Duration;
 
 use embassy_futures::select::{Either, select};
 
+use super::entry::Entry;
 use super::queue::{Fate, Queue};
 use super::sink::Sink;
 use crate::failure::{Code, Failure};
@@ -43,7 +44,7 @@ pub enum Patience {
 }
 
 pub(super) trait Courier {
-    async fn send(&mut self, json: &str) -> Result<(), Undelivered>;
+    async fn send(&mut self, entry: &Entry) -> Result<(), Undelivered>;
 }
 
 pub(super) struct Undelivered {
@@ -101,8 +102,8 @@ impl<'a> Outbox<'a> {
         outbox
     }
 
-    pub(super) fn post(&self, json: &str) {
-        self.queue.borrow_mut().push(json);
+    pub(super) fn post(&self, entry: &Entry) {
+        self.queue.borrow_mut().push(entry);
         self.changed();
     }
 
@@ -131,14 +132,14 @@ impl<'a> Outbox<'a> {
         let mut failures = 0;
         let mut last_took = Duration::ZERO;
         loop {
-            let json = until(|| {
+            let entry = until(|| {
                 let newest = self.is_short_of_time(last_took);
                 self.queue.borrow_mut().take(newest)
             })
             .await;
             self.hurried.set(false);
             let began = self.clock.now();
-            let outcome = select(courier.send(&json), self.closes_on_hang(began)).await;
+            let outcome = select(courier.send(&entry), self.closes_on_hang(began)).await;
             last_took = self.clock.now() - began;
             let Either::First(outcome) = outcome else {
                 self.settle(Fate::Kept);

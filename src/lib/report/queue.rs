@@ -2,24 +2,17 @@
 
 use core::fmt::{self, Display, Write};
 
-use super::format::{Event, Json, field};
+use super::entry::Entry;
+use super::format::Event;
 use super::line;
 
 const CAPACITY: usize = 16;
 const DROPPED: &str = "dropped ";
-/// What is given up first when there is no room.
-const LEAST_NEEDED: [Event; 5] = [
-    Event::Heartbeat,
-    Event::Failure,
-    Event::Start,
-    Event::Warning,
-    Event::Done,
-];
 
 /// In order of `seq`. It always keeps the first failure and the latest state.
 #[derive(Default)]
 pub struct Queue {
-    reports: heapless::Vec<Json, CAPACITY>,
+    reports: heapless::Vec<Entry, CAPACITY>,
     dropped: u32,
     /// The report that is on its way, and so is not to be dropped.
     in_transit: u64,
@@ -47,38 +40,35 @@ impl Queue {
         self.reports.is_empty()
     }
 
-    pub(super) fn push(&mut self, json: &str) {
-        let Ok(json) = Json::try_from(json) else {
+    pub(super) fn push(&mut self, entry: &Entry) {
+        let Err(at) = self.find(entry.seq) else {
             return;
         };
-        let Err(at) = self.find(seq(&json)) else {
-            return;
-        };
-        let _ = self.reports.insert(at, json);
+        let _ = self.reports.insert(at, entry.clone());
         // A heartbeat says nothing that a later report of the state does not.
         while let Some(stale) = self.expendable(Event::Heartbeat) {
             self.drop_at(stale);
         }
         if self.reports.is_full() {
-            let mut events = LEAST_NEEDED.into_iter();
+            let mut events = Event::ALL.into_iter();
             self.drop_at(events.find_map(|event| self.expendable(event)).unwrap_or(1));
         }
     }
 
     /// Lends the oldest report, or the newest, until [`settle`](Self::settle) is called.
-    pub(super) fn take(&mut self, newest: bool) -> Option<Json> {
+    pub(super) fn take(&mut self, newest: bool) -> Option<Entry> {
         let at = if newest {
             self.len().checked_sub(1)?
         } else {
             0
         };
-        let mut json = self.reports.get(at)?.clone();
-        self.in_transit = seq(&json);
+        let mut entry = self.reports.get(at)?.clone();
+        self.in_transit = entry.seq;
         if self.dropped > 0 {
-            json.pop();
-            let _ = write!(json, r#","dropped":{}}}"#, self.dropped);
+            entry.json.pop();
+            let _ = write!(entry.json, r#","dropped":{}}}"#, self.dropped);
         }
-        Some(json)
+        Some(entry)
     }
 
     pub(super) fn settle(&mut self, fate: Fate) {
@@ -92,8 +82,8 @@ impl Queue {
 
     /// Takes over one line of what another queue has shown as its [`Display`].
     pub(super) fn restore(&mut self, line: &str) {
-        if let Some(json) = line::unframed(line) {
-            self.push(json);
+        if let Some(entry) = line::unframed(line).and_then(Entry::parse) {
+            self.push(&entry);
         } else if let Some(count) = line.strip_prefix(DROPPED) {
             self.dropped = self.dropped.saturating_add(count.parse().unwrap_or(0));
         }
@@ -104,20 +94,17 @@ impl Queue {
     }
 
     fn find(&self, wanted: u64) -> Result<usize, usize> {
-        self.reports.binary_search_by_key(&wanted, |json| seq(json))
+        self.reports
+            .binary_search_by_key(&wanted, |entry| entry.seq)
     }
 
     fn expendable(&self, event: Event) -> Option<usize> {
-        let is_state = |json: &Json| !is(json, Event::Warning);
-        let is_failure = |json: &Json| {
-            is(json, Event::Failure) || (is(json, Event::Done) && field(json, "code").is_some())
-        };
         let kept = [
-            self.reports.iter().position(is_failure),
-            self.reports.iter().rposition(is_state),
+            self.reports.iter().position(Entry::is_failure),
+            (self.reports.iter()).rposition(|entry| entry.event != Event::Warning),
             self.find(self.in_transit).ok(),
         ];
-        (0..self.len()).find(|at| is(&self.reports[*at], event) && !kept.contains(&Some(*at)))
+        (0..self.len()).find(|at| self.reports[*at].event == event && !kept.contains(&Some(*at)))
     }
 
     fn drop_at(&mut self, at: usize) {
@@ -137,14 +124,6 @@ impl Display for Queue {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         writeln!(f, "{DROPPED}{}", self.dropped)?;
         let mut reports = self.reports.iter();
-        reports.try_for_each(|json| line::framed(json).fmt(f))
+        reports.try_for_each(|entry| line::framed(&entry.json).fmt(f))
     }
-}
-
-fn seq(json: &str) -> u64 {
-    (field(json, "seq").and_then(|seq| seq.parse().ok())).unwrap_or(0)
-}
-
-fn is(json: &str, event: Event) -> bool {
-    field(json, "event") == Some(event.name())
 }

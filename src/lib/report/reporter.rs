@@ -4,6 +4,7 @@ use core::cell::{Cell, RefCell};
 use core::fmt::{self, Write};
 use core::time::Duration;
 
+use super::entry::Entry;
 use super::format::{Event, Identity, News, Report};
 use super::outbox::{Outbox, Patience, jittered, until};
 use super::{Outlet, Shown, Standing, console, line};
@@ -246,10 +247,11 @@ impl<'a> Reporter<'a> {
             machine: &self.outlet.machine(),
             news,
         };
-        let json = report.json();
-        self.outboxes.iter().for_each(|outbox| outbox.post(&json));
-        self.outlet.record(&json);
-        self.show(news, report.machine, &json);
+        let entry = Entry::of(&report);
+        self.outboxes.iter().for_each(|outbox| outbox.post(&entry));
+        self.outlet.note(news);
+        self.outlet.record(&entry.json);
+        self.show(news, report.machine, &entry.json);
     }
 
     fn show(&self, news: News<'_>, machine: &Identity, json: &str) {

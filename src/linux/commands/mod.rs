@@ -1,4 +1,10 @@
-//! The commands. Each gives the process's exit status.
+//! The commands. Each gives the process's exit status. Each row imports only from the rows above it.
+//!
+//! | Module | Job |
+//! |---|---|
+//! | [`check`], [`fetch`], [`report`], [`verify`] | The commands for people and scripts |
+//! | [`firstboot`] | Reporting from the real root |
+//! | [`init`], [`stage`] | PID 1; the drop-in |
 
 pub mod check;
 pub mod fetch;

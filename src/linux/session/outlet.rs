@@ -4,7 +4,7 @@ use std::cell::{Cell, OnceCell};
 use std::fmt::Display;
 
 use ignfetch::host::{Entropy, Network};
-use ignfetch::report::{Identity, Outlet, Shown};
+use ignfetch::report::{Identity, News, Outlet, Shown};
 
 use super::boot::Boot;
 use super::{Role, Setup};
@@ -78,8 +78,11 @@ impl Outlet for ProcessOutlet<'_> {
         machine
     }
 
+    fn note(&self, news: News<'_>) {
+        notes::note_report(news);
+    }
+
     fn record(&self, json: &str) {
-        notes::note_report(json);
         if self.setup.settings.json {
             self.standard_output.write(&format_args!("{json}\n"));
         }

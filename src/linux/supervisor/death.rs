@@ -1,19 +1,18 @@
 //! An end that the child could not report itself.
 
-use ignfetch::failure::{Code, Failure};
-use ignfetch::progress::{Observer, Target};
-use ignfetch::report::field;
+use ignfetch::failure::{Code, Failure, State};
+use ignfetch::progress::Observer;
 
 use crate::session::Session;
 use crate::sys::exit::{DONE, FAILED};
-use crate::sys::notes::{Notes, has_result};
+use crate::sys::notes::{LastReport, Notes};
 use crate::sys::signals::{STOP_SIGNALS, signal_name};
 
 pub struct Death {
     pub failure: Failure,
     /// Whether it was asked to stop, rather than crashed.
     pub was_stopped: bool,
-    last_report: String,
+    last_report: Option<LastReport>,
 }
 
 impl Death {
@@ -32,7 +31,7 @@ impl Death {
         } else {
             failure.text("cause", last_words)
         };
-        if let Some(code) = field(&last_report, "code") {
+        if let Some(code) = last_report.as_ref().and_then(|last| last.code) {
             failure = failure.text("last_code", code);
         }
         Self {
@@ -47,20 +46,22 @@ impl Death {
         if self.had_finished() {
             return;
         }
-        let target = Target {
-            url: (self.last("url").and_then(|url| url.try_into().ok())).unwrap_or_default(),
-            pool: self.last("pool").and_then(|pool| pool.try_into().ok()),
-        };
-        let attempt = self
-            .last("attempt")
-            .and_then(|attempt| attempt.parse().ok());
-        session.reporter.enter(self.last("stage").unwrap_or(stage));
-        session.reporter.attempting(&target, attempt.unwrap_or(0));
+        let last = self.last_report.as_ref();
+        session
+            .reporter
+            .enter(last.map_or(stage, |last| &last.stage));
+        if let Some(last) = last {
+            session.reporter.attempting(&last.target, last.attempt);
+        }
         session.reporter.failed(&self.failure);
     }
 
     pub(super) fn status(&self) -> u8 {
-        let succeeded = self.had_finished() && self.last("state") == Some("ok");
+        let succeeded = self.had_finished()
+            && self
+                .last_report
+                .as_ref()
+                .is_some_and(|last| last.state == State::Ok);
         if succeeded { DONE } else { FAILED }
     }
 
@@ -70,10 +71,6 @@ impl Death {
     }
 
     pub fn has_reported_result(&self) -> bool {
-        has_result(&self.last_report)
-    }
-
-    fn last(&self, name: &str) -> Option<&str> {
-        field(&self.last_report, name)
+        self.last_report.as_ref().is_some_and(LastReport::is_result)
     }
 }

@@ -6,7 +6,7 @@ use rustix::process::{self, Pid, Signal, WaitOptions, WaitStatus};
 
 use crate::session::{self, Setup};
 use crate::sys::exit::FAILED;
-use crate::sys::notes::{Notes, has_result};
+use crate::sys::notes::Notes;
 use crate::sys::process::{Forked, fork};
 use crate::sys::signals::{HeldSignals, STOP_SIGNALS};
 pub use death::Death;
@@ -62,7 +62,7 @@ fn wait(child: libc::pid_t, held: &HeldSignals, notes: &Notes) -> Result<u8, Dea
 /// PID 1 never exits, so it has something to stop only until the result is in.
 fn is_heeded(signal: libc::c_int, notes: &Notes) -> bool {
     if process::getpid().is_init() {
-        signal == libc::SIGTERM && !has_result(&notes.last_report())
+        signal == libc::SIGTERM && !notes.last_report().is_some_and(|last| last.is_result())
     } else {
         STOP_SIGNALS.contains(&signal)
     }

@@ -1,10 +1,10 @@
 //! The whole heap: a fixed arena, so that the memory bound is enforced and not just hoped for.
 
 use std::alloc::{GlobalAlloc, Layout};
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicUsize, Ordering};
 
+use spinning_top::RawSpinlock;
 use talc::TalcLock;
-use talc::lock_api::{GuardSend, RawMutex};
 use talc::source::Claim;
 
 use super::notes;
@@ -27,7 +27,8 @@ pub fn high_water_mark() -> usize {
 }
 
 struct Arena {
-    talc: TalcLock<SpinLock, Claim>,
+    /// Never contended outside tests, since each process has one thread.
+    talc: TalcLock<RawSpinlock, Claim>,
     peak: AtomicUsize,
 }
 
@@ -59,28 +60,5 @@ unsafe impl GlobalAlloc for Arena {
     unsafe fn realloc(&self, block: *mut u8, layout: Layout, size: usize) -> *mut u8 {
         // SAFETY: the caller keeps this method's contract.
         self.account(unsafe { self.talc.realloc(block, layout, size) }, size)
-    }
-}
-
-/// Never contended outside tests, since each process has one thread.
-struct SpinLock(AtomicBool);
-
-// SAFETY: the swap lets one holder in at a time, and orders its accesses after the last holder's.
-unsafe impl RawMutex for SpinLock {
-    const INIT: Self = Self(AtomicBool::new(false));
-    type GuardMarker = GuardSend;
-
-    fn lock(&self) {
-        while !self.try_lock() {
-            std::hint::spin_loop();
-        }
-    }
-
-    fn try_lock(&self) -> bool {
-        !self.0.swap(true, Ordering::Acquire)
-    }
-
-    unsafe fn unlock(&self) {
-        self.0.store(false, Ordering::Release);
     }
 }

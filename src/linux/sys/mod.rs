@@ -9,5 +9,5 @@ pub mod packet;
 pub mod process;
 pub mod signals;
 pub mod socket;
-#[cfg(debug_assertions)]
+#[cfg(all(feature = "crash-test", debug_assertions))]
 mod test_crash;

@@ -6,8 +6,9 @@ use std::panic;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use ignfetch::failure::{Code, Failure};
-use ignfetch::report::{LONGEST, field};
+use ignfetch::failure::{Code, Failure, State};
+use ignfetch::progress::Target;
+use ignfetch::report::{Event, LONGEST, News};
 use rustix::fs::{MemfdFlags, memfd_create};
 use rustix::io::{pread, pwrite};
 use rustix::process::{self, Signal};
@@ -40,9 +41,20 @@ impl Notes {
         self.read(LAST_WORDS)
     }
 
-    /// The latest report that was not a warning.
-    pub fn last_report(&self) -> String {
-        self.read(LAST_REPORT)
+    pub fn last_report(&self) -> Option<LastReport> {
+        let note = self.read(LAST_REPORT);
+        let mut parts = note.split('\t');
+        Some(LastReport {
+            state: State::from_name(parts.next()?)?,
+            code: Code::from_name(parts.next()?),
+            attempt: parts.next()?.parse().ok()?,
+            stage: parts.next()?.into(),
+            target: Target {
+                url: parts.next()?.try_into().ok()?,
+                pool: (parts.next().filter(|pool| !pool.is_empty()))
+                    .and_then(|pool| pool.try_into().ok()),
+            },
+        })
     }
 
     fn read(&self, offset: u64) -> String {
@@ -60,8 +72,19 @@ impl Notes {
     }
 }
 
-pub fn has_result(report: &str) -> bool {
-    matches!(field(report, "state"), Some("ok" | "failed"))
+/// What the latest report that was not a warning said.
+pub struct LastReport {
+    pub state: State,
+    pub code: Option<Code>,
+    pub attempt: u32,
+    pub stage: String,
+    pub target: Target,
+}
+
+impl LastReport {
+    pub fn is_result(&self) -> bool {
+        matches!(self.state, State::Ok | State::Failed)
+    }
 }
 
 /// A panic names its place but not its message, which may quote the config.
@@ -95,13 +118,22 @@ pub fn leave_last_words(words: fmt::Arguments<'_>) {
     }
 }
 
-pub fn note_report(json: &str) {
-    if let Some(notes) = OWN
-        .get()
-        .filter(|_| field(json, "event") != Some("warning"))
-    {
-        notes.write(LAST_REPORT, format_args!("{json}"));
-        #[cfg(debug_assertions)]
-        super::test_crash::after_report(json);
+pub fn note_report(news: News<'_>) {
+    if let Some(notes) = OWN.get().filter(|_| news.event != Event::Warning) {
+        let News {
+            attempt,
+            stage,
+            target,
+            ..
+        } = news;
+        let (state, code) = (news.state.name(), news.code.map_or("", Code::name));
+        let (url, pool) = (&target.url, target.pool.as_deref().unwrap_or(""));
+        // All of them are printable, so none holds a tab.
+        notes.write(
+            LAST_REPORT,
+            format_args!("{state}\t{code}\t{attempt}\t{stage}\t{url}\t{pool}"),
+        );
+        #[cfg(all(feature = "crash-test", debug_assertions))]
+        super::test_crash::after(news.event);
     }
 }

@@ -1,5 +1,6 @@
 use super::*;
 use crate::failure::{Code, Evidence, Failure};
+use crate::report::entry::Entry;
 use crate::report::outbox::{Courier, Next, Undelivered};
 
 /// A sink, and the way to it.
@@ -12,7 +13,7 @@ struct Peer {
 }
 
 impl Courier for (&World, &Peer) {
-    async fn send(&mut self, json: &str) -> Result<(), Undelivered> {
+    async fn send(&mut self, entry: &Entry) -> Result<(), Undelivered> {
         let (world, peer) = *self;
         peer.tried_at.borrow_mut().push(world.now().as_millis());
         sleep(world, peer.takes.get()).await;
@@ -20,7 +21,7 @@ impl Courier for (&World, &Peer) {
             let failure = Failure::new(code);
             return Err(Undelivered { failure, next });
         }
-        peer.received.borrow_mut().push(parse(json));
+        peer.received.borrow_mut().push(parse(&entry.json));
         Ok(())
     }
 }

@@ -118,10 +118,11 @@ fn a_field_cannot_be_forged_from_a_value_or_the_evidence() {
 
 #[test]
 fn a_syslog_message_gives_up_its_host_name_rather_than_fragment() {
-    let json = r#"{"machine":{"id":"6f0c0000-0000-4000-8000-000000000000"},"event":"heartbeat","state":"stuck"}"#;
+    let json = r#"{"seq":1,"machine":{"id":"6f0c0000-0000-4000-8000-000000000000"},"event":"heartbeat","state":"stuck"}"#;
     let expected = "<27>1 - 6f0c0000-0000-4000-8000-000000000000 ignfetch - heartbeat - {";
-    assert!(courier::syslog_message(json).starts_with(expected));
+    let message = |json| courier::syslog_message(&entry::Entry::parse(json).unwrap());
+    assert!(message(json).starts_with(expected));
     let longest = format!("{json:LONGEST$}");
     let expected = format!("<27>1 - - ignfetch - heartbeat - {longest}");
-    assert_eq!(courier::syslog_message(&longest), *expected);
+    assert_eq!(message(&longest), *expected);
 }

@@ -3,6 +3,17 @@
 //! This process is the [`parent`]: it starts Ignition, passes its output on and ends as Ignition
 //! did. All the rest, fetching and reporting, is left to the [`worker`] in a supervised child, so
 //! that no fault there can take Ignition down or keep it from running.
+//!
+//! Each row imports only from the rows above it.
+//!
+//! | Module | Job |
+//! |---|---|
+//! | [`channel`], [`relay`], [`outcome`] | The two sides' messages; Ignition's output; how it ended |
+//! | [`delegation`], [`opening`] | What is left to Ignition; holding a stage's first reports back |
+//! | [`follow`] | One run of Ignition, as the worker sees it |
+//! | [`trial`] | The safety net |
+//! | [`fetching`] | A stage that fetches |
+//! | [`parent`], [`worker`] | The two processes |
 
 mod channel;
 mod delegation;
