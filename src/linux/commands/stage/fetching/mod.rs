@@ -1,8 +1,8 @@
 //! The worker's part in a stage that fetches: it does the fetch, and Ignition renders the result.
 
+mod settle;
+
 use std::fmt::Display;
-use std::fs;
-use std::path::PathBuf;
 use std::pin::pin;
 
 use embassy_futures::select::{Either, select};
@@ -18,12 +18,11 @@ use super::follow::{Run, withdraw};
 use super::opening::Opening;
 use super::outcome::Outcome;
 use super::trial::Trials;
-use crate::host::{file_error, path_for_others, variable};
+use crate::host::{file_error, path_for_others};
 use crate::ignition::Release;
 use crate::ignition::command::Stage;
 use crate::ignition::search::{self, Found};
 use crate::session::Session;
-use crate::sys::exit::{DONE, FAILED, complain};
 
 pub struct Fetching<'a, 's> {
     task: Task<'a>,
@@ -285,65 +284,6 @@ impl<'a, 's> Fetching<'a, 's> {
         self.is_offline()
             && self.task.ignition.neednet().exists()
             && !self.task.ignition.cache().exists()
-    }
-
-    /// Gives the stage's exit status, unless it is to be that of Ignition's run.
-    fn settle(&self, stop: Stop) -> Option<u8> {
-        let (failed, status) = match stop {
-            Stop::NeedsNetwork => match self.task.ask_for_network() {
-                Ok(()) => return Some(DONE),
-                Err(error) => {
-                    let failure = Failure::from(file_error(error));
-                    (
-                        FailedAttempt::at_start(
-                            failure.text("path", self.task.ignition.neednet().display()),
-                        ),
-                        Some(FAILED),
-                    )
-                }
-            },
-            // The next stage meets the same fault.
-            Stop::Fault(failed) if self.put_off(&failed.failure, None) => return Some(DONE),
-            Stop::Fault(failed) => (failed, Some(FAILED)),
-            Stop::IgnitionFailed(outcome) if self.put_off(&outcome.failure(), Some(&outcome)) => {
-                return Some(DONE);
-            }
-            Stop::IgnitionFailed(outcome) => {
-                self.session.reporter.failed(&outcome.failure());
-                return outcome.status.code().map(|_| outcome.code());
-            }
-        };
-        self.opening.release();
-        // Ignition has not run, so the unit's journal and the emergency shell would show no cause.
-        if self.session.setup.is_early_boot() && variable("JOURNAL_STREAM").is_some() {
-            complain(&format_args!("{}. {}", failed.failure, failed.failure.hint));
-        }
-        self.session.reporter.finished(&Err(failed));
-        status
-    }
-
-    /// Leaves a failure of `fetch-offline` to `fetch`, which has a network to report it on. Says
-    /// whether that is arranged. Ignition's own failure is passed on rather than met again, since
-    /// some platforms give their config only once.
-    fn put_off(&self, failure: &Failure, outcome: Option<&Outcome>) -> bool {
-        let ignition = self.task.ignition;
-        // `fetch` runs only if the flag is there and the cache is not.
-        let arranged = self.task.reports_after_offline()
-            && ignition.neednet().exists()
-            && (fs::remove_file(ignition.cache()).is_ok() || !ignition.cache().exists())
-            && outcome.is_none_or(|outcome| {
-                outcome.status.code().is_some() && outcome.save(&self.offline_failure()).is_ok()
-            });
-        if arranged {
-            self.session.reporter.say(&format_args!(
-                "{failure}. The fetch stage will fail once the network is up to report it."
-            ));
-        }
-        arranged
-    }
-
-    fn offline_failure(&self) -> PathBuf {
-        self.task.directory().join("fetch-offline-failure")
     }
 }
 
