@@ -76,6 +76,24 @@ fn a_disk_that_would_not_boot_the_new_initrd() {
 }
 
 #[test]
+fn settings_that_would_fail_every_boot_on_the_platform() {
+    let shop = Workshop::new();
+    shop.run(&format!(
+        "for platform in qemu aws; do
+            lay_out; echo options ignition.platform.id=$platform >>boot/loader/entries/ostree-1.conf
+            make_disk $platform
+        done
+        {EMBED} aws --out out; printf 'hash=sha256-%064d' 0 >>site.conf; {EMBED} qemu --out out"
+    ));
+    shop.refuses(
+        &format!("{EMBED} aws --out out"),
+        "on aws, Ignition itself fetches",
+    );
+    shop.write("site.conf", "delegate=never");
+    shop.refuses(&format!("{EMBED} aws --out out"), "with delegate=never");
+}
+
+#[test]
 fn room_is_needed_for_the_overlay_but_not_for_a_second_initrd() {
     let shop = Workshop::new();
     shop.run(&format!(

@@ -140,14 +140,15 @@ fn bad_files_are_refused_and_the_last_result_stays() {
 }
 
 #[test]
-fn a_ca_that_is_not_in_the_overlay_draws_a_warning() {
+fn a_ca_that_is_not_in_the_overlay_or_would_not_be_enforced_draws_a_warning() {
     let shop = Workshop::new();
-    shop.write("site.conf", "report-ca=/home/me/ca.pem\n");
-    assert!(
-        shop.run(OVERLAY)
-            .stderr
-            .contains("give it with --report-ca")
-    );
+    for (settings, words) in [
+        ("report-ca=/home/me/ca.pem", "give it with --report-ca"),
+        ("ca=/ca.pem\ndelegate=always", "with delegate=always"),
+    ] {
+        shop.write("site.conf", settings);
+        assert!(shop.run(OVERLAY).stderr.contains(words));
+    }
 }
 
 #[test]

@@ -10,12 +10,14 @@ use crate::host::files::{self, Scratch};
 const DIRECTORY: &str = "/loader/entries";
 const LONGEST_ENTRY: u64 = 64 << 10;
 
-/// The paths that the entries name.
+/// What the entries boot.
 #[derive(Default)]
 pub struct Entries {
     pub kernels: BTreeSet<String>,
     /// Of an entry's initrds only the last, which is unpacked last.
     pub initrds: BTreeSet<String>,
+    /// The kernel arguments of each.
+    pub options: Vec<String>,
 }
 
 pub fn read(boot: &Ext4, scratch: &Scratch) -> Result<Entries> {
@@ -38,6 +40,9 @@ pub fn read(boot: &Ext4, scratch: &Scratch) -> Result<Entries> {
             last_file(&text, "linux").with_context(|| format!("{entry} names no kernel"))?;
         entries.kernels.insert(locate(boot, &entry, kernel)?);
         entries.initrds.insert(locate(boot, &entry, initrd)?);
+        entries
+            .options
+            .push(words_of(&text, "options").collect::<Vec<_>>().join(" "));
     }
     ensure!(
         !entries.initrds.is_empty(),
@@ -46,13 +51,17 @@ pub fn read(boot: &Ext4, scratch: &Scratch) -> Result<Entries> {
     Ok(entries)
 }
 
-/// GRUB takes several files on one line, and variables among them.
-fn last_file<'a>(entry: &'a str, key: &str) -> Option<&'a str> {
-    let values = entry.lines().filter_map(|line| {
+fn words_of<'a>(entry: &'a str, key: &str) -> impl DoubleEndedIterator<Item = &'a str> {
+    let values = entry.lines().filter_map(move |line| {
         let mut words = line.split_whitespace();
         (words.next() == Some(key)).then_some(words)
     });
-    values.flatten().rfind(|word| !word.starts_with('$'))
+    values.flatten()
+}
+
+/// GRUB takes several files on one line, and variables among them.
+fn last_file<'a>(entry: &'a str, key: &str) -> Option<&'a str> {
+    words_of(entry, key).rfind(|word| !word.starts_with('$'))
 }
 
 /// ostree may start a path with /boot, where the file system is mounted.

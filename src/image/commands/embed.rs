@@ -4,6 +4,8 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
+use ignfetch::cmdline::Cmdline;
+use ignfetch::settings::Delegate;
 
 use crate::arch::Arch;
 use crate::boot::entries::{self, Entries};
@@ -97,6 +99,7 @@ fn add_overlay(
         "an s390x disk boots the blocks that zipl has recorded, and zipl cannot run on an image; \
          install it with coreos-installer and post-install, which runs zipl"
     );
+    check_delegation(settings, &entries)?;
     let overlay = overlay::build(&options.program.read(arch)?, settings)?;
     boot.check()
         .context("the boot file system must be repaired first")?;
@@ -116,6 +119,28 @@ fn add_overlay(
     boot.check()
         .context("the change has damaged the copy's boot file system")?;
     Ok(arch)
+}
+
+/// Where the fetch is left to Ignition, settings that forbid that fail every boot.
+fn check_delegation(settings: &SettingsFiles, entries: &Entries) -> Result<()> {
+    for options in entries.options.iter().map(|text| Cmdline::new(text)) {
+        let platform = options.value("ignition.platform.id").unwrap_or("metal");
+        let is_fetched_by_us = matches!(platform, "metal" | "qemu" | "file")
+            || options.value("ignition.config.url").is_some();
+        if is_fetched_by_us {
+            continue;
+        }
+        ensure!(
+            !settings.must_be_enforced(),
+            "on {platform}, Ignition itself fetches the config and would not enforce 'hash' or 'ca', \
+             so every boot would fail; put them in the pointer config instead"
+        );
+        ensure!(
+            settings.parsed().delegate != Delegate::Never,
+            "on {platform}, only Ignition itself can fetch the config, so with delegate=never every boot would fail"
+        );
+    }
+    Ok(())
 }
 
 fn architecture(

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use ignfetch::cmdline::Cmdline;
 use ignfetch::codec::{data_url, pem};
-use ignfetch::settings::{Complaint, Name, Origin, Settings, Sources, file};
+use ignfetch::settings::{Complaint, Delegate, Name, Origin, Settings, Sources, file};
 use ignfetch::tls::Certificate;
 
 use crate::host::files;
@@ -58,7 +58,17 @@ impl Options {
             files.text.len() as u64 <= MOST_KIB << 10,
             "the settings come to more than {MOST_KIB} KiB"
         );
-        let Settings { ca, report_ca, .. } = files.parsed();
+        let Settings {
+            ca,
+            report_ca,
+            delegate,
+            ..
+        } = files.parsed();
+        if delegate == Delegate::Always && files.must_be_enforced() {
+            say(
+                "warning: with delegate=always, Ignition's fetch stage fails if 'hash' or 'ca' is set",
+            );
+        }
         for (name, value) in [("ca", ca), ("report-ca", report_ca)] {
             if let Some(path) = value.filter(|value| files.pem(value).is_none()) {
                 say(format_args!(
