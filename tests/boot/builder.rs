@@ -166,6 +166,35 @@ fn bad_input_is_refused_by_name_and_writes_nothing() {
 }
 
 #[test]
+fn on_another_distribution_what_is_missing_is_named_and_apt_is_never_called() {
+    let directory = tempdir().unwrap();
+    let make_path = r#"cd "$1"; mkdir bin; ln -s /usr/bin/* bin; rm -f bin/{dpkg*,apt*,cpio}
+        printf '#!/bin/sh\ntouch "$0.called"\n' | install /dev/stdin bin/apt-get"#;
+    shell(make_path, &[&directory.path()]);
+    let elsewhere = |mut command: Command| {
+        command.env("PATH", directory.path().join("bin"));
+        command.env("XDG_CACHE_HOME", directory.path());
+        command
+    };
+    let builder = || elsewhere(Arch::X86_64.builder(directory.path().join("out")));
+    run(builder().arg("--no-standalone")).success();
+    assert_refused(
+        &mut builder(),
+        1,
+        "--kernel and --modules, or --no-standalone",
+    );
+    let kernel = Arch::X86_64.plain_image().join("vmlinuz");
+    assert_refused(
+        builder().arg("--kernel").arg(kernel),
+        1,
+        "Fedora and RHEL call: cpio",
+    );
+    let mut from_source = elsewhere(script("initramfs/build"));
+    assert_refused(from_source.arg("s390x"), 1, "musl and the cross compilers");
+    assert!(!directory.path().join("bin/apt-get.called").exists());
+}
+
+#[test]
 fn qemu_refuses_a_namespace_that_is_not_private() {
     let image = Arch::X86_64.plain_image();
     let sandbox = kit::Sandbox::new();
