@@ -1,0 +1,49 @@
+# shellcheck shell=bash
+# The bundle's directory, from which the packages are made too. A part of packaging/pack.
+
+# lay_out_bundle DIRECTORY HOSTARCH MANIFESTS NOTICES
+lay_out_bundle() {
+    local arch
+    install -D -t "$1/bin" "$PROGRAMS/$2"/ignfetch{,-collector,-image}
+    for arch in "${ARCHITECTURES[@]}"; do
+        install -D -t "$1/lib/ignfetch/$arch" "$PROGRAMS/$arch/ignfetch"
+    done
+    mkdir -p "$1/lib/dracut/modules.d"
+    cp --recursive --dereference "$ROOT/initramfs/dracut/50ignfetch" "$1/lib/dracut/modules.d"
+    cp --recursive "$ROOT"/{README.md,CHANGELOG.md,LICENSE,docs} "$HERE/Containerfile" "$4" "$1"
+    cp "$3" "$1/collector.yaml"
+    # Git keeps no more than the executable bit; the rest came from the umask of a checkout.
+    chmod -R u=rwX,go=rX "$1"
+    write_checksums "$1"
+}
+
+write_checksums() {
+    local sums
+    sums=$(cd "$1" && find . -type f -printf '%P\0' | sort -z | xargs -0 sha256sum)
+    echo "$sums" >"$1/SHA256SUMS"
+}
+
+# print_tar DIRECTORY NAME...: an archive that depends only on names, contents and modes.
+print_tar() {
+    tar --create --format ustar --sort name --owner 0 --group 0 --numeric-owner \
+        --mtime "@$SOURCE_DATE_EPOCH" --directory "$1" "${@:2}"
+}
+
+# print_notices: the licences of all that is linked into the programs.
+print_notices() {
+    local cargo=(--manifest-path "$ROOT/Cargo.toml" --locked --all-features) linked name licence directory musl
+    musl=$(unpacked_package "$(uname -m)" musl)
+    printf '==== musl\n\n%s\n' "$(<"$musl/usr/share/doc/musl/copyright")"
+    printf '\n==== The Rust standard library: MIT OR Apache-2.0\n'
+    linked=$(cargo tree "${cargo[@]}" --package ignfetch --target x86_64-unknown-linux-musl \
+        --edges normal,no-proc-macro --prefix none --format '{p}' | cut -d ' ' -f 1,2)
+    cargo metadata "${cargo[@]}" --format-version 1 --filter-platform x86_64-unknown-linux-musl |
+        jq -r --arg linked "$linked" '.packages[] | "\(.name) v\(.version)" as $name
+            | select(.source and ($linked | split("\n") | index($name)))
+            | [$name, .license, (.manifest_path | rtrimstr("/Cargo.toml"))] | @tsv' | sort |
+        while IFS=$'\t' read -r name licence directory; do
+            printf '\n==== %s: %s\n\n' "$name" "$licence"
+            find "$directory" -maxdepth 1 -type f \( -iname 'licen[cs]e*' -o -iname 'copying*' -o -iname 'notice*' \) \
+                -print0 | sort -z | xargs -0 -r cat
+        done
+}

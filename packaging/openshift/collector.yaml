@@ -1,0 +1,92 @@
+# The collector, for a project named ignfetch. It needs the image and a Secret; see docs/release.md.
+apiVersion: v1
+kind: PersistentVolumeClaim
+metadata:
+  name: ignfetch-collector
+  labels: {app.kubernetes.io/name: ignfetch-collector}
+spec:
+  accessModes: [ReadWriteOnce]
+  resources:
+    requests: {storage: 5Gi}
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: ignfetch-collector
+  labels: {app.kubernetes.io/name: ignfetch-collector}
+spec:
+  # The database has one writer. Machines keep their reports while it restarts.
+  replicas: 1
+  strategy: {type: Recreate}
+  selector:
+    matchLabels: {app.kubernetes.io/name: ignfetch-collector}
+  template:
+    metadata:
+      labels: {app.kubernetes.io/name: ignfetch-collector}
+    spec:
+      automountServiceAccountToken: false
+      # OpenShift chooses the user and the volume's group.
+      securityContext:
+        runAsNonRoot: true
+        seccompProfile: {type: RuntimeDefault}
+      containers:
+        - name: collector
+          image: image-registry.openshift-image-registry.svc:5000/ignfetch/ignfetch-collector:@VERSION@
+          args:
+            - serve
+            - --listen=0.0.0.0:9622
+            - --db=/data/reports.db
+            - --write-token-file=/tokens/write
+            - --read-token-file=/tokens/read
+          ports:
+            - {name: http, containerPort: 9622}
+          # Not /healthz: when the volume is full, the page and the metrics must stay reachable to say so.
+          readinessProbe:
+            tcpSocket: {port: http}
+          resources:
+            requests: {cpu: 20m, memory: 64Mi}
+            limits: {memory: 512Mi}
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: {drop: [ALL]}
+          volumeMounts:
+            - {name: data, mountPath: /data}
+            - {name: tokens, mountPath: /tokens, readOnly: true}
+      volumes:
+        - name: data
+          persistentVolumeClaim: {claimName: ignfetch-collector}
+        - name: tokens
+          secret: {secretName: ignfetch-tokens}
+---
+apiVersion: v1
+kind: Service
+metadata:
+  # This becomes the scrape job's name, which the alert rules expect.
+  name: ignfetch
+  labels: {app.kubernetes.io/name: ignfetch-collector}
+spec:
+  selector: {app.kubernetes.io/name: ignfetch-collector}
+  ports:
+    - {name: http, port: 9622, targetPort: http}
+---
+apiVersion: monitoring.coreos.com/v1
+kind: ServiceMonitor
+metadata:
+  name: ignfetch-collector
+  labels: {app.kubernetes.io/name: ignfetch-collector}
+spec:
+  selector:
+    matchLabels: {app.kubernetes.io/name: ignfetch-collector}
+  endpoints:
+    - port: http
+      interval: 30s
+      authorization:
+        credentials: {name: ignfetch-tokens, key: read}
+---
+apiVersion: monitoring.coreos.com/v1
+kind: PrometheusRule
+metadata:
+  name: ignfetch-collector
+  labels: {app.kubernetes.io/name: ignfetch-collector}
+spec:
