@@ -1,19 +1,19 @@
 //! The paths that release 0.1.0 had for items that have since moved or been renamed. Each module
 //! takes in its own list. Nothing in this package uses them.
 
-pub mod config {
+pub(crate) mod config {
     pub use crate::codec::Hex;
 }
 
-pub mod dns {
+pub(crate) mod dns {
     pub use crate::host::{Resolvers, SearchList};
 }
 
-pub mod dns_files {
+pub(crate) mod dns_files {
     pub use crate::host::{MOST_SERVERS, Resolvers, SearchList};
 }
 
-pub mod fetch {
+pub(crate) mod fetch {
     pub use crate::progress::{FailedAttempt as Setback, Fetched, Observer, Target};
 }
 
@@ -21,25 +21,25 @@ pub mod handoff {
     pub use crate::tree::flatten as build;
 }
 
-pub mod net {
+pub(crate) mod net {
     pub use crate::host::{
         Assigned, Autoconfiguration, Cidr, Mac, Name, NetError, Network, Nic, Nics, Route,
         SocketId, Status, is_link_local,
     };
 }
 
-pub mod report {
+pub(crate) mod report {
     pub use crate::report::{Elapsed as Span, Identity as Machine, PendingStore as Shelf};
 }
 
-pub mod spool {
+pub(crate) mod spool {
     pub use crate::json::Span;
 }
 
-pub mod stack {
+pub(crate) mod stack {
     pub use crate::net::stack::{FrameInfo as Received, Platform as Machine};
 }
 
-pub mod trace {
+pub(crate) mod trace {
     pub use crate::failure::Layer;
 }

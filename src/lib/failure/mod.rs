@@ -59,7 +59,7 @@ impl Failure {
         self.evidence.get(fact.key()).is_some()
     }
 
-    pub fn has_status(&self, status: u16) -> bool {
+    pub(crate) fn has_status(&self, status: u16) -> bool {
         self.evidence.get(Fact::Status.key()) == Some(Value::Number(status.into()))
     }
 

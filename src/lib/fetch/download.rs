@@ -16,7 +16,7 @@ use crate::tls::CertificateClock;
 use crate::tree::{Origin, Resource, Scheme, Transport, Tree};
 use crate::url::{Url, redacted_path};
 
-pub struct Download<'a, 't> {
+pub(super) struct Download<'a, 't> {
     pub host: Host<'a>,
     pub job: &'a Job<'a>,
     pub spool: &'a Spool<'a>,
@@ -32,7 +32,7 @@ pub struct Download<'a, 't> {
 }
 
 impl<'a> Download<'a, '_> {
-    pub async fn run(
+    pub(super) async fn run(
         &self,
         retry: &mut Retry,
         window: &mut gzip::Window,

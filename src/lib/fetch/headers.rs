@@ -7,7 +7,7 @@ use crate::failure::Code;
 use crate::http;
 
 /// The usual headers, each giving way to a custom one of the same name.
-pub struct Headers<'a> {
+pub(super) struct Headers<'a> {
     pub custom: &'a str,
     /// The spec in `Accept`.
     pub asked: Option<Spec>,
@@ -17,7 +17,7 @@ pub struct Headers<'a> {
 }
 
 impl Headers<'_> {
-    pub fn is_custom(&self, name: &str) -> bool {
+    pub(super) fn is_custom(&self, name: &str) -> bool {
         self.custom.lines().any(|line| {
             line.split(':')
                 .next()

@@ -7,7 +7,7 @@ use crate::json::{Scanner, SyntaxError};
 use crate::mcs;
 use crate::spool::SpoolFile;
 
-pub struct Intake<'a, 'w> {
+pub(super) struct Intake<'a, 'w> {
     gzip: Option<gzip::Decoder<'w>>,
     unused_window: Option<&'w mut gzip::Window>,
     expected: Option<Digest>,
@@ -17,7 +17,7 @@ pub struct Intake<'a, 'w> {
 }
 
 /// Bytes that are whole and match their hash. What they are is still to be judged.
-pub struct Body<'a> {
+pub(super) struct Body<'a> {
     pub file: SpoolFile<'a>,
     pub scan: Scan,
     /// The length and hash of the bytes as they were served, after any declared gzip.
@@ -26,7 +26,7 @@ pub struct Body<'a> {
 }
 
 impl<'a, 'w> Intake<'a, 'w> {
-    pub fn new(
+    pub(super) fn new(
         file: SpoolFile<'a>,
         expected: Option<Digest>,
         window: &'w mut gzip::Window,
@@ -42,13 +42,13 @@ impl<'a, 'w> Intake<'a, 'w> {
     }
 
     /// Declares, before the first byte, that they are gzip.
-    pub fn expect_gzip(&mut self) {
+    pub(super) fn expect_gzip(&mut self) {
         if let Some(window) = self.unused_window.take() {
             self.gzip = Some(gzip::Decoder::new(window));
         }
     }
 
-    pub fn feed(&mut self, bytes: &[u8]) -> Result<(), Failure> {
+    pub(super) fn feed(&mut self, bytes: &[u8]) -> Result<(), Failure> {
         let store = &mut |bytes: &[u8]| {
             self.file.append(bytes)?;
             self.hasher.update(bytes);
@@ -62,18 +62,18 @@ impl<'a, 'w> Intake<'a, 'w> {
     }
 
     /// Whether the content stops in the middle, for a transport that cannot tell.
-    pub fn stops_early(&self) -> bool {
+    pub(super) fn stops_early(&self) -> bool {
         match &self.gzip {
             Some(gzip) => gzip.finish().is_err(),
             None => matches!(self.scan.result(), Err(SyntaxError::Unfinished { .. })),
         }
     }
 
-    pub fn length(&self) -> u32 {
+    pub(super) fn length(&self) -> u32 {
         self.file.length()
     }
 
-    pub fn finish(self) -> Result<Body<'a>, Failure> {
+    pub(super) fn finish(self) -> Result<Body<'a>, Failure> {
         self.gzip.as_ref().map_or(Ok(()), gzip::Decoder::finish)?;
         let (actual, sha512) = self.hasher.finish();
         let length = self.file.length();
@@ -101,7 +101,7 @@ impl<'a, 'w> Intake<'a, 'w> {
 /// Reads bytes as a config. An error is kept for later, since a cut body or a wrong hash is the
 /// better explanation.
 #[derive(Default)]
-pub struct Scan {
+pub(super) struct Scan {
     scanner: Scanner,
     error: Option<SyntaxError>,
     pub outliner: Outliner,
@@ -109,7 +109,7 @@ pub struct Scan {
 }
 
 impl Scan {
-    pub fn feed(&mut self, bytes: &[u8]) {
+    pub(super) fn feed(&mut self, bytes: &[u8]) {
         if self.error.is_none() {
             let scanned = self.scanner.feed(bytes, &mut |event| {
                 self.outliner.visit(&event);
@@ -119,7 +119,7 @@ impl Scan {
         }
     }
 
-    pub fn result(&self) -> Result<(), SyntaxError> {
+    pub(super) fn result(&self) -> Result<(), SyntaxError> {
         self.error.map_or_else(|| self.scanner.finish(), Err)
     }
 }

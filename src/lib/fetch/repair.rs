@@ -7,12 +7,12 @@ use crate::json::Span;
 use crate::spool::{Spool, SpoolFile};
 
 const UTF8_MARK: &[u8] = "\u{feff}".as_bytes();
-pub const TRAILING_NULS: &str = "trailing NULs";
+pub(super) const TRAILING_NULS: &str = "trailing NULs";
 
-pub type Repairs = heapless::Vec<&'static str, 4>;
+pub(super) type Repairs = heapless::Vec<&'static str, 4>;
 
 /// Names the repairs that were made. Neither valid JSON nor valid PEM looks as if it needed one.
-pub fn repair<'a>(
+pub(super) fn repair<'a>(
     body: &mut Body<'a>,
     spool: &'a Spool<'a>,
     window: &mut gzip::Window,

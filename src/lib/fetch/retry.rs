@@ -45,7 +45,7 @@ impl Schedule {
 }
 
 /// The attempts at one resource.
-pub struct Retry {
+pub(super) struct Retry {
     pub step: Step,
     /// Of the resource, which a mended parent may replace with another in the same place.
     pub identity: Fingerprint,
@@ -67,7 +67,7 @@ pub struct Retry {
 }
 
 impl Retry {
-    pub fn new(step: Step, identity: Fingerprint, now: Instant) -> Self {
+    pub(super) fn new(step: Step, identity: Fingerprint, now: Instant) -> Self {
         Self {
             step,
             identity,
@@ -85,22 +85,22 @@ impl Retry {
         }
     }
 
-    pub fn begin_attempt(&mut self) {
+    pub(super) fn begin_attempt(&mut self) {
         self.attempt = self.attempt.saturating_add(1);
         (self.was_answered, self.retry_after) = (false, None);
     }
 
     /// A server that is slow, rather than gone, must get through in the end.
-    pub fn header_wait(&self, first: Duration) -> Duration {
+    pub(super) fn header_wait(&self, first: Duration) -> Duration {
         doubled(first, self.header_timeouts)
     }
 
-    pub fn idle_wait(&self) -> Duration {
+    pub(super) fn idle_wait(&self) -> Duration {
         doubled(Response::IDLE_WAIT, self.stalls)
     }
 
     /// Learns from a failure, and gives the pause before the next attempt.
-    pub fn note(
+    pub(super) fn note(
         &mut self,
         failure: &mut Failure,
         first_header_wait: Duration,
@@ -133,7 +133,7 @@ impl Retry {
     }
 
     /// Turns `waiting` into `stuck` once the resource has been failing for too long.
-    pub fn escalate(
+    pub(super) fn escalate(
         &mut self,
         failure: &mut Failure,
         pool: Option<&str>,

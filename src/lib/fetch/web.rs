@@ -15,7 +15,7 @@ use crate::url::{self, Url, UrlText};
 
 const MOST_REDIRECTS: usize = 10;
 
-pub struct Buffers {
+pub(super) struct Buffers {
     pub url: UrlText,
     next_url: UrlText,
     proxy: UrlText,
@@ -25,7 +25,7 @@ pub struct Buffers {
 }
 
 impl Buffers {
-    pub const fn new() -> Self {
+    pub(super) const fn new() -> Self {
         Self {
             url: UrlText::new(),
             next_url: UrlText::new(),
@@ -36,12 +36,12 @@ impl Buffers {
     }
 
     /// Memory that is free between requests.
-    pub fn spare(&mut self) -> &mut [u8] {
+    pub(super) fn spare(&mut self) -> &mut [u8] {
         &mut self.list
     }
 }
 
-pub async fn get(
+pub(super) async fn get(
     download: &Download<'_, '_>,
     retry: &mut Retry,
     intake: &mut Intake<'_, '_>,

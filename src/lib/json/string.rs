@@ -5,7 +5,7 @@ use crate::codec::utf16::Surrogates;
 use crate::failure::Failure;
 
 /// Fits the longest key of interest with every letter escaped.
-pub const SHORT: usize = 192;
+pub(super) const SHORT: usize = 192;
 
 /// A string or number as written, without quotes; or nothing, if it is longer than [`SHORT`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -18,7 +18,7 @@ const URL_LINES: usize = 3;
 
 /// What happened, to which machine, the evidence, and what to do. It fits one screen, and the
 /// evidence is what gives way.
-pub fn explanation(news: News<'_>, machine: Option<&Identity>) -> impl Display {
+pub(super) fn explanation(news: News<'_>, machine: Option<&Identity>) -> impl Display {
     let opening = fmt::from_fn(move |f| {
         headline(news).fmt(f)?;
         if let Some(code) = news.code {
@@ -65,7 +65,7 @@ fn names(machine: &Identity) -> impl Display {
 }
 
 /// How many lines `text` has.
-pub fn height(text: &dyn Display) -> usize {
+pub(super) fn height(text: &dyn Display) -> usize {
     struct Count(usize);
     impl Write for Count {
         fn write_str(&mut self, text: &str) -> fmt::Result {
@@ -79,7 +79,7 @@ pub fn height(text: &dyn Display) -> usize {
 }
 
 /// Alone, this is a heartbeat.
-pub fn headline(news: News<'_>) -> impl Display {
+pub(super) fn headline(news: News<'_>) -> impl Display {
     paragraph(fmt::from_fn(move |f| {
         let span = Elapsed(Duration::from_millis(news.for_ms));
         write!(f, "ignfetch: {} ", news.stage)?;

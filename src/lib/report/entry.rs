@@ -14,7 +14,7 @@ pub(super) struct Entry {
 }
 
 impl Entry {
-    pub fn of(report: &Report<'_>) -> Self {
+    pub(super) fn of(report: &Report<'_>) -> Self {
         Self {
             seq: report.seq,
             event: report.news.event,
@@ -26,7 +26,7 @@ impl Entry {
     }
 
     /// Reads back a report that an earlier process left undelivered.
-    pub fn parse(json: &str) -> Option<Self> {
+    pub(super) fn parse(json: &str) -> Option<Self> {
         Some(Self {
             seq: field(json, "seq")?.parse().ok()?,
             event: Event::from_name(field(json, "event")?)?,
@@ -37,7 +37,7 @@ impl Entry {
         })
     }
 
-    pub fn is_failure(&self) -> bool {
+    pub(super) fn is_failure(&self) -> bool {
         self.event == Event::Failure || (self.event == Event::Done && self.has_code)
     }
 }

@@ -80,7 +80,7 @@ pub struct News<'a> {
     pub hint: &'a str,
 }
 
-pub struct Report<'a> {
+pub(super) struct Report<'a> {
     pub boot_id: &'a str,
     pub seq: u64,
     pub uptime_ms: u64,
@@ -125,7 +125,7 @@ impl Limits {
 }
 
 impl Report<'_> {
-    pub fn json(&self) -> Json {
+    pub(super) fn json(&self) -> Json {
         let mut buffer = [0; ROOM];
         let length = Limits::STEPS.iter().enumerate().find_map(|(step, limits)| {
             let trimmed = step > 0 || self.news.evidence.is_trimmed();

@@ -4,12 +4,12 @@ use core::fmt::{self, Display};
 
 use crate::failure::MARK;
 
-pub fn framed(json: &str) -> impl Display {
+pub(super) fn framed(json: &str) -> impl Display {
     fmt::from_fn(move |f| writeln!(f, "{MARK}{:08x} {json}", crc32fast::hash(json.as_bytes())))
 }
 
 /// The JSON of an undamaged line.
-pub fn unframed(line: &str) -> Option<&str> {
+pub(super) fn unframed(line: &str) -> Option<&str> {
     let (crc, json) = line.strip_prefix(MARK)?.split_once(' ')?;
     (u32::from_str_radix(crc, 16) == Ok(crc32fast::hash(json.as_bytes()))).then_some(json)
 }

@@ -90,7 +90,7 @@ impl<'a> Assignment<'a> {
         };
         match name {
             Some(Name::Hash) => None,
-            _ if holds("ignfetch.hash") => Some((Name::Hash, WITHIN)),
+            _ if holds("ignfetch.hash=") => Some((Name::Hash, WITHIN)),
             _ if holds("ignfetch.ca=") => Some((Name::Ca, WITHIN)),
             None if has_digest() => Some((Name::Hash, "a hash is given without the name hash")),
             // Its command may have options of any name.

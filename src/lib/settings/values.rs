@@ -31,14 +31,17 @@ const BYTES: &[(&str, u64)] = &[
 ];
 
 /// An empty value takes back what a lower source has set.
-pub fn optional<'a, T>(
+pub(super) fn optional<'a, T>(
     text: &'a str,
     parse: fn(&'a str) -> Result<T, Rule>,
 ) -> Result<Option<T>, Rule> {
     (!text.is_empty()).then(|| parse(text)).transpose()
 }
 
-pub fn unlimited_or<T>(text: &str, parse: fn(&str) -> Result<T, Rule>) -> Result<Option<T>, Rule> {
+pub(super) fn unlimited_or<T>(
+    text: &str,
+    parse: fn(&str) -> Result<T, Rule>,
+) -> Result<Option<T>, Rule> {
     let is_unlimited = text.eq_ignore_ascii_case("none");
     optional(if is_unlimited { "" } else { text }, parse)
 }
@@ -49,7 +52,7 @@ pub fn boolean(text: &str) -> Result<bool, Rule> {
     (choice(text, &on).or(choice(text, &off))).ok_or("it must be on or off")
 }
 
-pub fn delegate(text: &str) -> Result<Delegate, Rule> {
+pub(super) fn delegate(text: &str) -> Result<Delegate, Rule> {
     let choices = [
         ("auto", Delegate::Auto),
         ("always", Delegate::Always),
@@ -58,7 +61,7 @@ pub fn delegate(text: &str) -> Result<Delegate, Rule> {
     choice(text, &choices).ok_or("it must be auto, always or never")
 }
 
-pub fn backend(text: &str) -> Result<Backend, Rule> {
+pub(super) fn backend(text: &str) -> Result<Backend, Rule> {
     let choices = [
         ("auto", Backend::Auto),
         ("kernel", Backend::Kernel),
@@ -67,17 +70,17 @@ pub fn backend(text: &str) -> Result<Backend, Rule> {
     choice(text, &choices).ok_or("it must be auto, kernel or smoltcp")
 }
 
-pub fn spec(text: &str) -> Result<Spec, Rule> {
+pub(super) fn spec(text: &str) -> Result<Spec, Rule> {
     (Spec::parse(text).filter(|spec| spec.major() >= 2))
         .ok_or("it must be a spec version, such as 3.4.0")
 }
 
-pub fn count(text: &str) -> Result<u32, Rule> {
+pub(super) fn count(text: &str) -> Result<u32, Rule> {
     (text.parse().ok().filter(|count| *count > 0)).ok_or("it must be a whole number above 0")
 }
 
 /// Seconds, or parts with units as in `1m30s`.
-pub fn duration(text: &str) -> Result<Duration, Rule> {
+pub(super) fn duration(text: &str) -> Result<Duration, Rule> {
     let in_units = || {
         let (mut total, mut rest) = quantity(text, MILLISECONDS)?;
         while !rest.is_empty() {
@@ -92,24 +95,24 @@ pub fn duration(text: &str) -> Result<Duration, Rule> {
         .ok_or("it must be seconds, or a number with ms, s, m, h or d")
 }
 
-pub fn period(text: &str) -> Result<Duration, Rule> {
+pub(super) fn period(text: &str) -> Result<Duration, Rule> {
     (Some(duration(text)?).filter(|period| !period.is_zero())).ok_or("it must be above 0")
 }
 
-pub fn size(text: &str) -> Result<u32, Rule> {
+pub(super) fn size(text: &str) -> Result<u32, Rule> {
     let Some((bytes, "")) = quantity(text, BYTES) else {
         return Err("it must be bytes, or a number with KiB, MiB or GiB");
     };
     (bytes.try_into().ok().filter(|bytes| *bytes > 0)).ok_or("it must be above 0 and below 4 GiB")
 }
 
-pub fn file_path(text: &str) -> Result<&str, Rule> {
+pub(super) fn file_path(text: &str) -> Result<&str, Rule> {
     let name = text.rsplit('/').next().unwrap_or("");
     let names_a_file = !matches!(name, "" | "." | "..") && text != "-";
     (names_a_file.then_some(text)).ok_or("it must be the path of a file")
 }
 
-pub fn trust(text: &str) -> Result<&str, Rule> {
+pub(super) fn trust(text: &str) -> Result<&str, Rule> {
     let is_good = match scheme_of(text) {
         Some(scheme) if scheme.eq_ignore_ascii_case("data") => text.contains(','),
         _ => !text.contains("://") && !text.starts_with("-----BEGIN"),
@@ -117,16 +120,16 @@ pub fn trust(text: &str) -> Result<&str, Rule> {
     (is_good.then_some(text)).ok_or("it must be a path or a data: URL")
 }
 
-pub fn proxy(text: &str) -> Result<&str, Rule> {
+pub(super) fn proxy(text: &str) -> Result<&str, Rule> {
     crate::http::proxy::parse_usable(text).map(|_| text)
 }
 
-pub fn token(text: &str) -> Result<&str, Rule> {
+pub(super) fn token(text: &str) -> Result<&str, Rule> {
     let is_good = text.len() <= 4096 && text.bytes().all(|byte| byte.is_ascii_graphic());
     (is_good.then_some(text)).ok_or("it must be at most 4096 ASCII characters without blanks")
 }
 
-pub fn server(text: &str) -> Result<&str, Rule> {
+pub(super) fn server(text: &str) -> Result<&str, Rule> {
     let allowed = |byte: u8| byte.is_ascii_alphanumeric() || b"-._:[]".contains(&byte);
     (text.bytes().all(allowed).then_some(text)).ok_or("it must be a host name or an address")
 }

@@ -19,13 +19,13 @@ use crate::tree::{Origin, ROOT, Resource, Scheme, Step, Transport, Tree, flatten
 const RECHECK_EVERY: u32 = 6;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Scope {
+pub(super) enum Scope {
     /// With no reference followed, and no result.
     Source,
     Tree,
 }
 
-pub struct Walk<'a, 'w> {
+pub(super) struct Walk<'a, 'w> {
     scope: Scope,
     host: Host<'a>,
     job: &'a Job<'a>,
@@ -49,7 +49,7 @@ struct Attempt<'a> {
 }
 
 impl<'a, 'w> Walk<'a, 'w> {
-    pub fn new(
+    pub(super) fn new(
         scope: Scope,
         host: Host<'a>,
         job: &'a Job<'a>,
@@ -80,7 +80,7 @@ impl<'a, 'w> Walk<'a, 'w> {
         }
     }
 
-    pub async fn run(&mut self) -> Result<(Fetched, SpoolFile<'a>), FailedAttempt> {
+    pub(super) async fn run(&mut self) -> Result<(Fetched, SpoolFile<'a>), FailedAttempt> {
         self.start().map_err(FailedAttempt::at_start)?;
         // Kept across other steps, since a recheck may fetch some of them again in between.
         let mut failing: Option<Retry> = None;
