@@ -1,4 +1,4 @@
-//! PEM bundles, decoded one block at a time.
+//! PEM bundles, decoded one block at a time. As in Go, headers and damaged blocks are passed over.
 
 use super::{Emit, base64};
 use crate::failure::{Code, Failure};
@@ -11,15 +11,25 @@ const UTF8_MARK: &[u8] = "\u{feff}".as_bytes();
 pub struct Decoder {
     /// The start of the current line, which is enough to tell a marker.
     line: heapless::Vec<u8, 16>,
-    in_block: bool,
-    /// The rest of the current line is base64 and goes straight to its decoder.
-    in_base64: bool,
+    line_has_colon: bool,
+    place: Place,
     base64: base64::Decoder,
     block: heapless::Vec<u8, LONGEST_CERTIFICATE>,
+    /// What is wrong with the current block, or else with the last one.
+    damage: Option<Failure>,
+    damaged_blocks: u32,
     offset: u32,
     end_of_blocks: u32,
     text_follows: bool,
-    skips_bad_blocks: bool,
+    never_fails: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Place {
+    Outside,
+    /// After BEGIN, where a line with a colon is a header.
+    Headers,
+    Base64,
 }
 
 /// How a bundle ends. Ignition refuses anything after the last block's line, even a blank one.
@@ -29,27 +39,30 @@ pub struct Ending {
     pub text_follows: bool,
 }
 
+/// As Ignition reads a CA: the last block must be sound. So must every block's length.
 impl Default for Decoder {
     fn default() -> Self {
         Self {
             line: heapless::Vec::new(),
-            in_block: false,
-            in_base64: false,
+            line_has_colon: false,
+            place: Place::Outside,
             base64: base64_decoder(),
             block: heapless::Vec::new(),
+            damage: None,
+            damaged_blocks: 0,
             offset: 0,
             end_of_blocks: 0,
             text_follows: false,
-            skips_bad_blocks: false,
+            never_fails: false,
         }
     }
 }
 
 impl Decoder {
-    /// As Go reads the system's roots: one damaged block must not hide those after it.
+    /// As Go reads the system's roots, where no block is a reason to fail.
     pub fn skipping_bad_blocks() -> Self {
         Self {
-            skips_bad_blocks: true,
+            never_fails: true,
             ..Self::default()
         }
     }
@@ -58,8 +71,7 @@ impl Decoder {
     pub fn feed(&mut self, text: &[u8], emit: Emit<'_>) -> Result<(), Failure> {
         for piece in text.split_inclusive(|&byte| byte == b'\n') {
             self.offset = self.offset.saturating_add(piece.len() as u32);
-            self.continue_line(piece)
-                .or_else(|failure| self.skip_block(failure))?;
+            self.continue_line(piece);
             if piece.ends_with(b"\n") {
                 self.end_line(emit)?;
             }
@@ -69,59 +81,69 @@ impl Decoder {
 
     pub fn finish(&mut self, emit: Emit<'_>) -> Result<Ending, Failure> {
         self.end_line(emit)?;
-        Ok(Ending {
-            end_of_blocks: self.end_of_blocks,
-            text_follows: self.text_follows,
-        })
+        match self.damage.take() {
+            Some(failure) if !self.never_fails => Err(failure),
+            _ => Ok(Ending {
+                end_of_blocks: self.end_of_blocks,
+                text_follows: self.text_follows,
+            }),
+        }
     }
 
-    fn continue_line(&mut self, piece: &[u8]) -> Result<(), Failure> {
+    pub(crate) fn damaged_blocks(&self) -> u32 {
+        self.damaged_blocks
+    }
+
+    fn continue_line(&mut self, piece: &[u8]) {
         self.text_follows |= !piece.trim_ascii().is_empty();
-        self.in_base64 |= self.in_block && self.line.is_empty() && !piece.starts_with(b"-");
-        if !self.in_base64 {
-            let room = self.line.capacity() - self.line.len();
-            let _ = self.line.extend_from_slice(&piece[..piece.len().min(room)]);
-            return Ok(());
+        self.line_has_colon |= self.place == Place::Headers && piece.contains(&b':');
+        let room = self.line.capacity() - self.line.len();
+        let _ = self.line.extend_from_slice(&piece[..piece.len().min(room)]);
+        if self.place != Place::Outside && self.damage.is_none() && !self.line.starts_with(b"-") {
+            let decoded = piece.split(u8::is_ascii_whitespace).try_for_each(|text| {
+                self.base64
+                    .feed(text, &mut |bytes| extend(&mut self.block, bytes))
+            });
+            self.damage = decoded.err();
         }
-        piece.split(u8::is_ascii_whitespace).try_for_each(|text| {
-            self.base64
-                .feed(text, &mut |bytes| extend(&mut self.block, bytes))
-        })
     }
 
     fn end_line(&mut self, emit: Emit<'_>) -> Result<(), Failure> {
         let line = core::mem::take(&mut self.line);
-        self.in_base64 = false;
-        if self.in_block && !line.is_empty() {
-            let ended = match line.starts_with(END) {
+        let is_header = core::mem::take(&mut self.line_has_colon);
+        let unmarked = line.strip_prefix(UTF8_MARK).unwrap_or(&line);
+        if unmarked.starts_with(BEGIN) || is_header {
+            self.damaged_blocks += u32::from(self.place != Place::Outside && !is_header);
+            (self.place, self.damage, self.base64) = (Place::Headers, None, base64_decoder());
+            self.block.clear();
+        } else if self.place != Place::Outside && line.starts_with(b"-") {
+            self.end_block(line.starts_with(END), emit)?;
+        } else if self.place == Place::Headers {
+            self.place = Place::Base64;
+        }
+        match &self.damage {
+            Some(failure) if failure.code == Code::ConfigLimit && !self.never_fails => {
+                Err(failure.clone())
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn end_block(&mut self, has_end_line: bool, emit: Emit<'_>) -> Result<(), Failure> {
+        self.place = Place::Outside;
+        if self.damage.is_none() {
+            let ended = match has_end_line {
                 true => (self.base64).finish(&mut |bytes| extend(&mut self.block, bytes)),
                 false => Err(not_pem("a PEM block has no END line")),
             };
-            if let Err(failure) = ended {
-                self.skip_block(failure)?;
-                self.in_block = line.starts_with(BEGIN);
-                return Ok(());
-            }
-            emit(&self.block)?;
-            self.block.clear();
-            (self.in_block, self.text_follows, self.end_of_blocks) = (false, false, self.offset);
-        } else if line
-            .strip_prefix(UTF8_MARK)
-            .unwrap_or(&line)
-            .starts_with(BEGIN)
-        {
-            self.in_block = true;
+            self.damage = ended.err();
         }
-        Ok(())
-    }
-
-    fn skip_block(&mut self, failure: Failure) -> Result<(), Failure> {
-        if !self.skips_bad_blocks {
-            return Err(failure);
+        if self.damage.is_some() {
+            self.damaged_blocks += 1;
+            return Ok(());
         }
-        self.block.clear();
-        (self.in_block, self.in_base64, self.base64) = (false, false, base64_decoder());
-        Ok(())
+        (self.text_follows, self.end_of_blocks) = (false, self.offset);
+        emit(&self.block)
     }
 }
 
@@ -179,6 +201,19 @@ mod tests {
         assert!(read(&format!("{BLOCK}note"), 9).unwrap().1.text_follows);
         assert!(read(&BLOCK[..32], 9).unwrap().1.text_follows);
         assert!(read(&BLOCK.replace("aG", "a!"), 9).is_err());
+    }
+
+    #[test]
+    fn headers_and_damaged_blocks_before_the_last_are_passed_over() {
+        let with_headers = BLOCK.replacen("-\n", "-\nProc-Type: 4\nNote:\n\n", 1);
+        let (bad, open) = (BLOCK.replace("aG", "a!"), &BLOCK[..31]);
+        let late_header = BLOCK.replace("k=", "k=\nNote: 1");
+        for piece in 1..40 {
+            let bundle = format!("{bad}{open}{late_header}{with_headers}");
+            let (blocks, ending) = read(&bundle, piece).unwrap();
+            assert_eq!((blocks, ending.text_follows), (1, false));
+            assert!(read(&format!("{BLOCK}{bad}\n"), piece).is_err());
+        }
     }
 
     #[test]

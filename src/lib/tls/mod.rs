@@ -3,8 +3,11 @@
 //! The handshake proves that the server holds its certificate's key. The certificate itself is
 //! judged right after, before any request is sent, because rustls's verifier cannot borrow the
 //! spool. That lets trusted roots be read one at a time, so that their number costs no memory.
+//!
+//! A type keeps that order: only a `Session` can encrypt, and only `Handshake::judge` makes one.
 
 mod certificate;
+mod chain;
 mod provider;
 mod session;
 mod stream;

@@ -1,4 +1,6 @@
 //! One rustls connection as a state machine over caller-owned buffers. It does no I/O.
+//!
+//! It starts as a [`Handshake`], which can neither send nor read a message.
 
 use core::ops::Range;
 use std::prelude::v1::*;
@@ -14,8 +16,12 @@ use rustls::{
     CertificateError, ClientConfig, DigitallySignedStruct, Error, InvalidMessage, SignatureScheme,
 };
 
+use super::certificate::Certificate;
+use super::chain::{Chain, MALFORMED};
 use super::provider::{SIGNATURES, provider};
 use super::stream::StreamError;
+use super::verify::Verifier;
+use crate::failure::{Code, Failure};
 
 const LONGEST_RECORD: usize = 18_437;
 const LONGEST_PLAINTEXT: usize = 16 * 1024;
@@ -47,9 +53,9 @@ impl Buffers {
 
 /// What the session needs next.
 pub enum Wants {
-    /// Send [`Session::outgoing`].
+    /// Send [`Records::outgoing`].
     Send(usize),
-    /// Fill [`Session::room`].
+    /// Fill [`Records::room`].
     Receive,
     /// The handshake is over and nothing is waiting to be read.
     Idle,
@@ -58,7 +64,63 @@ pub enum Wants {
     Closed,
 }
 
-pub struct Session<'a> {
+/// A connection whose server has not been judged.
+pub struct Handshake<'a>(Records<'a>);
+
+impl<'a> Handshake<'a> {
+    pub fn new(name: &str, buffers: &'a mut Buffers) -> Result<Self, StreamError> {
+        Records::new(name, buffers).map(Self)
+    }
+
+    pub fn records(&mut self) -> &mut Records<'a> {
+        &mut self.0
+    }
+
+    /// Call this once the handshake is over.
+    pub fn judge(self, verifier: &Verifier<'_>) -> Result<Session<'a>, Failure> {
+        verifier.verify(self.0.chain()?)?;
+        Ok(Session(self.0))
+    }
+}
+
+/// A connection to a server whose certificate has passed.
+pub struct Session<'a>(Records<'a>);
+
+impl<'a> Session<'a> {
+    pub fn records(&mut self) -> &mut Records<'a> {
+        &mut self.0
+    }
+
+    /// As [`Records::step`]. `message` is encrypted and taken, unless there is something to read or
+    /// send first.
+    pub fn step_sending(&mut self, message: &mut Option<&[u8]>) -> Result<Wants, StreamError> {
+        self.0.process(message)
+    }
+
+    pub fn read(&mut self, buffer: &mut [u8]) -> usize {
+        let Records {
+            buffers, plaintext, ..
+        } = &mut self.0;
+        let length = buffer.len().min(plaintext.len());
+        buffer[..length].copy_from_slice(&buffers.plaintext[plaintext.start..][..length]);
+        plaintext.start += length;
+        length
+    }
+
+    pub fn leaf(&self) -> Option<Certificate<'_>> {
+        Some(self.0.chain().ok()?.leaf)
+    }
+
+    pub fn version(&self) -> &'static str {
+        match self.0.connection.protocol_version() {
+            Some(rustls::ProtocolVersion::TLSv1_2) => "1.2",
+            _ => "1.3",
+        }
+    }
+}
+
+/// The encrypted side of a connection. Outside this file it gives no way to the plain side.
+pub struct Records<'a> {
     connection: UnbufferedClientConnection,
     buffers: &'a mut Buffers,
     incoming: Range<usize>,
@@ -66,8 +128,8 @@ pub struct Session<'a> {
     pub received: usize,
 }
 
-impl<'a> Session<'a> {
-    pub fn new(name: &str, buffers: &'a mut Buffers) -> Result<Self, StreamError> {
+impl<'a> Records<'a> {
+    fn new(name: &str, buffers: &'a mut Buffers) -> Result<Self, StreamError> {
         let mut config = ClientConfig::builder_with_details(Arc::new(provider()), Arc::new(Client))
             .with_safe_default_protocol_versions()?
             .dangerous()
@@ -86,9 +148,12 @@ impl<'a> Session<'a> {
         })
     }
 
-    /// Works through what has been received. Once the handshake is over, `message` is encrypted
-    /// and taken, unless there is something to read or send first.
-    pub fn step(&mut self, message: &mut Option<&[u8]>) -> Result<Wants, StreamError> {
+    /// Works through what has been received.
+    pub fn step(&mut self) -> Result<Wants, StreamError> {
+        self.process(&mut None)
+    }
+
+    fn process(&mut self, message: &mut Option<&[u8]>) -> Result<Wants, StreamError> {
         const TOO_LONG: StreamError = StreamError::Tls("a message is too long to send");
         let Buffers {
             incoming,
@@ -150,22 +215,9 @@ impl<'a> Session<'a> {
         self.received += length;
     }
 
-    pub fn read(&mut self, buffer: &mut [u8]) -> usize {
-        let length = buffer.len().min(self.plaintext.len());
-        buffer[..length].copy_from_slice(&self.buffers.plaintext[self.plaintext.start..][..length]);
-        self.plaintext.start += length;
-        length
-    }
-
-    pub fn chain(&self) -> &[CertificateDer<'static>] {
-        self.connection.peer_certificates().unwrap_or_default()
-    }
-
-    pub fn version(&self) -> &'static str {
-        match self.connection.protocol_version() {
-            Some(rustls::ProtocolVersion::TLSv1_2) => "1.2",
-            _ => "1.3",
-        }
+    fn chain(&self) -> Result<Chain<'_>, Failure> {
+        Chain::parse(self.connection.peer_certificates().unwrap_or_default())
+            .ok_or_else(|| Failure::new(Code::CertInvalid).text("reason", MALFORMED))
     }
 }
 
@@ -183,9 +235,9 @@ impl From<Error> for StreamError {
             Error::InvalidCertificate(CertificateError::BadSignature) => Self::Certificate(
                 "the server's signature does not fit it, or its RSA key is under 2048 bits",
             ),
-            Error::InvalidCertificate(_) | Error::NoCertificatesPresented => {
-                Self::Certificate("it is malformed, or not X.509 version 3")
-            }
+            Error::InvalidCertificate(_) | Error::NoCertificatesPresented => Self::Certificate(
+                "it is malformed, not X.509 version 3, or has an unsupported critical extension",
+            ),
             Error::PeerIncompatible(_) => Self::Tls("no TLS version or cipher in common"),
             Error::DecryptError => Self::Damaged,
             _ => Self::Tls("the server broke the TLS protocol"),
@@ -198,7 +250,7 @@ impl From<Error> for StreamError {
 struct Client;
 
 impl ServerCertVerifier for Client {
-    /// Left to `MaybeTls::secure`, which does not release the stream until the chain has passed.
+    /// Left to [`Handshake::judge`].
     fn verify_server_cert(
         &self,
         _: &CertificateDer<'_>,

@@ -5,11 +5,10 @@ use core::time::Duration;
 
 use embedded_io_async::{Read, Write};
 
-use super::certificate::Certificate;
-use super::session::{Buffers, LONGEST_WRITE, Session, Wants};
+use super::session::{Buffers, Handshake, LONGEST_WRITE, Records, Session, Wants};
 use super::trust::Trust;
-use super::verify::Inquiry;
-use crate::failure::{Code, Failure, Layer};
+use super::verify::Verifier;
+use crate::failure::{Code, Fact, Failure, Layer};
 use crate::host::{Host, NetError};
 use crate::time::{Instant, before};
 use crate::trace::Trace;
@@ -73,11 +72,21 @@ impl embedded_io::Error for StreamError {
     }
 }
 
-/// Passes bytes through until [`secure`](Self::secure) has succeeded, and encrypts them after.
+/// Passes bytes through until [`secure`](Self::secure) is called. After that it carries them
+/// encrypted to a server that has been judged, or not at all.
 pub struct MaybeTls<'a, T> {
     inner: T,
-    session: Option<Session<'a>>,
+    mode: Mode<'a>,
 }
+
+enum Mode<'a> {
+    Plain,
+    /// TLS was asked for, and failed or was given up.
+    Unjudged,
+    Secure(Session<'a>),
+}
+
+const UNJUDGED: StreamError = StreamError::Tls("the server's certificate has not passed");
 
 impl<'a, T> MaybeTls<'a, T>
 where
@@ -87,7 +96,7 @@ where
     pub fn new(inner: T) -> Self {
         Self {
             inner,
-            session: None,
+            mode: Mode::Plain,
         }
     }
 
@@ -109,37 +118,26 @@ where
         trace: Trace<'_>,
         buffers: &'a mut Buffers,
     ) -> Result<(), Failure> {
-        let mut session =
-            Session::new(name, buffers).map_err(|error| handshake_failure(error, 0))?;
+        self.mode = Mode::Unjudged;
+        let mut handshake =
+            Handshake::new(name, buffers).map_err(|error| handshake_failure(error, 0))?;
         let deadline = deadline.min(host.clock.now() + HANDSHAKE_WAIT);
-        match before(
-            host.clock,
-            deadline,
-            drive(&mut self.inner, &mut session, Goal::Handshake),
-        )
-        .await
-        {
-            Some(Ok(())) => {}
-            Some(Err(error)) => return Err(handshake_failure(error, session.received)),
-            None => return Err(Failure::new(Code::TlsStalled).number("bytes", session.received)),
-        }
+        let shaking = shake_hands(&mut self.inner, handshake.records());
+        let outcome = before(host.clock, deadline, shaking).await;
+        let received = handshake.records().received;
+        outcome
+            .ok_or_else(|| Failure::new(Code::TlsStalled).with(Fact::Bytes, received))?
+            .map_err(|error| handshake_failure(error, received))?;
         let now = trust.clock.now(host).await;
-        let parsed = session
-            .chain()
-            .split_first()
-            .and_then(|(leaf, rest)| Some((Certificate::parse(leaf)?, rest)));
-        let (leaf, intermediates) = parsed
-            .ok_or_else(|| Failure::new(Code::CertInvalid).text("reason", "it is malformed"))?;
-        Inquiry {
-            host,
+        let session = handshake.judge(&Verifier {
+            files: host.files,
+            clock: host.clock,
             trust,
             now,
             name,
-            leaf,
-            intermediates,
-        }
-        .verify()?;
+        })?;
         trace.passed(Layer::Tls, |facts| {
+            let Some(leaf) = session.leaf() else { return };
             facts.text("version", &session.version());
             facts.text("subject", &leaf.subject);
             facts.text("issuer", &leaf.issuer);
@@ -149,7 +147,7 @@ where
             facts.text("clock", &now);
             facts.text("sha256", &leaf.fingerprint());
         });
-        self.session = Some(session);
+        self.mode = Mode::Secure(session);
         Ok(())
     }
 }
@@ -157,55 +155,52 @@ where
 fn handshake_failure(error: StreamError, received: usize) -> Failure {
     error.tls_failure().unwrap_or_else(|| {
         let failure = Failure::new(Code::TlsClosedEarly);
-        match received {
-            0 => failure,
+        match (received, error) {
+            // Some servers send no alert, and then the two causes look the same.
+            (0, StreamError::Net(NetError::Reset)) => failure.text("error", error).hint(
+                "The load balancer may have no server behind it. If other clients get through, the server lacks AES-GCM with ECDHE.",
+            ),
+            (0, _) => failure,
             _ => failure
-                .number("bytes", received)
+                .with(Fact::Bytes, received)
                 .text("error", error)
                 .hint("The server began the handshake, then went away. It may be restarting."),
         }
     })
 }
 
-enum Goal<'a> {
-    Handshake,
-    /// Until there is something to read, or the peer has ended TLS.
-    Receive,
-    Send(&'a [u8]),
+async fn shake_hands<T>(inner: &mut T, records: &mut Records<'_>) -> Result<(), StreamError>
+where
+    T: Read + Write,
+    StreamError: From<T::Error>,
+{
+    loop {
+        match records.step()? {
+            Wants::Idle | Wants::Readable => return Ok(()),
+            wants => transfer(inner, records, wants).await?,
+        }
+    }
 }
 
-async fn drive<T>(
+/// Moves the records that the connection waits for.
+async fn transfer<T>(
     inner: &mut T,
-    session: &mut Session<'_>,
-    goal: Goal<'_>,
+    records: &mut Records<'_>,
+    wants: Wants,
 ) -> Result<(), StreamError>
 where
     T: Read + Write,
     StreamError: From<T::Error>,
 {
-    let mut message = match goal {
-        Goal::Send(message) => Some(message),
-        _ => None,
-    };
-    loop {
-        match (session.step(&mut message)?, &goal) {
-            (Wants::Send(length), _) => {
-                inner.write_all(session.outgoing(length)).await?;
-                if matches!(goal, Goal::Send(_)) && message.is_none() {
-                    return Ok(());
-                }
-            }
-            (Wants::Receive, _) | (Wants::Idle, Goal::Receive) => {
-                match inner.read(session.room()?).await? {
-                    0 => return Err(StreamError::Cut),
-                    length => session.filled(length),
-                }
-            }
-            (Wants::Closed, Goal::Handshake | Goal::Send(_)) => return Err(StreamError::Cut),
-            // A server that answers before it has the whole request does not need the rest.
-            (Wants::Idle | Wants::Readable | Wants::Closed, _) => return Ok(()),
-        }
+    match wants {
+        Wants::Send(length) => inner.write_all(records.outgoing(length)).await?,
+        Wants::Closed => return Err(StreamError::Cut),
+        _ => match inner.read(records.room()?).await? {
+            0 => return Err(StreamError::Cut),
+            length => records.filled(length),
+        },
     }
+    Ok(())
 }
 
 impl<T> embedded_io::ErrorType for MaybeTls<'_, T> {
@@ -218,11 +213,17 @@ where
     StreamError: From<T::Error>,
 {
     async fn read(&mut self, buffer: &mut [u8]) -> Result<usize, StreamError> {
-        let Some(session) = &mut self.session else {
-            return Ok(self.inner.read(buffer).await?);
+        let session = match &mut self.mode {
+            Mode::Plain => return Ok(self.inner.read(buffer).await?),
+            Mode::Unjudged => return Err(UNJUDGED),
+            Mode::Secure(session) => session,
         };
-        drive(&mut self.inner, session, Goal::Receive).await?;
-        Ok(session.read(buffer))
+        loop {
+            match session.records().step()? {
+                Wants::Readable | Wants::Closed => return Ok(session.read(buffer)),
+                wants => transfer(&mut self.inner, session.records(), wants).await?,
+            }
+        }
     }
 }
 
@@ -232,12 +233,21 @@ where
     StreamError: From<T::Error>,
 {
     async fn write(&mut self, bytes: &[u8]) -> Result<usize, StreamError> {
-        let Some(session) = &mut self.session else {
-            return Ok(self.inner.write(bytes).await?);
+        let session = match &mut self.mode {
+            Mode::Plain => return Ok(self.inner.write(bytes).await?),
+            Mode::Unjudged => return Err(UNJUDGED),
+            Mode::Secure(session) => session,
         };
-        let message = &bytes[..bytes.len().min(LONGEST_WRITE)];
-        drive(&mut self.inner, session, Goal::Send(message)).await?;
-        Ok(message.len())
+        let length = bytes.len().min(LONGEST_WRITE);
+        let mut message = Some(&bytes[..length]);
+        while message.is_some() {
+            match session.step_sending(&mut message)? {
+                // A server that answers before it has the whole request does not need the rest.
+                Wants::Readable => break,
+                wants => transfer(&mut self.inner, session.records(), wants).await?,
+            }
+        }
+        Ok(length)
     }
 
     async fn flush(&mut self) -> Result<(), StreamError> {

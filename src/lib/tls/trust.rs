@@ -1,6 +1,7 @@
 //! Whom to trust, and by which clock.
 
 use core::cell::Cell;
+use core::pin::pin;
 use core::time::Duration;
 
 use embedded_io::Read;
@@ -87,21 +88,19 @@ fn each_block(
     decoder.finish(emit)
 }
 
-/// Visits every certificate that can be read. One that cannot is simply not trusted.
+/// Visits every certificate that can be read. One that cannot is simply not trusted. Gives the
+/// number of damaged PEM blocks.
 pub(super) fn each_root(
     roots: &dyn Roots,
     files: &dyn Files,
     visit: &mut dyn FnMut(&Certificate<'_>),
-) {
-    let _ = each_block(
-        &mut pem::Decoder::skipping_bad_blocks(),
-        roots,
-        files,
-        &mut |der| {
-            Certificate::parse(der).iter().for_each(&mut *visit);
-            Ok(())
-        },
-    );
+) -> u32 {
+    let mut decoder = pem::Decoder::skipping_bad_blocks();
+    let _ = each_block(&mut decoder, roots, files, &mut |der| {
+        Certificate::parse(der).iter().for_each(&mut *visit);
+        Ok(())
+    });
+    decoder.damaged_blocks()
 }
 
 /// A silent SNTP server delays a handshake, so it is not asked before every one.
@@ -139,7 +138,7 @@ impl<'a> CertificateClock<'a> {
             && host.clock.now() >= self.next_query.get()
         {
             let patience = (self.deadline.get() - host.clock.now()) / 2;
-            let time = within(host.clock, patience, sntp::query(host, server))
+            let time = within(host.clock, patience, pin!(sntp::query(host, server)))
                 .await
                 .flatten();
             let told = time.map(|time| (time, host.clock.now()));

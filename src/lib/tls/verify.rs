@@ -1,133 +1,84 @@
-//! Judges a server's certificate chain, and says why it fails.
+//! Judges a server's certificates against the trusted roots and the host's name, and says why they
+//! fail.
 
 use core::fmt::Write;
-use core::time::Duration;
-
-use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
-use webpki::{EndEntityCert, Error, KeyUsage};
 
 use super::certificate::{Certificate, Utc};
-use super::trust::{CaSetting, Trust, each_root};
+use super::chain::{Chain, Flaw};
+use super::trust::{CaSetting, Roots, Trust, each_root};
 use crate::failure::{Code, Failure, State};
-use crate::host::Host;
+use crate::host::Files;
+use crate::time::Clock;
 
 /// A clock this little behind catches up while the machine waits.
 const SHORT_GAP_S: u64 = 10 * 60;
 
-pub struct Inquiry<'a> {
-    pub host: Host<'a>,
+pub(super) struct Verifier<'a> {
+    pub files: &'a dyn Files,
+    pub clock: &'a dyn Clock,
     pub trust: Trust<'a>,
     pub now: Utc,
     pub name: &'a str,
-    pub leaf: Certificate<'a>,
-    pub intermediates: &'a [CertificateDer<'a>],
 }
 
-impl Inquiry<'_> {
-    pub fn verify(&self) -> Result<(), Failure> {
-        let der = CertificateDer::from(self.leaf.der);
-        let leaf = EndEntityCert::try_from(&der).map_err(|error| self.invalid(reason(&error)))?;
-        self.find_root(&leaf)?;
-        ServerName::try_from(self.name)
-            .ok()
-            .filter(|name| {
-                leaf.verify_is_valid_for_subject_name(name).is_ok()
-                    || (matches!(name, ServerName::DnsName(_))
-                        && self.leaf.has_wildcard_for(self.name))
-            })
-            .map(drop)
-            .ok_or_else(|| {
-                Failure::new(Code::CertNameMismatch)
-                    .text("name", self.name)
-                    .list("sans", self.leaf.names())
-            })
+impl Verifier<'_> {
+    pub fn verify(&self, chain: Chain<'_>) -> Result<(), Failure> {
+        self.find_root(chain)?;
+        if !chain.leaf.is_for(self.name) {
+            return Err(Failure::new(Code::CertNameMismatch)
+                .text("name", self.name)
+                .list("sans", chain.leaf.names()));
+        }
+        Ok(())
     }
 
-    fn find_root(&self, leaf: &EndEntityCert<'_>) -> Result<(), Failure> {
-        let files = self.host.files;
-        let mut verdict: Option<Result<(), Failure>> = None;
-        let mut settles = |roots: &dyn super::Roots| {
-            each_root(roots, files, &mut |root| {
-                // A root with the right name and the wrong key says least: any other verdict replaces it.
-                let is_open = match &verdict {
-                    Some(Ok(())) => return,
-                    Some(Err(failure)) => failure.code == Code::CertCaKeyMismatch,
-                    None => true,
+    fn find_root(&self, chain: Chain<'_>) -> Result<(), Failure> {
+        let mut nearest: Option<(u8, Failure)> = None;
+        let mut holds_root = |roots: &dyn Roots| {
+            let mut is_found = false;
+            each_root(roots, self.files, &mut |root| {
+                let rejected = &mut |flaw: Flaw<'_>| {
+                    let nearness = flaw.nearness();
+                    if nearest.as_ref().is_none_or(|(best, _)| nearness > *best) {
+                        nearest = Some((nearness, self.explain(flaw, chain, root)));
+                    }
                 };
-                if let Some(result) = self
-                    .try_root(leaf, root)
-                    .filter(|result| is_open || result.is_ok())
-                {
-                    verdict = Some(result);
-                }
+                is_found = is_found || chain.reaches(*root, self.now, rejected);
             });
-            matches!(verdict, Some(Ok(())))
+            is_found
         };
-        if !settles(self.trust.roots) {
-            files.find_system_roots(&mut |path| settles(&CaSetting(Some(path))));
+        let mut is_found = holds_root(self.trust.roots);
+        if !is_found {
+            self.files.find_system_roots(&mut |path| {
+                is_found |= holds_root(&CaSetting(Some(path)));
+                is_found
+            });
         }
-        verdict.unwrap_or_else(|| Err(self.unknown_issuer()))
-    }
-
-    fn chain(&self) -> impl Iterator<Item = Certificate<'_>> {
-        core::iter::once(self.leaf).chain(
-            self.intermediates
-                .iter()
-                .filter_map(|der| Certificate::parse(der)),
-        )
-    }
-
-    /// `None` if this root has nothing to do with the chain.
-    fn try_root(
-        &self,
-        leaf: &EndEntityCert<'_>,
-        root: &Certificate<'_>,
-    ) -> Option<Result<(), Failure>> {
-        if root.der == self.leaf.der {
-            return Some(self.check_dates(root));
+        match nearest {
+            _ if is_found => Ok(()),
+            Some((_, failure)) => Err(failure),
+            None => Err(self.unknown_issuer(chain)),
         }
-        let issued = self
-            .chain()
-            .find(|certificate| certificate.issuer == root.subject)?;
-        let der = CertificateDer::from(root.der);
-        let anchors = [webpki::anchor_from_trusted_cert(&der).ok()?];
-        let path = leaf.verify_for_usage(
-            super::provider::SIGNATURES.all,
-            &anchors,
-            self.intermediates,
-            UnixTime::since_unix_epoch(Duration::from_secs(self.now.0)),
-            KeyUsage::server_auth(),
-            None,
-            None,
-        );
-        Some(match path {
-            Ok(_) if root.may_issue() => self.check_dates(root),
-            Ok(_) => Err(self.invalid("its issuer is not a CA")),
-            Err(Error::UnknownIssuer) => return None,
-            // Such a key fails just as a wrong one does.
-            Err(_)
-                if !self
-                    .chain()
-                    .chain([*root])
-                    .all(|link| link.has_supported_key()) =>
-            {
-                Err(self.invalid("a key in its chain is of a kind or size that is not supported"))
-            }
-            Err(
-                Error::InvalidSignatureForPublicKey
-                | Error::UnsupportedSignatureAlgorithmForPublicKeyContext(_),
-            ) => Err(key_mismatch(root, &issued)),
-            Err(Error::CaUsedAsEndEntity) if self.leaf.subject == root.subject => {
-                Err(key_mismatch(root, &issued))
-            }
-            Err(error) => self
-                .chain()
-                .try_for_each(|link| self.check_dates(&link))
-                .and(Err(self.invalid(reason(&error)))),
-        })
     }
 
-    fn check_dates(&self, certificate: &Certificate<'_>) -> Result<(), Failure> {
+    fn explain(&self, flaw: Flaw<'_>, chain: Chain<'_>, root: &Certificate<'_>) -> Failure {
+        let (culprit, reason) = match flaw {
+            Flaw::WrongRoot(issued) => return key_mismatch(root, &issued),
+            Flaw::OutOfDate(certificate) => return self.out_of_date(&certificate),
+            Flaw::BrokenLink(issued) => (issued, "the issuer that the server sent did not sign it"),
+            Flaw::Breach(culprit, reason) => (culprit, reason),
+            Flaw::Unconfirmed(reason) => (chain.leaf, reason),
+        };
+        let failure = Failure::new(Code::CertInvalid)
+            .text("reason", reason)
+            .text("subject", chain.leaf.subject);
+        match culprit.der == chain.leaf.der {
+            true => failure,
+            false => failure.text("at_fault", culprit.subject),
+        }
+    }
+
+    fn out_of_date(&self, certificate: &Certificate<'_>) -> Failure {
         let failure = if self.now < certificate.not_before {
             let gap = certificate.not_before.0 - self.now.0;
             Failure::new(Code::CertNotYetValid)
@@ -138,42 +89,39 @@ impl Inquiry<'_> {
                 })
                 .text("not_before", certificate.not_before)
                 .number("gap_s", gap)
-        } else if self.now > certificate.not_after {
-            Failure::new(Code::CertExpired).text("not_after", certificate.not_after)
         } else {
-            return Ok(());
+            Failure::new(Code::CertExpired).text("not_after", certificate.not_after)
         };
-        Err(failure
+        failure
             .text("clock", self.now)
             .text("clock_source", self.trust.clock.source())
-            .flag("rtc", self.host.clock.has_rtc())
-            .text("subject", certificate.subject))
+            .flag("rtc", self.clock.has_rtc())
+            .text("subject", certificate.subject)
     }
 
-    fn unknown_issuer(&self) -> Failure {
-        let files = self.host.files;
+    fn unknown_issuer(&self, chain: Chain<'_>) -> Failure {
         let mut trusted = heapless::Vec::<heapless::String<80>, 4>::new();
-        each_root(self.trust.roots, files, &mut |root| {
+        let damaged_blocks = each_root(self.trust.roots, self.files, &mut |root| {
             let mut name = heapless::String::new();
             let _ = write!(name, "{}", root.subject);
             let _ = trusted.push(name);
         });
         let mut has_system_roots = false;
-        files.find_system_roots(&mut |_| {
+        self.files.find_system_roots(&mut |_| {
             has_system_roots = true;
             true
         });
-        Failure::new(Code::CertUnknownCa)
-            .text("issuer", self.chain().last().unwrap_or(self.leaf).issuer)
-            .text("subject", self.leaf.subject)
+        let failure = Failure::new(Code::CertUnknownCa)
+            .text("issuer", chain.top().issuer)
+            .text("subject", chain.leaf.subject)
             .list("trusted", trusted)
-            .flag("system_roots", has_system_roots)
-    }
-
-    fn invalid(&self, reason: &'static str) -> Failure {
-        Failure::new(Code::CertInvalid)
-            .text("reason", reason)
-            .text("subject", self.leaf.subject)
+            .flag("system_roots", has_system_roots);
+        match damaged_blocks {
+            0 => failure,
+            _ => failure.number("damaged_blocks", damaged_blocks).hint(
+                "A damaged PEM block among the trusted CAs was skipped. If it was the issuer's, save it again.",
+            ),
+        }
     }
 }
 
@@ -192,24 +140,4 @@ fn key_mismatch(root: &Certificate<'_>, issued: &Certificate<'_>) -> Failure {
         .text("cert_not_before", issued.not_before)
         .text("ca_sha256", root.fingerprint())
         .text("cert_sha256", issued.fingerprint())
-}
-
-fn reason(error: &Error) -> &'static str {
-    match error {
-        Error::CaUsedAsEndEntity => "a CA certificate is used as the server's own",
-        Error::EndEntityUsedAsCa => "its issuer is not a CA",
-        Error::RequiredEkuNotFoundContext(_) | Error::EmptyEkuExtension => {
-            "it is not issued for server authentication"
-        }
-        Error::NameConstraintViolation => "its CA may not issue for this name",
-        Error::PathLenConstraintViolated | Error::MaximumPathDepthExceeded => {
-            "its chain is too long"
-        }
-        Error::UnsupportedCertVersion => "it is not X.509 version 3",
-        Error::UnsupportedCriticalExtension => "it has an unknown critical extension",
-        Error::UnsupportedSignatureAlgorithmContext(_) => {
-            "its signature algorithm is not supported"
-        }
-        _ => "it is malformed",
-    }
 }
