@@ -6,13 +6,15 @@ use core::time::Duration;
 use percent_encoding::percent_decode_str;
 
 use crate::codec::Emit;
-use crate::failure::{Code, Failure};
+use crate::failure::{Code, Fact, Failure};
 use crate::host::Host;
 use crate::net::{self, UdpSocket};
 use crate::time::{Instant, before, yield_now};
 use crate::trace::Trace;
 use crate::url::Url;
 
+/// Each silent one costs a full timeout.
+const MOST_ADDRESSES: usize = 8;
 const PORT: u16 = 69;
 const BLOCK: usize = 512;
 /// How long each copy of a packet waits for its answer.
@@ -73,7 +75,8 @@ pub async fn get(
             .map_err(|_| Failure::limit("503 bytes for a TFTP file name"))?;
     }
     let mut result = Err(Failure::new(Code::TftpTimeout));
-    for address in net::resolve_before(host, url.host, deadline, trace).await? {
+    let addresses = net::resolve_before(host, url.host, deadline, trace).await?;
+    for &address in addresses.iter().take(MOST_ADDRESSES) {
         let server = SocketAddr::new(address, url.port.unwrap_or(PORT));
         let mut transfer = Transfer {
             host,
@@ -86,7 +89,7 @@ pub async fn get(
         result = result.map_err(|failure| {
             failure
                 .text("peer", server)
-                .number("bytes", transfer.received)
+                .with(Fact::Bytes, transfer.received)
         });
         if transfer.has_answered {
             break;

@@ -13,6 +13,7 @@ use embedded_io_async::Write;
 
 use crate::failure::{Code, Failure, Layer};
 use crate::host::Host;
+use crate::net::dns::Patience;
 use crate::net::{self, TcpStream};
 use crate::time::{Instant, before, millis};
 use crate::tls::{self, MaybeTls, Trust};
@@ -150,7 +151,13 @@ async fn connect<'a>(
     request: &Request<'_>,
 ) -> Result<TcpStream<'a>, Failure> {
     let (clock, deadline) = (host.clock, request.deadline);
-    let mut addresses = net::resolve_before(host, hop.host, deadline, request.trace).await?;
+    // A report must not wait for a dead DNS server, until hasty answers may have led it astray.
+    let patience = match request.body {
+        Some(_) if request.turn % 4 < 3 => Patience::Brief,
+        _ => Patience::Full,
+    };
+    let mut addresses =
+        net::resolve_layer(host, hop.host, patience, deadline, request.trace).await?;
     let first = request.turn as usize % addresses.len();
     addresses.rotate_left(first);
     let tcp = before(

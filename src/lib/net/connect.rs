@@ -3,20 +3,23 @@
 use core::fmt::{self, Display};
 use core::future::poll_fn;
 use core::net::{IpAddr, SocketAddr};
+use core::pin::pin;
 use core::task::Poll;
 use core::time::Duration;
 
 use heapless::Vec;
 
 use super::TcpStream;
-use super::dns::{self, Addresses};
+use super::dns::{self, Addresses, Patience};
 use crate::failure::{Code, Failure, Layer};
-use crate::host::{Host, NetError, Network, Nic};
+use crate::host::{Host, NetError, Network, Nic, is_link_local};
 use crate::time::{Instant, before, sleep};
 use crate::trace::Trace;
 
 /// How often a stack that is still starting is asked again. Asking sends nothing.
 const STARTING_POLL: Duration = Duration::from_millis(10);
+/// How many addresses are tried at once.
+const MOST_AT_ONCE: usize = 8;
 /// The head start of each address over the next (RFC 8305).
 const STAGGER: Duration = Duration::from_millis(250);
 /// Just over the three seconds that it takes to find that a neighbour does not answer.
@@ -29,10 +32,18 @@ const REDIAL_AFTER: Duration = Duration::from_secs(1);
 pub const OWN_ADDRESS_HINT: &str = "That address is this machine's own. Check the DNS record, and that DHCP does not hand out the server's address.";
 
 /// The addresses of `name` that have a route. `name` may be an IP literal without brackets. Never
-/// empty.
+/// empty. Whichever DNS server answers first is believed.
 pub async fn resolve(host: Host<'_>, name: &str) -> Result<Addresses, Failure> {
+    resolve_with(host, name, Patience::Brief).await
+}
+
+async fn resolve_with(
+    host: Host<'_>,
+    name: &str,
+    patience: Patience,
+) -> Result<Addresses, Failure> {
     loop {
-        let found = dns::lookup(host, name).await;
+        let found = dns::lookup_with(host, name, patience).await;
         match found.and_then(|addresses| keep_routable(host.net, addresses)) {
             Err(failure) if is_local(failure.code) && host.net.is_starting() => {}
             outcome => return outcome,
@@ -41,14 +52,25 @@ pub async fn resolve(host: Host<'_>, name: &str) -> Result<Addresses, Failure> {
     }
 }
 
-/// [`resolve`] as one layer of a request.
+/// [`resolve`] as one layer of a fetch, which believes the DNS servers in their order.
 pub async fn resolve_before(
     host: Host<'_>,
     name: &str,
     deadline: Instant,
     trace: Trace<'_>,
 ) -> Result<Addresses, Failure> {
-    let addresses = before(host.clock, deadline, resolve(host, name))
+    resolve_layer(host, name, Patience::Full, deadline, trace).await
+}
+
+pub(crate) async fn resolve_layer(
+    host: Host<'_>,
+    name: &str,
+    patience: Patience,
+    deadline: Instant,
+    trace: Trace<'_>,
+) -> Result<Addresses, Failure> {
+    let resolving = pin!(resolve_with(host, name, patience));
+    let addresses = before(host.clock, deadline, resolving)
         .await
         .unwrap_or_else(|| {
             let fault = host.net.status().and_then(|status| status.fault());
@@ -70,9 +92,16 @@ pub async fn connect<'a>(
     addresses: &Addresses,
     port: u16,
 ) -> Result<TcpStream<'a>, Failure> {
-    let mut race = Race::new(host, addresses, port);
-    let winner = poll_fn(|_| race.poll()).await;
-    winner.ok_or_else(|| race.failure())
+    let mut telling: Option<Failure> = None;
+    for batch in addresses.chunks(MOST_AT_ONCE) {
+        let mut race = Race::new(host, batch, port);
+        if let Some(winner) = poll_fn(|_| race.poll()).await {
+            return Ok(winner);
+        }
+        telling = telling.filter(|earlier| earlier.code == Code::TcpRefused);
+        telling.get_or_insert_with(|| race.failure());
+    }
+    Err(telling.unwrap_or_else(|| Failure::new(Code::TcpUnreachable)))
 }
 
 /// Why nothing can be sent to `target`.
@@ -84,14 +113,16 @@ pub(super) fn no_route(net: &dyn Network, target: IpAddr) -> Failure {
 }
 
 /// The fault of this machine's own links that explains `peer`'s silence, if there is one. The
-/// kernel keeps its routes over a link that has lost its carrier.
+/// kernel keeps its routes over a link that has lost its carrier. A link-local source address can work,
+/// but where it does not, it is most likely what a machine without a lease has fallen back on.
 pub(super) fn local_fault(net: &dyn Network, peer: IpAddr) -> Option<Failure> {
     let Some(route) = net.route(peer) else {
         return Some(no_route(net, peer));
     };
     let status = net.status()?;
     let is_cut = |nic: &Nic| nic.name == route.interface && !nic.carrier;
-    status.nics.iter().any(is_cut).then(|| status.fault())?
+    let is_makeshift = route.source.is_some_and(is_link_local) && !is_link_local(peer);
+    (is_makeshift || status.nics.iter().any(is_cut)).then(|| status.fault())?
 }
 
 fn is_local(code: Code) -> bool {
@@ -117,11 +148,11 @@ fn keep_routable(net: &dyn Network, mut addresses: Addresses) -> Result<Addresse
 
 struct Race<'a> {
     host: Host<'a>,
-    runners: Vec<Runner<'a>, { dns::MOST_ADDRESSES }>,
+    dialers: Vec<Dialer<'a>, MOST_AT_ONCE>,
     ends_at: Instant,
 }
 
-struct Runner<'a> {
+struct Dialer<'a> {
     peer: SocketAddr,
     sockets: [Option<TcpStream<'a>>; 2],
     dial_at: Instant,
@@ -131,17 +162,17 @@ struct Runner<'a> {
 impl<'a> Race<'a> {
     fn new(host: Host<'a>, addresses: &[IpAddr], port: u16) -> Self {
         let now = host.clock.now();
-        let runner = |(address, place): (&IpAddr, u32)| Runner {
+        let dialer = |(address, place): (&IpAddr, u32)| Dialer {
             peer: SocketAddr::new(*address, port),
             sockets: [None, None],
             dial_at: now + STAGGER * place,
             error: None,
         };
-        let runners: Vec<_, _> = addresses.iter().zip(0..).map(runner).collect();
-        let ends_at = runners.last().map_or(now, |last| last.dial_at) + TIMEOUT;
+        let dialers: Vec<_, _> = addresses.iter().zip(0..).map(dialer).collect();
+        let ends_at = dialers.last().map_or(now, |last| last.dial_at) + TIMEOUT;
         Self {
             host,
-            runners,
+            dialers,
             ends_at,
         }
     }
@@ -149,14 +180,14 @@ impl<'a> Race<'a> {
     fn poll(&mut self) -> Poll<Option<TcpStream<'a>>> {
         let now = self.host.clock.now();
         let mut all_failed = true;
-        for runner in &mut self.runners {
-            if all_failed && runner.is_untried() {
-                runner.dial_at = now;
+        for dialer in &mut self.dialers {
+            if all_failed && dialer.is_untried() {
+                dialer.dial_at = now;
             }
-            if let Some(stream) = runner.poll(self.host, now) {
+            if let Some(stream) = dialer.poll(self.host, now) {
                 return Poll::Ready(Some(stream));
             }
-            all_failed &= runner.error.is_some();
+            all_failed &= dialer.error.is_some();
         }
         if all_failed || now >= self.ends_at {
             return Poll::Ready(None);
@@ -168,10 +199,10 @@ impl<'a> Race<'a> {
     /// A refusal says most, because it shows that a host is there.
     fn failure(&self) -> Failure {
         let net = self.host.net;
-        let first_with = |code| self.runners.iter().find(|runner| runner.code() == code);
+        let first_with = |code| self.dialers.iter().find(|dialer| dialer.code() == code);
         let telling = first_with(Code::TcpRefused)
             .or_else(|| first_with(Code::TcpTimeout))
-            .unwrap_or(&self.runners[0]);
+            .unwrap_or(&self.dialers[0]);
         let (code, peer) = (telling.code(), telling.peer);
         if code != Code::TcpRefused
             && let Some(fault) = local_fault(net, peer.ip())
@@ -181,7 +212,7 @@ impl<'a> Race<'a> {
         let is_own = net.route(peer.ip()).is_some_and(|route| route.is_own);
         let failure = Failure::new(code)
             .text("peer", peer)
-            .list("tried", &self.runners)
+            .list("tried", &self.dialers)
             .flag("own_address", is_own);
         if is_own && !peer.ip().is_loopback() {
             return failure.hint(OWN_ADDRESS_HINT);
@@ -190,7 +221,7 @@ impl<'a> Race<'a> {
     }
 }
 
-impl<'a> Runner<'a> {
+impl<'a> Dialer<'a> {
     fn is_untried(&self) -> bool {
         self.error.is_none() && self.sockets.iter().all(Option::is_none)
     }
@@ -239,7 +270,7 @@ impl<'a> Runner<'a> {
     }
 }
 
-impl Display for Runner<'_> {
+impl Display for Dialer<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{} {}", self.peer, self.outcome())
     }

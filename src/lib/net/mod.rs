@@ -10,10 +10,11 @@ pub mod sntp;
 mod socket;
 pub mod stack;
 
+pub(crate) use connect::resolve_layer;
 pub use connect::{OWN_ADDRESS_HINT, connect, resolve, resolve_before};
 pub use overlay::Overlay;
 pub use rescue::{Need, Rescue};
-pub use segment::SegmentLimit;
+pub use segment::{SegmentLimit, SegmentLimits};
 pub use socket::{TcpStream, UdpSocket};
 
 #[doc(hidden)]

@@ -19,6 +19,7 @@ const TRANSMIT_TIME: usize = 40;
 const PIVOT: (u32, i64) = (3_786_825_600, 1_577_836_800);
 const WAIT: Duration = Duration::from_secs(1);
 const FEWEST_TRIES: usize = 3;
+const MOST_TRIES: usize = 8;
 
 /// Seconds since 1970. `server` is a name or an address, with `:PORT` unless that is 123.
 pub async fn query(host: Host<'_>, server: &str) -> Option<i64> {
@@ -27,7 +28,7 @@ pub async fn query(host: Host<'_>, server: &str) -> Option<i64> {
     for address in addresses
         .iter()
         .cycle()
-        .take(FEWEST_TRIES.max(addresses.len()))
+        .take(addresses.len().clamp(FEWEST_TRIES, MOST_TRIES))
     {
         let asking = ask(host, SocketAddr::new(*address, port));
         if let Some(time) = within(host.clock, WAIT, asking).await.flatten() {

@@ -11,7 +11,7 @@ use ignfetch::host::{
     is_link_local,
 };
 use ignfetch::net::args::Arguments;
-use ignfetch::net::{Backend, SegmentLimit};
+use ignfetch::net::{Backend, SegmentLimits};
 use rustix::io::{Errno, Result as SystemResult};
 use rustix::net::{self, AddressFamily, RecvFlags, SendFlags, SocketFlags, SocketType, sockopt};
 
@@ -24,7 +24,7 @@ pub struct Kernel<'a> {
     poller: &'a Poller,
     cmdline: Cmdline<'a>,
     sockets: RefCell<Vec<OwnedFd>>,
-    segment_limit: SegmentLimit,
+    segment_limits: SegmentLimits,
     /// The address last used, to tell of when it is gone.
     last_source: Cell<Option<IpAddr>>,
     autoconfiguration: Cell<Option<Autoconfiguration>>,
@@ -42,7 +42,7 @@ impl<'a> Kernel<'a> {
             poller,
             cmdline,
             sockets: RefCell::default(),
-            segment_limit: SegmentLimit::default(),
+            segment_limits: SegmentLimits::default(),
             last_source: Cell::new(None),
             autoconfiguration: Cell::new(None),
         }
@@ -86,7 +86,7 @@ impl Network for Kernel<'_> {
         let socket = open(peer, SocketType::STREAM)?;
         // Both only tune the connection, which works without them.
         let _ = sockopt::set_tcp_nodelay(&socket, true);
-        if let Some(limit) = self.segment_limit.get() {
+        if let Some(limit) = self.segment_limits.get(peer) {
             let _ = set_option(
                 &socket,
                 libc::IPPROTO_TCP,
@@ -155,8 +155,16 @@ impl Network for Kernel<'_> {
             .retain(|open| id_of(open) != socket);
     }
 
-    fn note_stall(&self, _socket: SocketId) {
-        self.segment_limit.shrink();
+    fn note_stall(&self, socket: SocketId) {
+        let peer = self.poll(socket, Wait::Readable, |socket| {
+            Ok(SocketAddr::try_from(
+                net::getpeername(socket)?.ok_or(Errno::NOTCONN)?,
+            )?)
+        });
+        if let Poll::Ready(Ok(peer)) = peer {
+            self.segment_limits
+                .shrink(SocketAddr::new(peer.ip(), peer.port()));
+        }
     }
 
     fn route(&self, peer: IpAddr) -> Option<Route> {
@@ -165,10 +173,11 @@ impl Network for Kernel<'_> {
             return Some(Route::default());
         };
         let found = found?;
+        // No router passes on a link-local IPv6 source, but some networks do route 169.254/16.
         let source = found
             .source
-            .filter(|source| is_link_local(peer) || !is_link_local(*source))?;
-        if !found.is_local {
+            .filter(|source| source.is_ipv4() || is_link_local(peer) || !is_link_local(*source))?;
+        if !found.is_local && !is_link_local(source) {
             self.last_source.set(Some(source));
         }
         Some(Route {

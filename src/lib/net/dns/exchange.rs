@@ -1,37 +1,50 @@
 //! Asks the servers for one name's A and AAAA records.
 //!
-//! The servers are asked in order, each with a head start over the next. One server's NXDOMAIN does
-//! not end the search: with several NICs, the first to speak may serve the wrong network.
+//! Each server has a head start over the next, so that a dead one costs its timeout only once. But
+//! their answers count in order, as in Go: a later server may well give an outside address.
 
 use core::future::poll_fn;
 use core::net::{IpAddr, SocketAddr};
+use core::pin::pin;
 use core::task::Poll;
 use core::time::Duration;
 
-use embedded_io_async::{Read, Write};
 use heapless::Vec;
 
-use super::Addresses;
-use super::files::MOST_SERVERS;
 use super::message::{DomainName, Question, RecordType, Reply};
+use super::server::{Progress, Server, TYPES};
+use super::{Addresses, MOST_ADDRESSES, Patience};
 use crate::failure::Code;
-use crate::host::Host;
-use crate::net::{TcpStream, UdpSocket};
+use crate::host::{Host, MOST_SERVERS};
 use crate::time::{Instant, within};
 
-const PORT: u16 = 53;
-const TYPES: [RecordType; 2] = [RecordType::A, RecordType::Aaaa];
 const STAGGER: Duration = Duration::from_millis(300);
-const RESEND_AFTER: Duration = Duration::from_secs(1);
-/// How long the other record type is awaited once there is an address to use.
+/// How long a family that this machine lacks is awaited, once there is an address to use.
 const WAIT_FOR_OTHER_TYPE: Duration = Duration::from_millis(250);
-/// How long silent servers are awaited once one has said that the name does not exist.
+/// How long that family, and the other servers, are awaited once one has said that there is none.
 const WAIT_FOR_SECOND_OPINION: Duration = Duration::from_millis(1200);
-/// The most of a reply that is read. It holds many more addresses than are kept.
-const LONGEST_REPLY: usize = 2048;
+
+#[derive(Clone, Copy)]
+pub(super) struct Plan<'a> {
+    /// Not empty.
+    pub servers: &'a [IpAddr],
+    /// For each server.
+    pub timeout: Duration,
+    pub only_tcp: bool,
+    pub patience: Patience,
+}
 
 pub(super) enum Outcome {
     Addresses(Addresses),
+    /// Go would find nothing under this name. It is of use if no other name does better.
+    Lead(Lead),
+    Refusal(Refusal),
+}
+
+pub(super) enum Lead {
+    /// From a server after one that denied the name. With several NICs, the first may serve
+    /// another network.
+    SecondOpinion(Addresses),
     Alias(DomainName),
 }
 
@@ -42,231 +55,163 @@ pub(super) struct Refusal {
     pub answer: Option<&'static str>,
 }
 
-/// `servers` is not empty.
-pub(super) async fn ask(
-    host: Host<'_>,
-    servers: &[IpAddr],
-    name: &DomainName,
-    timeout: Duration,
-) -> Result<Outcome, Refusal> {
-    let mut exchange = Exchange::new(host, servers, name, timeout);
-    while let Some((server, kind)) = poll_fn(|_| exchange.poll()).await {
-        let (peer, question) = (exchange.servers[server].peer, exchange.questions[kind]);
-        let reply = within(host.clock, timeout, ask_over_tcp(host, peer, question)).await;
-        let reply = reply.flatten().filter(|reply| *reply != Reply::Truncated);
-        let failed = Reply::Failed("truncated, and no answer over TCP");
-        exchange.record(server, kind, reply.unwrap_or(failed));
+pub(super) async fn ask(host: Host<'_>, plan: Plan<'_>, name: &DomainName) -> Outcome {
+    let mut exchange = Exchange::new(host, plan, name);
+    while let Some((index, kind)) = poll_fn(|_| exchange.poll()).await {
+        let server = &exchange.servers[index];
+        let reply = {
+            // Passed by value, it would take its room twice.
+            let asking = pin!(server.ask_over_tcp(host, exchange.questions[kind]));
+            within(host.clock, plan.timeout, asking).await.flatten()
+        };
+        let reply = reply.filter(|reply| *reply != Reply::Truncated);
+        let failed = Reply::Failed(match plan.only_tcp {
+            true => "no answer over TCP",
+            false => "truncated, and no answer over TCP",
+        });
+        exchange.record(index, kind, reply.unwrap_or(failed));
     }
     exchange.outcome()
 }
 
-async fn ask_over_tcp(host: Host<'_>, peer: SocketAddr, question: Question<'_>) -> Option<Reply> {
-    let mut stream = TcpStream::connect(host.net, peer).await.ok()?;
-    let mut buffer = [0; LONGEST_REPLY];
-    let length = frame(question, &mut buffer);
-    stream.write_all(&buffer[..length]).await.ok()?;
-    let mut length = [0; 2];
-    stream.read_exact(&mut length).await.ok()?;
-    let message = &mut buffer[..usize::from(u16::from_be_bytes(length)).min(LONGEST_REPLY)];
-    stream.read_exact(message).await.ok()?;
-    question.parse_reply(message)
-}
-
-/// Writes the query behind its length, since some servers want both in one segment.
-fn frame(question: Question<'_>, buffer: &mut [u8; LONGEST_REPLY]) -> usize {
-    let query = question.encode();
-    buffer[..2].copy_from_slice(&(query.len() as u16).to_be_bytes());
-    buffer[2..][..query.len()].copy_from_slice(&query);
-    2 + query.len()
-}
-
-/// Where one question stands with one server.
+/// Where one question stands, by the first server that has not failed it.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Progress {
-    Unsent,
-    Sent,
-    Truncated,
+enum Standing {
+    Awaited,
+    NeedsTcp { server: usize },
     Answered,
-    NoData,
-    NoSuchName,
-    Failed(&'static str),
-}
-
-impl Progress {
-    fn is_open(self) -> bool {
-        matches!(self, Self::Unsent | Self::Sent)
-    }
-}
-
-struct Server<'a> {
-    peer: SocketAddr,
-    socket: Option<UdpSocket<'a>>,
-    /// A socket stays broken once its address has gone or its neighbour has been silent.
-    needs_socket: bool,
-    send_at: Instant,
-    progress: [Progress; 2],
-}
-
-impl Server<'_> {
-    fn is_done(&self) -> bool {
-        !self.progress.into_iter().any(Progress::is_open)
-    }
-
-    /// What it said against the name, if anything.
-    fn refusal(&self) -> Option<Refusal> {
-        let (code, answer) = match self.progress {
-            [Progress::NoSuchName, _] => (Code::DnsNxdomain, "NXDOMAIN"),
-            [Progress::Failed(answer), _] => (Code::DnsServfail, answer),
-            // Forwarders often fail or ignore AAAA for a name that has no address at all.
-            [Progress::NoData, _] => (Code::DnsNxdomain, "no A or AAAA record"),
-            _ => return None,
-        };
-        Some(Refusal {
-            code,
-            server: self.peer.ip(),
-            answer: Some(answer),
-        })
-    }
+    Denied,
+    AllFailed,
 }
 
 struct Exchange<'a> {
     host: Host<'a>,
+    plan: Plan<'a>,
     questions: [Question<'a>; 2],
     servers: Vec<Server<'a>, MOST_SERVERS>,
-    ends_at: Instant,
-    found: [Addresses; 2],
+    /// For each question, the earliest server that has given addresses, and those.
+    found: [(usize, Addresses); 2],
     alias: Option<DomainName>,
+    /// When the wait for what may be of no use ends.
+    grace_ends_at: Instant,
 }
 
 impl<'a> Exchange<'a> {
-    fn new(host: Host<'a>, servers: &[IpAddr], name: &'a DomainName, timeout: Duration) -> Self {
+    fn new(host: Host<'a>, plan: Plan<'a>, name: &'a DomainName) -> Self {
         let now = host.clock.now();
         let id = host.entropy.random() as u16;
-        let server = |(address, place): (&IpAddr, u32)| Server {
-            peer: SocketAddr::new(*address, PORT),
-            socket: None,
-            needs_socket: true,
-            send_at: now + STAGGER * place,
-            progress: [Progress::Unsent; 2],
+        let server = |(address, place): (&IpAddr, u32)| {
+            let peer = SocketAddr::new(*address, 53);
+            Server::new(peer, now + STAGGER * place, plan.only_tcp)
         };
         Self {
             host,
+            plan,
             questions: TYPES.map(|record_type| Question {
                 id: id ^ record_type as u16,
                 name,
                 record_type,
             }),
-            servers: servers.iter().zip(0..).map(server).collect(),
-            ends_at: now + timeout,
-            found: Default::default(),
+            servers: plan.servers.iter().zip(0..).map(server).collect(),
+            found: [const { (usize::MAX, Addresses::new()) }; 2],
             alias: None,
+            grace_ends_at: Instant::NEVER,
         }
     }
 
-    /// Gives the server and question to repeat over TCP, or `None` when all is said.
+    /// Gives the server and question to ask over TCP, or `None` when all is said.
     fn poll(&mut self) -> Poll<Option<(usize, usize)>> {
         let now = self.host.clock.now();
         let mut all_done = true;
         for index in 0..self.servers.len() {
-            if all_done && self.servers[index].socket.is_none() {
-                self.servers[index].send_at = now;
+            if all_done {
+                self.servers[index].begin_by(now);
             }
-            self.send(index, now);
+            // What has come is taken before its time is up, and a new socket is watched at once.
+            self.receive(index);
+            self.servers[index].send(self.host, &self.questions, self.plan.timeout);
             self.receive(index);
             let server = &self.servers[index];
-            if let Some(kind) = server
-                .progress
-                .iter()
-                .position(|p| *p == Progress::Truncated)
-            {
-                return Poll::Ready(Some((index, kind)));
-            }
-            if server.is_done() && server.progress.contains(&Progress::Answered) {
-                return Poll::Ready(None);
-            }
-            all_done &= server.is_done();
+            all_done &= !server.progress.iter().any(Progress::is_open)
+                && !server.progress.contains(&Progress::Answered);
         }
-        if all_done || now >= self.ends_at {
+        let standings = [0, 1].map(|kind| self.standing(kind));
+        for (kind, standing) in standings.into_iter().enumerate() {
+            let has_route = |&address: &IpAddr| self.has_route(address);
+            let grace = match standing {
+                Standing::NeedsTcp { server } => return Poll::Ready(Some((server, kind))),
+                Standing::Answered if self.found[kind].1.iter().any(has_route) => {
+                    WAIT_FOR_OTHER_TYPE
+                }
+                Standing::Denied if !standings.contains(&Standing::Answered) => {
+                    WAIT_FOR_SECOND_OPINION
+                }
+                _ => continue,
+            };
+            self.grace_ends_at = self.grace_ends_at.min(now + grace);
+        }
+        let is_in_grace = now < self.grace_ends_at;
+        let is_awaited = |kind: usize| {
+            standings[kind] == Standing::Awaited && (is_in_grace || self.needs(TYPES[kind]))
+        };
+        let has_lead = self.alias.is_some() || self.found.iter().any(|found| !found.1.is_empty());
+        if !(is_awaited(0) || is_awaited(1) || (is_in_grace && !has_lead && !all_done)) {
             return Poll::Ready(None);
         }
-        self.host.clock.wake_at(self.ends_at);
+        if is_in_grace {
+            self.host.clock.wake_at(self.grace_ends_at);
+        }
         Poll::Pending
     }
 
-    /// An error in sending counts as a lost packet.
-    fn send(&mut self, index: usize, now: Instant) {
-        let server = &mut self.servers[index];
-        if server.is_done() {
-            return;
-        }
-        if now >= server.send_at {
-            server.send_at = now + RESEND_AFTER;
-            if server.needs_socket {
-                server.socket = UdpSocket::open(self.host.net, server.peer).ok();
-                server.needs_socket = server.socket.is_none();
-            }
-            for progress in server
-                .progress
-                .iter_mut()
-                .filter(|progress| progress.is_open())
-            {
-                *progress = Progress::Unsent;
+    fn standing(&self, kind: usize) -> Standing {
+        let mut standing = Standing::AllFailed;
+        for (index, server) in self.servers.iter().enumerate() {
+            match server.progress[kind] {
+                Progress::Unsent | Progress::Sent => match self.plan.patience {
+                    Patience::Full => return Standing::Awaited,
+                    Patience::Brief => standing = Standing::Awaited,
+                },
+                Progress::NeedsTcp => return Standing::NeedsTcp { server: index },
+                Progress::Answered => return Standing::Answered,
+                Progress::NoData | Progress::NoSuchName => return Standing::Denied,
+                Progress::Failed(_) | Progress::Silent => {}
             }
         }
-        self.host.clock.wake_at(server.send_at);
-        let Some(socket) = &server.socket else { return };
-        for (question, progress) in self.questions.iter().zip(&mut server.progress) {
-            if *progress == Progress::Unsent
-                && let Poll::Ready(sent) = socket.poll_send_to(&question.encode(), server.peer)
-            {
-                server.needs_socket |= sent.is_err();
-                *progress = Progress::Sent;
-            }
-        }
+        standing
     }
 
-    fn receive(&mut self, index: usize) {
-        let mut buffer = [0; LONGEST_REPLY];
-        while let Server {
-            socket: Some(socket),
-            peer,
-            progress,
-            ..
-        } = &self.servers[index]
-            && let Poll::Ready(Ok((length, sender))) = socket.poll_receive_from(&mut buffer)
-        {
-            let reply = (0..TYPES.len())
-                .filter(|kind| {
-                    progress[*kind].is_open() && (sender.ip(), sender.port()) == (peer.ip(), PORT)
-                })
-                .find_map(|kind| {
-                    Some((kind, self.questions[kind].parse_reply(&buffer[..length])?))
-                });
-            if let Some((kind, reply)) = reply {
-                self.record(index, kind, reply);
-            }
+    /// Many firewalls drop AAAA queries, which need not hold up a machine without IPv6.
+    fn needs(&self, record_type: RecordType) -> bool {
+        let has_ipv6 = || {
+            let status = self.host.net.status().unwrap_or_default();
+            let mut own = status.addresses.iter();
+            own.any(|own| own.cidr.address().is_ipv6())
+        };
+        self.plan.patience == Patience::Full && (record_type == RecordType::A || has_ipv6())
+    }
+
+    fn receive(&mut self, server: usize) {
+        while let Some((kind, reply)) = self.servers[server].receive(self.host, &self.questions) {
+            self.record(server, kind, reply);
         }
     }
 
     fn record(&mut self, server: usize, kind: usize, reply: Reply) {
         self.servers[server].progress[kind] = match reply {
             Reply::Addresses(addresses) => {
-                if addresses.iter().any(|address| self.has_route(*address)) {
-                    self.end_within(WAIT_FOR_OTHER_TYPE);
+                if server < self.found[kind].0 {
+                    self.found[kind] = (server, addresses);
                 }
-                self.found[kind] = addresses;
                 Progress::Answered
             }
             Reply::Alias(target) => {
-                self.alias = Some(target);
-                Progress::Answered
+                self.alias.get_or_insert(target);
+                Progress::NoData
             }
-            Reply::NoSuchName => {
-                self.end_within(WAIT_FOR_SECOND_OPINION);
-                Progress::NoSuchName
-            }
+            Reply::NoSuchName => Progress::NoSuchName,
             Reply::NoData => Progress::NoData,
-            Reply::Truncated => Progress::Truncated,
+            Reply::Truncated => Progress::NeedsTcp,
             Reply::Failed(answer) => Progress::Failed(answer),
         };
     }
@@ -275,38 +220,37 @@ impl<'a> Exchange<'a> {
         self.host.net.route(address).is_some()
     }
 
-    fn end_within(&mut self, wait: Duration) {
-        self.ends_at = self.ends_at.min(self.host.clock.now() + wait);
-    }
-
-    fn outcome(self) -> Result<Outcome, Refusal> {
-        let addresses = self.addresses();
-        if !addresses.is_empty() {
-            return Ok(Outcome::Addresses(addresses));
+    fn outcome(self) -> Outcome {
+        let counts = [0, 1].map(|kind| self.standing(kind) == Standing::Answered);
+        if counts.contains(&true) {
+            return Outcome::Addresses(self.addresses(counts));
+        }
+        let others = self.addresses([true; 2]);
+        if !others.is_empty() {
+            return Outcome::Lead(Lead::SecondOpinion(others));
         }
         if let Some(target) = self.alias {
-            return Ok(Outcome::Alias(target));
+            return Outcome::Lead(Lead::Alias(target));
         }
-        let refusals = || self.servers.iter().filter_map(Server::refusal);
+        let refusals = || self.servers.iter().filter_map(refusal);
         let silence = Refusal {
             code: Code::DnsTimeout,
             server: self.servers[0].peer.ip(),
             answer: None,
         };
-        Err(refusals()
-            .find(|refusal| refusal.code == Code::DnsNxdomain)
-            .or_else(|| refusals().next())
-            .unwrap_or(silence))
+        let denial = refusals().find(|refusal| refusal.code == Code::DnsNxdomain);
+        Outcome::Refusal(denial.or_else(|| refusals().next()).unwrap_or(silence))
     }
 
-    /// The families take turns, and those with a route come first, so that neither a broken nor an
-    /// absent family can crowd the other out.
-    fn addresses(&self) -> Addresses {
+    /// The families that count take turns, and those with a route come first, so that neither a
+    /// broken nor an absent family can crowd the other out.
+    fn addresses(&self, counts: [bool; 2]) -> Addresses {
         let mut addresses = Addresses::new();
         for routable in [true, false] {
-            for place in 0..super::MOST_ADDRESSES {
-                for &address in self.found.iter().filter_map(|family| family.get(place)) {
-                    if self.has_route(address) == routable {
+            for place in 0..MOST_ADDRESSES {
+                for kind in (0..2).filter(|&kind| counts[kind]) {
+                    let address = self.found[kind].1.get(place).copied();
+                    if let Some(address) = address.filter(|at| self.has_route(*at) == routable) {
                         let _ = addresses.push(address);
                     }
                 }
@@ -314,4 +258,20 @@ impl<'a> Exchange<'a> {
         }
         addresses
     }
+}
+
+/// What a server said against the name, if anything.
+fn refusal(server: &Server<'_>) -> Option<Refusal> {
+    let (code, answer) = match server.progress {
+        [Progress::NoSuchName, _] => (Code::DnsNxdomain, "NXDOMAIN"),
+        [Progress::Failed(answer), _] => (Code::DnsServfail, answer),
+        // Forwarders often fail or ignore AAAA for a name that has no address at all.
+        [Progress::NoData, _] => (Code::DnsNxdomain, "no A or AAAA record"),
+        _ => return None,
+    };
+    Some(Refusal {
+        code,
+        server: server.peer.ip(),
+        answer: Some(answer),
+    })
 }

@@ -1,6 +1,7 @@
-//! `/etc/hosts` and `/etc/resolv.conf`.
+//! `/etc/hosts`, `/etc/resolv.conf` and the host name.
 
 use core::net::IpAddr;
+use core::time::Duration;
 
 use embedded_io::Read;
 use heapless::String;
@@ -14,15 +15,36 @@ pub use crate::released::dns_files::*;
 /// Words past this are dropped.
 const LONGEST_LINE: usize = 1024;
 
-impl host::Resolvers {
-    pub(super) fn read(files: &dyn Files) -> Self {
-        let mut resolvers = Self::default();
-        each_line(files, "/etc/resolv.conf", &mut |line| {
-            resolvers.apply_line(line)
-        });
-        resolvers
-    }
+/// As in libc.
+const LONGEST_TIMEOUT_S: usize = 30;
+const MOST_DOTS: usize = 15;
 
+/// How the servers are asked.
+pub(super) struct Options {
+    pub timeout: Duration,
+    pub only_tcp: bool,
+}
+
+pub(super) fn resolv_conf(files: &dyn Files) -> (host::Resolvers, Options) {
+    let mut resolvers = host::Resolvers::default();
+    let (mut timeout_s, mut only_tcp) = (5, false);
+    each_line(files, "/etc/resolv.conf", &mut |line| {
+        resolvers.apply_line(line);
+        timeout_s = numeric_option(line, "timeout:").unwrap_or(timeout_s);
+        only_tcp |= options(line).any(|word| matches!(word, "use-vc" | "usevc" | "tcp"));
+    });
+    let timeout = Duration::from_secs(timeout_s.clamp(1, LONGEST_TIMEOUT_S) as u64);
+    (resolvers, Options { timeout, only_tcp })
+}
+
+/// Adds what follows the first dot of the host name.
+pub(super) fn add_own_domain(files: &dyn Files, search: &mut host::SearchList) {
+    each_line(files, "/proc/sys/kernel/hostname", &mut |name| {
+        search.add(name.split_once('.').unwrap_or_default().1);
+    });
+}
+
+impl host::Resolvers {
     /// Takes in one line of `resolv.conf`.
     pub fn apply_line(&mut self, line: &str) {
         let mut words = words(line);
@@ -32,17 +54,34 @@ impl host::Resolvers {
                     self.add_server(server);
                 }
             }
-            Some("search" | "domain") => {
-                self.search = SearchList::default();
+            Some("search") => {
+                self.search = host::SearchList::default();
                 words.for_each(|domain| self.search.add(domain));
             }
-            Some("options") => {
-                let ndots = words.find_map(|word| word.strip_prefix("ndots:")?.parse().ok());
-                self.ndots = ndots.unwrap_or(self.ndots);
+            Some("domain") => {
+                if let Some(domain) = words.next() {
+                    self.search = host::SearchList::default();
+                    self.search.add(domain);
+                }
             }
-            _ => {}
+            _ => {
+                self.ndots = numeric_option(line, "ndots:")
+                    .unwrap_or(self.ndots)
+                    .min(MOST_DOTS)
+            }
         }
     }
+}
+
+fn options(line: &str) -> impl Iterator<Item = &str> {
+    let mut words = words(line);
+    let is_options = words.next() == Some("options");
+    words.filter(move |_| is_options)
+}
+
+fn numeric_option(line: &str, name: &str) -> Option<usize> {
+    let values = options(line).filter_map(|word| word.strip_prefix(name)?.parse().ok());
+    values.last()
 }
 
 /// What `/etc/hosts` has for `name`.

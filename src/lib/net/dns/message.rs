@@ -4,7 +4,7 @@ use core::net::IpAddr;
 
 use heapless::Vec;
 
-use super::Addresses;
+use super::{Addresses, MOST_ADDRESSES};
 
 const HEADER_LENGTH: usize = 12;
 const LONGEST_LABEL: usize = 63;
@@ -12,14 +12,21 @@ const LONGEST_CHAIN: usize = 16;
 /// More than a well-formed name can need.
 const MOST_POINTERS: usize = 127;
 const IS_REPLY: u16 = 0x8000;
+const IS_AUTHORITATIVE: u16 = 0x0400;
 const IS_TRUNCATED: u16 = 0x0200;
 const WANTS_RECURSION: u16 = 0x0100;
+const OFFERS_RECURSION: u16 = 0x0080;
 const CLASS_INTERNET: u16 = 1;
 const TYPE_CNAME: u16 = 5;
+/// An OPT record (RFC 6891) that allows a reply of 1,232 bytes, which no path has to fragment.
+const EDNS: [u8; 11] = [0, 0, 41, 0x04, 0xd0, 0, 0, 0, 0, 0, 0];
+
+pub(super) const FORMAT_ERROR: &str = "FORMERR";
+pub(super) const NOT_IMPLEMENTED: &str = "NOTIMP";
 
 /// Dotted, in lower case, without the final dot.
 pub type DomainName = heapless::String<253>;
-pub type Query = Vec<u8, { HEADER_LENGTH + 255 + 4 }>;
+pub type Query = Vec<u8, { HEADER_LENGTH + 255 + 4 + EDNS.len() }>;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum RecordType {
@@ -111,6 +118,14 @@ impl Question<'_> {
         query
     }
 
+    pub(super) fn encode_with_edns(self) -> Query {
+        let mut query = self.encode();
+        // The count of additional records.
+        query[HEADER_LENGTH - 1] = 1;
+        query.extend(EDNS);
+        query
+    }
+
     /// `None` unless `message` replies to this question. A message that is cut short gives the
     /// records that are whole.
     pub fn parse_reply(self, message: &[u8]) -> Option<Reply> {
@@ -122,9 +137,9 @@ impl Question<'_> {
         // A server that fails need not repeat the question.
         match flags & 0xf {
             0 | 3 => {}
-            1 => return Some(Reply::Failed("FORMERR")),
+            1 => return Some(Reply::Failed(FORMAT_ERROR)),
             2 => return Some(Reply::Failed("SERVFAIL")),
-            4 => return Some(Reply::Failed("NOTIMP")),
+            4 => return Some(Reply::Failed(NOT_IMPLEMENTED)),
             5 => return Some(Reply::Failed("REFUSED")),
             _ => return Some(Reply::Failed("OTHER")),
         }
@@ -137,6 +152,8 @@ impl Question<'_> {
             Reply::Truncated
         } else if flags & 0xf != 0 {
             Reply::NoSuchName
+        } else if count == 0 && flags & (IS_AUTHORITATIVE | OFFERS_RECURSION) == 0 {
+            Reply::Failed("no answer and no recursion")
         } else {
             self.answer(Records {
                 message,
@@ -146,20 +163,18 @@ impl Question<'_> {
         })
     }
 
+    /// As in Go, an address counts whichever name it is given under.
     fn answer(self, records: Records<'_>) -> Reply {
+        let addresses = (records.clone()).filter_map(|record| record.address(self.record_type));
+        let addresses: Addresses = addresses.take(MOST_ADDRESSES).collect();
+        if !addresses.is_empty() {
+            return Reply::Addresses(addresses);
+        }
         let mut name = self.name.clone();
         for _ in 0..LONGEST_CHAIN {
-            let mut addresses = Addresses::new();
-            let mut alias = None;
-            for record in records.clone().filter(|record| record.owner == name) {
-                if record.kind == TYPE_CNAME {
-                    alias = read_name(records.message, record.data_at);
-                } else if let Some(address) = record.address(self.record_type) {
-                    let _ = addresses.push(address);
-                }
-            }
-            match alias {
-                _ if !addresses.is_empty() => return Reply::Addresses(addresses),
+            let is_alias = |record: &Record<'_>| record.kind == TYPE_CNAME && record.owner == name;
+            let alias = records.clone().find(is_alias);
+            match alias.and_then(|alias| read_name(records.message, alias.data_at)) {
                 Some((target, _)) if !target.is_empty() => name = target,
                 _ if name == *self.name => return Reply::NoData,
                 _ => return Reply::Alias(name),
@@ -272,7 +287,7 @@ mod tests {
                 name,
                 record_type: RecordType::A
             }
-            .encode()
+            .encode_with_edns()
             .is_full()
         );
         assert_eq!(domain_name(&labels, &"y".repeat(62)), None);
@@ -280,20 +295,22 @@ mod tests {
     }
 
     #[test]
-    fn an_alias_is_followed_in_any_order_and_other_owners_are_ignored() {
-        let records: [(&[u8], u8, &[u8]); 3] = [
-            (b"\x05other\0", 1, &[203, 0, 113, 9]),
+    fn an_alias_is_followed_in_any_order() {
+        let records: [(&[u8], u8, &[u8]); 2] = [
             (b"\x02lb\xc0\x10", 1, &[192, 0, 2, 5]),
             (ASKED, 5, b"\x02lb\xc0\x10"),
         ];
         assert_eq!(parse(&message(0x8180, &records)), found([192, 0, 2, 5]));
         let alias = Reply::Alias("lb.test".try_into().unwrap());
-        assert_eq!(parse(&message(0x8180, &records[2..])), Some(alias));
+        assert_eq!(parse(&message(0x8180, &records[1..])), Some(alias));
     }
 
     #[test]
     fn the_kinds_of_no_are_told_apart() {
         assert_eq!(parse(&message(0x8180, &[])), Some(Reply::NoData));
+        assert_eq!(parse(&message(0x8500, &[])), Some(Reply::NoData));
+        let referral = Reply::Failed("no answer and no recursion");
+        assert_eq!(parse(&message(0x8100, &[])), Some(referral));
         assert_eq!(parse(&message(0x8183, &[])), Some(Reply::NoSuchName));
         assert_eq!(parse(&message(0x8380, &[])), Some(Reply::Truncated));
         assert_eq!(

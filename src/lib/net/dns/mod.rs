@@ -3,6 +3,7 @@
 mod exchange;
 pub mod files;
 pub mod message;
+mod server;
 
 use core::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 use core::time::Duration;
@@ -10,14 +11,14 @@ use core::time::Duration;
 use super::connect::{local_fault, no_route};
 use crate::failure::{Code, Failure};
 use crate::host::{self, Host};
-use exchange::{Outcome, Refusal};
-use message::{DomainName, domain_name};
+use exchange::{Lead, Outcome, Plan, Refusal};
+use files::Options;
+use message::domain_name;
 
 #[doc(hidden)]
 pub use crate::released::dns::*;
 
-pub const MOST_ADDRESSES: usize = 8;
-const TIMEOUT: Duration = Duration::from_secs(4);
+pub const MOST_ADDRESSES: usize = 64;
 /// For the other search domains, once the servers have been silent about one name.
 const SHORT_TIMEOUT: Duration = Duration::from_secs(1);
 /// Aliases that need a query of their own.
@@ -25,30 +26,64 @@ const MOST_ALIASES: usize = 8;
 
 pub type Addresses = heapless::Vec<IpAddr, MOST_ADDRESSES>;
 
+/// How long a server is waited for once a later one has answered.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Patience {
+    /// Until its timeout, so that a name leads where it leads Ignition.
+    Full,
+    /// Not at all, for what must not be held up, such as a last report.
+    Brief,
+}
+
 /// The addresses of `name`, which may be an IP literal without brackets. Never empty.
 pub async fn lookup(host: Host<'_>, name: &str) -> Result<Addresses, Failure> {
+    lookup_with(host, name, Patience::Full).await
+}
+
+pub(super) async fn lookup_with(
+    host: Host<'_>,
+    name: &str,
+    patience: Patience,
+) -> Result<Addresses, Failure> {
     let bare = name.strip_suffix('.').unwrap_or(name);
     if let Some(addresses) = local_addresses(host, bare) {
         return Ok(addresses);
     }
-    let resolvers = usable_resolvers(host, name)?;
-    let mut timeout = TIMEOUT;
-    let mut first_refusal = None;
-    for suffix in suffixes(&resolvers, name) {
-        let Some(candidate) = domain_name(bare, suffix) else {
-            continue;
+    let (resolvers, options) = usable_resolvers(host, name)?;
+    let mut plan = Plan {
+        servers: &resolvers.servers,
+        timeout: options.timeout,
+        only_tcp: options.only_tcp,
+        patience,
+    };
+    let mut candidates = suffixes(&resolvers, name).filter_map(|suffix| domain_name(bare, suffix));
+    let (mut first_lead, mut first_refusal, mut aliases) = (None, None, 0);
+    let refusal = loop {
+        // Leads wait until every search domain has been tried.
+        let candidate = match candidates.next() {
+            Some(candidate) => candidate,
+            None => match first_lead.take() {
+                Some(Lead::SecondOpinion(addresses)) => return Ok(addresses),
+                Some(Lead::Alias(target)) if aliases < MOST_ALIASES => {
+                    (aliases, first_refusal) = (aliases + 1, None);
+                    target
+                }
+                Some(Lead::Alias(_)) => break Some(alias_loop(plan.servers[0])),
+                None => break first_refusal,
+            },
         };
-        match follow_aliases(host, &resolvers.servers, candidate, timeout).await {
-            Ok(addresses) => return Ok(addresses),
-            Err(refusal) => {
+        match exchange::ask(host, plan, &candidate).await {
+            Outcome::Addresses(addresses) => return Ok(addresses),
+            Outcome::Lead(lead) => first_lead = first_lead.or(Some(lead)),
+            Outcome::Refusal(refusal) => {
                 if refusal.code == Code::DnsTimeout {
-                    timeout = SHORT_TIMEOUT;
+                    plan.timeout = SHORT_TIMEOUT;
                 }
                 first_refusal.get_or_insert(refusal);
             }
         }
-    }
-    Err(failure(host, name, &resolvers, first_refusal))
+    };
+    Err(failure(host, name, &resolvers, refusal))
 }
 
 fn local_addresses(host: Host<'_>, name: &str) -> Option<Addresses> {
@@ -68,9 +103,12 @@ fn local_addresses(host: Host<'_>, name: &str) -> Option<Addresses> {
 }
 
 /// With at least one server, and a route to each.
-fn usable_resolvers(host: Host<'_>, name: &str) -> Result<host::Resolvers, Failure> {
-    let mut resolvers = host::Resolvers::read(host.files);
+fn usable_resolvers(host: Host<'_>, name: &str) -> Result<(host::Resolvers, Options), Failure> {
+    let (mut resolvers, options) = files::resolv_conf(host.files);
     host.net.add_resolvers(&mut resolvers);
+    if resolvers.search.iter().next().is_none() {
+        files::add_own_domain(host.files, &mut resolvers.search);
+    }
     let Some(&first) = resolvers.servers.first() else {
         let status = host.net.status();
         let fault = status.and_then(|status| status.fault().or(status.obstacle));
@@ -82,7 +120,7 @@ fn usable_resolvers(host: Host<'_>, name: &str) -> Result<host::Resolvers, Failu
     if resolvers.servers.is_empty() {
         return Err(no_route(host.net, first));
     }
-    Ok(resolvers)
+    Ok((resolvers, options))
 }
 
 /// What to append to `name`, in the order to try it. One of them is empty.
@@ -94,23 +132,12 @@ fn suffixes<'a>(resolvers: &'a host::Resolvers, name: &str) -> impl Iterator<Ite
     before.into_iter().chain(search).chain(after)
 }
 
-async fn follow_aliases(
-    host: Host<'_>,
-    servers: &[IpAddr],
-    mut name: DomainName,
-    timeout: Duration,
-) -> Result<Addresses, Refusal> {
-    for _ in 0..MOST_ALIASES {
-        match exchange::ask(host, servers, &name, timeout).await? {
-            Outcome::Addresses(addresses) => return Ok(addresses),
-            Outcome::Alias(target) => name = target,
-        }
-    }
-    Err(Refusal {
+fn alias_loop(server: IpAddr) -> Refusal {
+    Refusal {
         code: Code::DnsServfail,
-        server: servers[0],
+        server,
         answer: Some("CNAME loop"),
-    })
+    }
 }
 
 fn failure(
