@@ -2,23 +2,26 @@
 
 use core::time::Duration;
 
+use heapless::Vec;
 use smoltcp::iface::{Interface, PollResult, SocketHandle, SocketSet, SocketStorage};
 use smoltcp::socket::dhcpv4::{self, Event};
 use smoltcp::time::Duration as Interval;
 use smoltcp::wire::{DhcpMessageType, DhcpOption};
 
 use super::lease::{self, Options};
-use super::link::Device;
+use super::link::{Device, LONGEST_FRAME};
+use super::transaction::Transaction;
 use crate::host::{Autoconfiguration, Cidr};
 use crate::time::Instant;
 
-/// Milliseconds between DISCOVERs. A link that has just come up often loses the first frames.
-const FIRST_WAITS: [u64; 3] = [250, 500, 1000];
-/// Each DISCOVER voids the one before, so the long wait is for servers that are slow to answer.
-const LATER_WAITS: [u64; 4] = [2000, 4000, 2000, 2000];
+/// Milliseconds between DISCOVERs; the last repeats. A link that has just come up often loses the
+/// first frames.
+const DISCOVER_WAITS: [u64; 4] = [250, 500, 1000, 2500];
 /// Some relays drop a message under BOOTP's 300 bytes. Each of these is written as two pad bytes.
 const PADDING: &[DhcpOption<'_>] = &[DhcpOption { kind: 0, data: &[] }; 20];
 const REQUEST_WAIT: Interval = Interval::from_millis(500);
+/// The wait doubles after every second one, so a slow server has 15 s.
+const MOST_REQUESTS: u16 = 8;
 const LEAST_RENEWAL_WAIT: Interval = Interval::from_secs(2);
 /// Keeps a server that offers and then refuses from starting a storm.
 const PAUSE_AFTER_REFUSAL: Duration = Duration::from_secs(1);
@@ -32,6 +35,7 @@ pub(super) struct Dhcp<'a> {
     sockets: SocketSet<'a>,
     handle: SocketHandle,
     sent: usize,
+    transaction: Transaction,
     quiet_until: Instant,
     pub lease: Option<Lease>,
 }
@@ -49,6 +53,7 @@ impl<'a> Dhcp<'a> {
             sockets,
             handle,
             sent: 0,
+            transaction: Transaction::default(),
             quiet_until: Instant::default(),
             lease: None,
         }
@@ -56,18 +61,18 @@ impl<'a> Dhcp<'a> {
 
     pub fn reset(&mut self) {
         self.socket().reset();
-        (self.sent, self.lease) = (0, None);
+        (self.sent, self.lease, self.transaction) = Default::default();
     }
 
     /// Takes in `message`, which is in the frame that `device` holds.
     pub fn receive(
         &mut self,
         interface: &mut Interface,
-        mut device: Device<'_>,
+        device: Device<'_>,
         message: &[u8],
         seen: &mut Autoconfiguration,
     ) {
-        match lease::message_type(message, device.wire.mac).map(DhcpMessageType::from) {
+        match lease::type_of(message).filter(|_| lease::is_for(message, device.wire.mac)) {
             Some(DhcpMessageType::Offer) => seen.dhcp_offers += 1,
             Some(DhcpMessageType::Ack) => seen.dhcp_acks += 1,
             Some(DhcpMessageType::Nak) => {
@@ -76,6 +81,14 @@ impl<'a> Dhcp<'a> {
             }
             _ => return,
         }
+        let Some(Ok(mut frame)) = device.incoming.map(Vec::<_, LONGEST_FRAME>::from_slice) else {
+            return;
+        };
+        self.transaction.translate_reply(&mut frame);
+        let mut device = Device {
+            incoming: Some(&frame),
+            ..device
+        };
         interface.poll_ingress_single(device.io.timestamp(), &mut device, &mut self.sockets);
         match self.socket().poll() {
             Some(Event::Configured(config)) => {
@@ -94,7 +107,7 @@ impl<'a> Dhcp<'a> {
     pub fn poll(
         &mut self,
         interface: &mut Interface,
-        mut device: Device<'_>,
+        device: Device<'_>,
         jitter: u64,
         seen: &mut Autoconfiguration,
     ) -> Instant {
@@ -103,6 +116,10 @@ impl<'a> Dhcp<'a> {
             return self.quiet_until;
         }
         self.set_timers(jitter);
+        let mut device = Device {
+            edit: Some(&|frame| self.transaction.stamp(frame, io.now)),
+            ..device
+        };
         if interface.poll_egress(io.timestamp(), &mut device, &mut self.sockets)
             == PollResult::SocketStateChanged
         {
@@ -117,13 +134,11 @@ impl<'a> Dhcp<'a> {
     }
 
     fn set_timers(&mut self, jitter: u64) {
-        let wait = match self.sent.checked_sub(FIRST_WAITS.len()) {
-            None => FIRST_WAITS[self.sent],
-            Some(later) => LATER_WAITS[later % LATER_WAITS.len()],
-        };
+        let wait = DISCOVER_WAITS[self.sent.min(DISCOVER_WAITS.len() - 1)];
         let mut timers = dhcpv4::RetryConfig::default();
         timers.discover_timeout = Interval::from_millis(wait + jitter % (wait / 8));
         timers.initial_request_timeout = REQUEST_WAIT;
+        timers.request_retries = MOST_REQUESTS;
         timers.min_renew_timeout = LEAST_RENEWAL_WAIT;
         self.socket().set_retry_config(timers);
     }

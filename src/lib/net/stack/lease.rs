@@ -4,6 +4,7 @@ use core::net::{IpAddr, Ipv4Addr};
 use core::ops::Range;
 
 use heapless::Vec;
+use smoltcp::wire::DhcpMessageType;
 
 use super::plan::Hop;
 use crate::host::{Cidr, Mac, SearchList, is_unicast};
@@ -62,9 +63,12 @@ impl Options {
     }
 }
 
-/// The type of `message`, if it is for the client with `mac`.
-pub(super) fn message_type(message: &[u8], mac: Mac) -> Option<u8> {
-    (message.get(CLIENT_MAC)? == mac.0).then(|| option(message, MESSAGE_TYPE).first().copied())?
+pub(super) fn type_of(message: &[u8]) -> Option<DhcpMessageType> {
+    Some((*option(message, MESSAGE_TYPE).first()?).into())
+}
+
+pub(super) fn is_for(message: &[u8], mac: Mac) -> bool {
+    message.get(CLIENT_MAC) == Some(&mac.0)
 }
 
 /// RFC 3442 has classless routes replace the router, but servers are often set up without a default

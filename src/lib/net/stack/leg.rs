@@ -294,6 +294,7 @@ fn device<'a>(flow: &Flow, io: Io<'a>, incoming: Option<&'a [u8]>) -> Device<'a>
         framing: Framing::Ip(flow.neighbour),
         mtu: flow.path.mtu,
         incoming,
+        edit: None,
     }
 }
 

@@ -10,6 +10,7 @@ use crate::time::Instant;
 /// Jumbo frames would gain nothing here, and TCP peers keep to the size that we offer.
 pub(super) const LARGEST_MTU: u16 = 1500;
 const ETHERNET_HEADER: usize = 14;
+pub(super) const LONGEST_FRAME: usize = ETHERNET_HEADER + LARGEST_MTU as usize;
 const VLAN_TAG: usize = 4;
 const VLAN_ETHERTYPE: u16 = 0x8100;
 /// Some switches and drivers drop a shorter frame instead of padding it.
@@ -76,8 +77,7 @@ impl Io<'_> {
     }
 
     pub fn send(self, wire: Wire, to: Mac, kind: EthernetProtocol, payload: &[u8]) {
-        let mut frame =
-            heapless::Vec::<u8, { ETHERNET_HEADER + VLAN_TAG + LARGEST_MTU as usize }>::new();
+        let mut frame = heapless::Vec::<u8, { LONGEST_FRAME + VLAN_TAG }>::new();
         frame.extend(to.0.into_iter().chain(wire.mac.0));
         let tag = wire.vlan.into_iter().flat_map(|id| [VLAN_ETHERTYPE, id]);
         frame.extend(tag.chain([kind.into()]).flat_map(u16::to_be_bytes));
@@ -106,7 +106,11 @@ pub(super) struct Device<'a> {
     pub framing: Framing,
     pub mtu: u16,
     pub incoming: Option<&'a [u8]>,
+    pub edit: Option<Edit<'a>>,
 }
+
+/// Changes a packet before it is sent.
+type Edit<'a> = &'a dyn Fn(&mut [u8]);
 
 impl Device<'_> {
     pub fn new_interface(mut self, random_seed: u64) -> Interface {
@@ -161,8 +165,11 @@ impl phy::RxToken for Incoming<'_> {
 
 impl phy::TxToken for Device<'_> {
     fn consume<R, F: FnOnce(&mut [u8]) -> R>(self, length: usize, fill: F) -> R {
-        let mut buffer = [0; ETHERNET_HEADER + LARGEST_MTU as usize];
+        let mut buffer = [0; LONGEST_FRAME];
         let result = fill(&mut buffer[..length]);
+        if let Some(edit) = self.edit {
+            edit(&mut buffer[..length]);
+        }
         self.emit(&buffer[..length]);
         result
     }

@@ -16,6 +16,7 @@ mod plan;
 mod port;
 mod slaac;
 mod state;
+mod transaction;
 
 use core::cell::{Cell, RefCell};
 use core::net::{IpAddr, SocketAddr};
@@ -27,7 +28,7 @@ pub use memory::{Memory, Tables, buffer_size};
 pub use plan::{Hop, Purpose};
 
 use super::args::Arguments;
-use super::{Backend, SegmentLimit};
+use super::{Backend, SegmentLimits};
 use crate::host::{
     Assigned, Autoconfiguration, Entropy, NetError, Network, Nics, Resolvers, Route, SocketId,
     Status,
@@ -62,7 +63,7 @@ pub struct Stack<'a> {
     /// The most NICs and carriers, counted together, that there have been.
     progress: Cell<usize>,
     last_socket: Cell<u32>,
-    segment_limit: SegmentLimit,
+    segment_limits: SegmentLimits,
 }
 
 impl<'a> Stack<'a> {
@@ -76,7 +77,7 @@ impl<'a> Stack<'a> {
             starting_until: Cell::default(),
             progress: Cell::new(0),
             last_socket: Cell::new(0),
-            segment_limit: SegmentLimit::default(),
+            segment_limits: SegmentLimits::default(),
         }
     }
 
@@ -145,8 +146,8 @@ impl<'a> Stack<'a> {
         let socket = SocketId((self.last_socket.get() + 1) % (1 << 28));
         self.last_socket.set(socket.0);
         let limit = self
-            .segment_limit
-            .get()
+            .segment_limits
+            .get(peer)
             .filter(|_| protocol == Protocol::Tcp);
         self.state.borrow_mut().open(
             socket,
@@ -215,8 +216,10 @@ impl Network for Stack<'_> {
         self.with_legs(|legs, now| legs.close(socket, now));
     }
 
-    fn note_stall(&self, _socket: SocketId) {
-        self.segment_limit.shrink();
+    fn note_stall(&self, socket: SocketId) {
+        if let Ok(leg) = self.state.borrow_mut().legs.connection(socket) {
+            self.segment_limits.shrink(leg.flow.peer);
+        }
     }
 
     fn route(&self, peer: IpAddr) -> Option<Route> {

@@ -268,6 +268,7 @@ fn device<'a>(io: Io<'a>, wire: Wire, incoming: Option<&'a [u8]>) -> Device<'a> 
         framing: Framing::Ethernet,
         mtu: LARGEST_MTU,
         incoming,
+        edit: None,
     }
 }
 
