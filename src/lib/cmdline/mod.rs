@@ -46,6 +46,11 @@ impl<'a> Cmdline<'a> {
         self.words().map(Argument::parse)
     }
 
+    /// As Ignition splits them, to which a quote is a character like any other.
+    pub fn arguments_ignoring_quotes(self) -> impl Iterator<Item = Argument<'a>> + Clone {
+        self.0.split_whitespace().map(Argument::split)
+    }
+
     /// The value of each `name=`, in order.
     pub fn values(self, name: &str) -> impl Iterator<Item = &'a str> + Clone {
         self.arguments()
@@ -74,21 +79,19 @@ impl<'a> Cmdline<'a> {
 
 impl<'a> Argument<'a> {
     pub fn parse(word: &'a str) -> Self {
-        let word = unquote(word);
-        match word.split_once('=') {
-            Some((name, value)) => Self {
-                name,
-                value: Some(unquote(value)),
-            },
-            None => Self {
-                name: word,
-                value: None,
-            },
-        }
+        let Self { name, value } = Self::split(unquote(word));
+        let value = value.map(unquote);
+        Self { name, value }
+    }
+
+    fn split(word: &'a str) -> Self {
+        let (name, value) = word.split_once('=').unzip();
+        let name = name.unwrap_or(word);
+        Self { name, value }
     }
 }
 
-fn unquote(text: &str) -> &str {
+pub fn unquote(text: &str) -> &str {
     text.strip_prefix('"')
         .map_or(text, |inner| inner.strip_suffix('"').unwrap_or(inner))
 }

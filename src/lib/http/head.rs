@@ -1,6 +1,6 @@
-//! Reads a response head.
+//! Reads a response head as leniently as Go does, since every server that Ignition can fetch from
+//! must work here. Only a few headers matter, so the others may hold anything.
 
-use core::mem::MaybeUninit;
 use core::ops::Range;
 use core::time::Duration;
 
@@ -8,7 +8,7 @@ use super::framing::Framing;
 use crate::failure::{Code, Failure};
 
 pub const LONGEST: usize = 32 * 1024;
-const MOST_HEADERS: usize = 1024;
+const PROTOCOL: &[u8] = b"HTTP/";
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Head {
@@ -27,33 +27,23 @@ impl Head {
     /// `None` while `bytes` holds only the start of a head.
     pub fn parse(bytes: &[u8]) -> Result<Option<Self>, Failure> {
         let bytes = &bytes[..bytes.len().min(LONGEST)];
-        let mut slots = [const { MaybeUninit::uninit() }; MOST_HEADERS];
-        let mut response = httparse::Response::new(&mut []);
-        let parsed = httparse::ParserConfig::default()
-            .allow_obsolete_multiline_headers_in_responses(true)
-            .allow_spaces_after_header_name_in_responses(true)
-            .allow_multiple_spaces_in_response_status_delimiters(true)
-            .parse_response_with_uninit_headers(&mut response, bytes, &mut slots);
-        let length = match parsed {
-            Ok(httparse::Status::Complete(length)) => length,
-            Ok(httparse::Status::Partial) if bytes.len() < LONGEST => return Ok(None),
-            Ok(httparse::Status::Partial) => {
-                return Err(Failure::limit("32 KiB for a response head"));
-            }
-            Err(httparse::Error::TooManyHeaders) => {
-                return Err(Failure::limit("1,024 lines in a response head"));
-            }
-            Err(_) if matches!(bytes, [0x15 | 0x16, 3, ..]) => {
-                return Err(malformed("the server answered in TLS")
-                    .hint("This port speaks TLS. Use https:// in the URL."));
-            }
-            Err(httparse::Error::Version) => {
-                return Err(malformed("it does not start with HTTP/1"));
-            }
-            Err(_) => return Err(malformed("its head cannot be parsed")),
+        let start = bytes.trim_ascii_start();
+        if matches!(bytes, [0x15 | 0x16, ..]) {
+            return Err(malformed("the server answered in TLS")
+                .hint("This port speaks TLS. Use https:// in the URL."));
+        }
+        if !PROTOCOL.starts_with(&start[..start.len().min(PROTOCOL.len())]) {
+            return Err(malformed("it does not start with HTTP/1"));
+        }
+        let Some((status_line, headers, body)) = split(start) else {
+            return match bytes.len() {
+                LONGEST => Err(Failure::limit("32 KiB for a response head")),
+                _ => Ok(None),
+            };
         };
-        let headers = Headers(response.headers);
-        let status = response.code.unwrap_or_default();
+        let (has_chunks, status) = parse_status_line(status_line)
+            .filter(|_| headers.fields().all(|field| field.contains(&b':')))
+            .ok_or_else(|| malformed("its head cannot be parsed"))?;
         let location = headers
             .all("Location")
             .next()
@@ -64,13 +54,14 @@ impl Head {
             });
         Ok(Some(Self {
             status,
-            length,
-            framing: headers.framing(status)?,
+            length: bytes.len() - body.len(),
+            framing: headers.framing(status, has_chunks)?,
             location,
             retry_after: headers.retry_after(),
             is_gzip: headers
                 .all("Content-Encoding")
-                .any(|coding| coding.eq_ignore_ascii_case(b"gzip")),
+                .next()
+                .is_some_and(|coding| coding.eq_ignore_ascii_case(b"gzip")),
         }))
     }
 
@@ -84,29 +75,66 @@ pub fn malformed(reason: &'static str) -> Failure {
     Failure::new(Code::HttpMalformed).text("reason", reason)
 }
 
-struct Headers<'a>(&'a [httparse::Header<'a>]);
+/// The status line, the headers and what follows them, once the empty line has come.
+fn split(bytes: &[u8]) -> Option<(&[u8], Headers<'_>, &[u8])> {
+    let mut lines = bytes.split_inclusive(|&byte| byte == b'\n');
+    let status_line = lines.next()?;
+    let mut end = status_line.len();
+    for line in lines {
+        if matches!(line, b"\n" | b"\r\n") {
+            let headers = Headers(&bytes[status_line.len()..end]);
+            return Some((status_line, headers, &bytes[end + line.len()..]));
+        }
+        end += line.len();
+    }
+    None
+}
+
+/// Whether the version knows chunks, and the status.
+fn parse_status_line(line: &[u8]) -> Option<(bool, u16)> {
+    let mut words = line.trim_ascii_end().split(|&byte| byte == b' ');
+    let version = words.next()?.strip_prefix(PROTOCOL)?;
+    let status = words.find(|word| !word.is_empty())?;
+    if !matches!(version, [b'0'..=b'9', b'.', b'0'..=b'9']) || status.len() != 3 {
+        return None;
+    }
+    Some((version > b"1.0".as_slice(), number(status)? as u16))
+}
+
+struct Headers<'a>(&'a [u8]);
 
 impl<'a> Headers<'a> {
-    fn all(&self, name: &'static str) -> impl Iterator<Item = &'a [u8]> + use<'a> {
+    /// A line that starts with a blank continues the field before it.
+    fn fields(&self) -> impl Iterator<Item = &'a [u8]> + use<'a> {
         self.0
-            .iter()
-            .filter(move |header| header.name.eq_ignore_ascii_case(name))
-            .map(|header| header.value.trim_ascii())
+            .chunk_by(|&byte, next| byte != b'\n' || matches!(next, b' ' | b'\t'))
+    }
+
+    /// With a blank before the colon, it is another name.
+    fn all(&self, name: &'static str) -> impl Iterator<Item = &'a [u8]> + use<'a> {
+        self.fields().filter_map(move |field| {
+            let (found, rest) = field.split_at_checked(name.len())?;
+            let value = rest.strip_prefix(b":")?.trim_ascii();
+            found.eq_ignore_ascii_case(name.as_bytes()).then_some(value)
+        })
     }
 
     /// RFC 9112 section 6.3.
-    fn framing(&self, status: u16) -> Result<Framing, Failure> {
+    fn framing(&self, status: u16, has_chunks: bool) -> Result<Framing, Failure> {
         if matches!(status, 100..200 | 204 | 304) {
             return Ok(Framing::with_length(0));
         }
-        let mut codings = self.all("Transfer-Encoding");
+        let mut codings = self.all("Transfer-Encoding").filter(|_| has_chunks);
         if let Some(coding) = codings.next() {
             let is_chunked = coding.eq_ignore_ascii_case(b"chunked") && codings.next().is_none();
             return is_chunked
                 .then_some(Framing::CHUNKED)
                 .ok_or_else(|| malformed("its Transfer-Encoding is not chunked"));
         }
-        let mut lengths = self.all("Content-Length").map(number);
+        let mut lengths = self
+            .all("Content-Length")
+            .filter(|length| !length.is_empty())
+            .map(number);
         match lengths.next() {
             None => Ok(Framing::UNTIL_CLOSE),
             Some(Some(length)) if lengths.all(|other| other == Some(length)) => {
@@ -182,6 +210,32 @@ mod tests {
             "Transfer-Encoding: gzip\r\n",
         ] {
             assert_eq!(framing(headers), Err(Code::HttpMalformed));
+        }
+    }
+
+    #[test]
+    fn a_head_ends_at_its_empty_line_and_no_sooner() {
+        let head = "HTTP/1.1  302\r\nA b: \0\nLocation:\r\n\t/c \r\n\r\n";
+        for length in 0..head.len() {
+            assert_eq!(Head::parse(&head.as_bytes()[..length]), Ok(None));
+        }
+        let parsed = Head::parse(format!("{head}\r\nbody").as_bytes());
+        let parsed = parsed.unwrap().unwrap();
+        assert_eq!((parsed.status, parsed.length), (302, head.len()));
+        assert_eq!(&head[parsed.location.unwrap()], "/c");
+    }
+
+    #[test]
+    fn what_go_refuses_is_malformed() {
+        for head in [
+            "SSH-",
+            "HTTP/2 200\r\n\r\n",
+            "HTTP/1.1 20\r\n\r\n",
+            "HTTP/1.1 200OK\r\n\r\n",
+            "HTTP/1.1 200 OK\r\nno colon\r\n\r\n",
+        ] {
+            let code = Head::parse(head.as_bytes()).unwrap_err().code;
+            assert_eq!(code, Code::HttpMalformed, "{head}");
         }
     }
 

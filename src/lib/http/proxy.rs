@@ -3,8 +3,8 @@
 use core::net::IpAddr;
 
 use super::{Connection, Request, exchange, request};
-use crate::failure::{Code, Failure, Layer, State};
-use crate::host::Host;
+use crate::failure::{Code, Fact, Failure, Layer, State};
+use crate::host::{Cidr, Host};
 use crate::tls;
 use crate::url::Url;
 
@@ -36,7 +36,11 @@ fn matches(entry: &str, url: &Url<'_>) -> bool {
         return true;
     }
     if let Some((network, prefix)) = entry.split_once('/') {
-        return matches!((ip, network.parse(), prefix.parse()), (Some(ip), Ok(network), Ok(prefix)) if is_within(ip, network, prefix));
+        let network = network.parse::<IpAddr>().ok().zip(prefix.parse().ok());
+        let network = network.and_then(|(address, length)| Cidr::new(address, length));
+        return network
+            .zip(ip)
+            .is_some_and(|(network, ip)| network.contains(ip));
     }
     let (host, port) = split_port(entry);
     if !port.is_empty() && port.parse() != Ok(url.web_port()) {
@@ -71,19 +75,6 @@ fn is_in_domain(name: &str, entry: &str) -> bool {
             suffix.eq_ignore_ascii_case(domain)
                 && (labels.ends_with('.') || (labels.is_empty() && subdomains_only.is_none()))
         })
-}
-
-fn is_within(ip: IpAddr, network: IpAddr, prefix: u32) -> bool {
-    let (width, common) = match (ip, network) {
-        (IpAddr::V4(ip), IpAddr::V4(network)) => {
-            (32, (ip.to_bits() ^ network.to_bits()).leading_zeros())
-        }
-        (IpAddr::V6(ip), IpAddr::V6(network)) => {
-            (128, (ip.to_bits() ^ network.to_bits()).leading_zeros())
-        }
-        _ => return false,
-    };
-    prefix <= width && common >= prefix
 }
 
 /// Makes a connection to `proxy` ready to carry `request`.
@@ -134,7 +125,7 @@ pub(super) fn refusal(proxy: &Url<'_>, status: u16) -> Failure {
         _ => Failure::new(Code::ProxyDenied),
     };
     failure
-        .number("status", status)
+        .with(Fact::Status, status)
         .text("proxy", proxy.redacted())
         .flag("no_proxy_matched", false)
 }

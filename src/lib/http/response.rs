@@ -8,7 +8,7 @@ use embedded_io_async::{BufRead, Read};
 use super::Connection;
 use super::framing::Framing;
 use super::head::Head;
-use crate::failure::{Code, Failure, State};
+use crate::failure::{Code, Fact, Failure, State};
 use crate::time::{Clock, Instant, before, yield_now};
 use crate::tls::StreamError;
 
@@ -95,7 +95,7 @@ impl<'a> Response<'a> {
             _ => super::head::malformed("its status is neither 200 nor an error"),
         };
         failure
-            .number("status", self.status)
+            .with(Fact::Status, self.status)
             .text("peer", self.connection.inner().inner().peer())
     }
 
@@ -132,7 +132,7 @@ impl<'a> Response<'a> {
     }
 
     fn cut_short(&self, code: Code) -> Failure {
-        let mut failure = Failure::new(code).number("bytes", self.received);
+        let mut failure = Failure::new(code).with(Fact::Bytes, self.received);
         if let Some(expected) = self.content_length() {
             failure.evidence.number("expected_bytes", expected);
         }
@@ -206,7 +206,7 @@ pub(super) async fn read_head(
 pub(super) fn lost_before_head(error: StreamError) -> Failure {
     error.tls_failure().unwrap_or_else(|| {
         Failure::new(Code::BodyTruncated)
-            .number("bytes", 0)
+            .with(Fact::Bytes, 0)
             .text("error", error)
             .hint("The connection closed before any reply. The server may be restarting, or a load balancer has none behind it.")
     })

@@ -5,7 +5,7 @@ use std::path::Path;
 use std::process::Command;
 use std::time::Duration;
 
-use ignfetch::cmdline::Cmdline;
+use ignfetch::cmdline::{Cmdline, unquote};
 use ignfetch::failure::{Code, Failure};
 use ignfetch::fetch::Source;
 use ignfetch::time::{Clock, sleep};
@@ -87,7 +87,7 @@ fn unusual_arguments(release: &Release) -> Option<&'static str> {
         .then_some("ignition.config.url is no URL, so Ignition will not use it"),
         None => {
             let device = ["ignition.config.device", "ignition.config.path"];
-            let mut arguments = Cmdline::new(kernel_cmdline()).arguments();
+            let mut arguments = Cmdline::new(kernel_cmdline()).arguments_ignoring_quotes();
             (release.may_be_newer() && arguments.any(|argument| device.contains(&argument.name)))
                 .then_some("the config comes from ignition.config.device")
         }
@@ -100,10 +100,17 @@ fn url_argument(release: Option<&Release>) -> Option<&'static str> {
         name == "ignition.config.url"
             || (name == "coreos.config.url" && release.is_none_or(Release::is_of_spec_2))
     };
-    let arguments = Cmdline::new(kernel_cmdline()).arguments();
+    let cmdline = Cmdline::new(kernel_cmdline());
+    let arguments: &mut dyn Iterator<Item = _> = match release {
+        Some(_) => &mut cmdline.arguments_ignoring_quotes(),
+        None => &mut cmdline.arguments(),
+    };
+    let is_newest = release.is_some_and(Release::may_be_newer);
     let urls = arguments.filter_map(|found| found.value.filter(|_| is_url(found.name)));
+    // Older releases fail the boot on a quoted URL, so taking it changes no boot that worked.
+    let urls = urls.map(|url| if is_newest { url } else { unquote(url) });
     // An empty one takes back those before it, except in the newest releases.
-    let urls = urls.filter(|url| !(url.is_empty() && release.is_some_and(Release::may_be_newer)));
+    let urls = urls.filter(|url| !(url.is_empty() && is_newest));
     urls.last().filter(|url| !url.is_empty())
 }
 
