@@ -9,9 +9,11 @@ pub mod codecs;
 pub mod fetch;
 pub mod json;
 mod log;
+mod netlink;
 mod network;
 mod split;
 mod text;
+mod tls;
 
 pub type Target = fn(&[u8]);
 
@@ -29,9 +31,11 @@ pub const TARGETS: &[(&str, Target)] = &[
     ("http", |input| drop(fetch::http(input))),
     ("json", |input| _ = json::scanner(input)),
     ("log", |input| drop(log(input))),
+    ("netlink", netlink::reply),
     ("pem", |input| drop(codecs::pem(input))),
     ("settings", text::settings),
     ("tftp", |input| drop(fetch::tftp(input))),
+    ("tls", tls::handshake),
     ("url", text::url),
 ];
 
