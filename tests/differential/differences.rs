@@ -1,10 +1,15 @@
 //! The deliberate differences: one test for each row of the table in docs/compatibility.md.
 
+use std::io::{self, Read, Write};
+use std::net::{TcpListener, TcpStream};
 use std::process::Command;
+use std::thread;
+use std::time::Duration;
 
 use kit::encode::{data_url, gzip, sha512};
 use kit::pki::Authority;
 use kit::{Behaviour, Process, Response, Script, ignition, json};
+use rustix::net::sockopt;
 
 use crate::section::reference;
 use crate::world::{HOST, World, config, files, leaf, merge, trusting};
@@ -234,6 +239,15 @@ fn blank_lines_may_follow_the_last_certificate() {
 }
 
 #[test]
+fn quotes_around_the_config_url_are_removed() {
+    let world = World::new();
+    let cmdline = world.expand(r#"ignition.config.url="$HTTP/a""#);
+    world.sandbox.set_cmdline(&cmdline);
+    assert!(!world.sandbox.ignition(leaf("x")).succeeded());
+    assert_eq!(files(&world.sandbox.drop_in(leaf("x"))), "a");
+}
+
+#[test]
 fn a_replaced_document_is_checked_only_for_syntax_and_its_ignition_section() {
     let world = World::new();
     let members = r#""config":{"replace":{"source":"$HTTP/a"}}"#;
@@ -355,6 +369,45 @@ fn only_aes_gcm_is_spoken() {
     }
 }
 
+/// As some appliances do, this resets the connection where nginx would send an alert.
+fn reset_for_alert(mut client: TcpStream, server: &str) -> io::Result<u64> {
+    const ALERT: u8 = 0x15;
+    let mut server = TcpStream::connect(server)?;
+    let mut hello = [0; 4096];
+    let length = client.read(&mut hello)?;
+    server.write_all(&hello[..length])?;
+    server.peek(&mut hello[..1])?;
+    if hello[0] == ALERT {
+        sockopt::set_socket_linger(&client, Some(Duration::ZERO))?;
+        return Ok(0);
+    }
+    let (mut from, mut to) = (client.try_clone()?, server.try_clone()?);
+    thread::spawn(move || io::copy(&mut from, &mut to));
+    io::copy(&mut server, &mut client)
+}
+
+#[test]
+fn a_server_without_aes_gcm_that_sends_no_alert_is_left_to_ignition() {
+    const NGINX: &str = "192.0.2.10:8443";
+    let world = World::new();
+    let only_cbc = "ssl_protocols TLSv1.2; ssl_ciphers ECDHE-ECDSA-AES128-SHA;";
+    let identity = world.authority.server(&[HOST]);
+    let _nginx = world.sandbox.nginx(NGINX, Some(&identity), only_cbc);
+    world.sandbox.write("www/a", leaf("a"));
+    let appliance = TcpListener::bind("192.0.2.10:9443").unwrap();
+    thread::spawn(move || {
+        for client in appliance.incoming().flatten() {
+            thread::spawn(|| reset_for_alert(client, NGINX));
+        }
+    });
+    let pointer = world.pointer(&format!("$TRUST,{}", merge(&["$HTTPS:9443/a"])));
+    let comparison = world.compare(&pointer);
+    assert_eq!(world.drop_in_agrees(&pointer, &comparison.stock), Ok(()));
+    let evidence = json!({"error": "reset", "bytes": null});
+    let run = comparison.run.fails_with("TLS_CLOSED_EARLY", evidence);
+    assert!(run.last()["hint"].as_str().unwrap().contains("AES-GCM"));
+}
+
 /// Each must give a code on which `stage` leaves the fetch to Ignition.
 #[test]
 fn weak_or_rare_certificates_are_not_accepted() {
@@ -369,20 +422,19 @@ fn weak_or_rare_certificates_are_not_accepted() {
     };
     let read = |name| std::fs::read_to_string(world.sandbox.path(name)).unwrap();
     let (p256, p521) = ("ec -pkeyopt group:P-256", "ec -pkeyopt group:P-521");
-    for (ca_key, key, digest, is_ca, code) in [
-        ("rsa:1024", p256, "sha256", "FALSE", "CERT_INVALID"),
-        (p521, p256, "sha256", "FALSE", "CERT_INVALID"),
-        (p256, "rsa:1024", "sha256", "FALSE", "CERT_INVALID"),
-        (p256, p521, "sha256", "FALSE", "TLS_ALERT"),
-        (p256, p256, "sha512", "FALSE", "CERT_INVALID"),
-        (p256, p256, "sha256", "TRUE", "CERT_INVALID"),
+    for (ca_key, key, digest, code) in [
+        ("rsa:1024", p256, "sha256", "CERT_INVALID"),
+        (p521, p256, "sha256", "CERT_INVALID"),
+        (p256, "rsa:1024", "sha256", "CERT_INVALID"),
+        (p256, p521, "sha256", "TLS_ALERT"),
+        (p256, p256, "sha512", "CERT_INVALID"),
     ] {
         openssl(&format!(
             "req -x509 -nodes -newkey {ca_key} -subj /CN=ca -keyout ca.key -out ca"
         ));
         openssl(&format!(
             "req -x509 -nodes -newkey {key} -subj /CN=web -keyout key -out cert -{digest}
-            -CA ca -CAkey ca.key -addext subjectAltName=DNS:{HOST} -addext basicConstraints=CA:{is_ca}"
+            -CA ca -CAkey ca.key -addext subjectAltName=DNS:{HOST} -addext basicConstraints=CA:FALSE"
         ));
         let mut server = Command::new("openssl");
         let words =

@@ -70,11 +70,21 @@ fn a_bundle_holds_certificates_with_any_text_before_them() {
     let world = World::new();
     let (ours, other) = (world.authority.pem(), Authority::new("other"));
     let key = other.identity().key_pem;
+    let damaged = other.pem().replacen("MII", "MI", 1);
     for (bundle, expected) in [
         (format!("{}{ours}", other.pem()), Ok("x a")),
         (format!("# ours\n{ours}\ntext\n{}", other.pem()), Ok("x a")),
         (ours.trim_end().to_owned(), Ok("x a")),
         (ours.replace('\n', "\r\n"), Ok("x a")),
+        (format!("{damaged}{ours}"), Ok("x a")),
+        (format!("{}\n{ours}", &damaged[..100]), Ok("x a")),
+        (ours.replacen("-\n", "-\nComment: ours\n\n", 1), Ok("x a")),
+        (ours.replacen("-\n", "-\nA: 1\nB:\n", 1), Ok("x a")),
+        (
+            format!("{}{}", ours.replace("MII", "M!I"), other.pem()),
+            UNKNOWN,
+        ),
+        (format!("{ours}{damaged}"), INVALID),
         (String::new(), UNKNOWN),
         (format!("{ours}{key}"), INVALID),
         (ours.replace("MII", "AAA"), INVALID),
@@ -227,4 +237,15 @@ fn a_server_certificate_is_judged_as_go_judges_it() {
             Err(code) => world.refuses(pointer, code),
         }
     }
+}
+
+#[test]
+fn a_damaged_block_is_pointed_out_if_the_issuer_is_then_unknown() {
+    let world = World::new();
+    let damaged = world.authority.pem().replace("MII", "M!I");
+    let bundle = data_url(damaged + Authority::new("other").pem());
+    let fetch = world.sandbox.fetch(&world.expand("$HTTPS/a"));
+    let evidence = kit::json!({"damaged_blocks": 1, "trusted": ["CN=other"]});
+    let run = fetch.args(&["--ca", &bundle]).once().run();
+    run.fails_with("CERT_UNKNOWN_CA", evidence);
 }

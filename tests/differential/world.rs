@@ -190,9 +190,8 @@ impl World {
     pub fn note(&self, document: &[u8], comparison: &Comparison, verdict: Result<(), String>) {
         let Err(reason) = verdict else { return };
         let handed_over = comparison.handed_over.as_ref();
-        self.disagreements.borrow_mut().push(format!(
-            "=== {}: {reason}\n{:.1500}\n- Ignition said: {}\n- ignfetch said: {:?}\n- on out: {}",
-            Location::caller(),
+        self.disagree(format!(
+            "{reason}\n{:.1500}\n- Ignition said: {}\n- ignfetch said: {:?}\n- on out: {}",
             String::from_utf8_lossy(document),
             complaint(&comparison.stock),
             comparison
@@ -202,6 +201,21 @@ impl World {
                 .map(|last| (last.code(), last["evidence"].to_string())),
             handed_over.map_or("", complaint),
         ));
+    }
+
+    #[track_caller]
+    pub fn disagree(&self, account: String) {
+        let account = format!("=== {}: {account}", Location::caller());
+        self.disagreements.borrow_mut().push(account);
+    }
+
+    /// Whether `ignfetch stage` leaves what Ignition's own fetch stage left.
+    pub fn drop_in_agrees(&self, pointer: &str, stock: &Rendering) -> Result<(), String> {
+        let (ours, _) = self.watching(|| self.sandbox.drop_in(pointer));
+        if !ours.succeeded() {
+            return Err(format!("the drop-in failed:\n{}", ours.output));
+        }
+        same_config(stock, &ours).map_err(|how| format!("through the drop-in, {how}"))
     }
 
     fn watching<T>(&self, action: impl FnOnce() -> T) -> (T, BTreeSet<String>) {
@@ -245,6 +259,12 @@ impl Comparison {
         files(&self.stock)
     }
 
+    /// The same of the result through ignfetch, or the code of its refusal.
+    pub fn ours(&self) -> Result<String, String> {
+        let code = || self.run.last().code().to_owned();
+        self.handed_over.as_ref().map(files).ok_or_else(code)
+    }
+
     fn agree_on(&self, expected: Result<&str, &str>) -> Result<(), String> {
         let files = self.stock_files();
         let code = self.run.reports.last().map_or("", |report| report.code());
@@ -257,9 +277,7 @@ impl Comparison {
     }
 
     fn same_result(&self, ours: &Rendering) -> Result<(), String> {
-        let text = |rendering: &Rendering| rendering.cache.as_ref().map(Value::to_string);
-        same("caches", &text(&self.stock), &text(ours))?;
-        same("user entries", &self.stock.user_config, &ours.user_config)?;
+        same_config(&self.stock, ours)?;
         same("requests", &self.requests[0], &self.requests[1])?;
         let known = warnings(&self.stock);
         same("warnings", &known, &(&known | &warnings(ours)))
@@ -276,6 +294,12 @@ pub fn files(rendering: &Rendering) -> String {
         .flatten()
         .filter_map(|file| file["path"].as_str()?.get(1..));
     names.collect::<Vec<_>>().join(" ")
+}
+
+fn same_config(stock: &Rendering, ours: &Rendering) -> Result<(), String> {
+    let text = |rendering: &Rendering| rendering.cache.as_ref().map(Value::to_string);
+    same("caches", &text(stock), &text(ours))?;
+    same("user entries", &stock.user_config, &ours.user_config)
 }
 
 fn same<T: PartialEq + std::fmt::Debug>(what: &str, left: &T, right: &T) -> Result<(), String> {

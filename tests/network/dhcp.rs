@@ -34,6 +34,23 @@ fn a_server_that_pings_before_it_offers_is_waited_for() {
 }
 
 #[test]
+fn a_server_that_takes_six_seconds_is_waited_for() {
+    let lab = Lab::new(Smoltcp);
+    let _dnsmasq = lab.dnsmasq(&[DHCP, "--dhcp-reply-delay=6"]);
+    lab.expect_config(lab.boot().args(&["--deadline", "60s"]).run());
+}
+
+/// So does the survivor of a failover pair, for the clients that were its partner's.
+#[test]
+fn a_server_that_answers_only_clients_that_have_waited_gives_a_lease() {
+    let lab = Lab::new(Smoltcp);
+    // `secs` lies 8 bytes into the message.
+    lab.firewall("input", "udp dport 67 @th,128,16 < 3 drop");
+    let _dnsmasq = lab.dnsmasq(&[DHCP]);
+    lab.expect_config(lab.boot().args(&["--deadline", "60s"]).run());
+}
+
+#[test]
 fn a_silent_network_is_reported_until_a_server_appears() {
     let lab = Lab::new(Smoltcp);
     let boot = lab.boot().start();

@@ -17,6 +17,7 @@ on_both_back_ends!(
     aliases_are_followed_across_servers,
     a_truncated_reply_is_asked_for_again_over_tcp,
     a_server_that_ignores_aaaa_is_good_enough,
+    a_long_reply_needs_no_tcp,
 );
 
 fn lab_with(backend: Backend, resolv_conf: &str) -> Lab {
@@ -167,6 +168,20 @@ fn a_truncated_reply_is_asked_for_again_over_tcp(backend: Backend) {
         .once()
         .run()
         .fails_with("DNS_SERVFAIL", json!({"answer": "truncated*"}));
+}
+
+fn a_long_reply_needs_no_tcp(backend: Backend) {
+    let lab = usual_lab(backend);
+    let _web = lab.web_server();
+    let hosts: String = (1..60)
+        .map(|host| format!("198.51.100.{host} many.demo.test\n"))
+        .collect();
+    let _dnsmasq = lab.dnsmasq(&[&format!("--addn-hosts={}", lab.write("many", hosts))]);
+    lab.firewall(
+        "input",
+        "tcp dport 53 reject; ip daddr != 198.51.100.59 tcp dport 80 reject with tcp reset",
+    );
+    lab.get_by_name("many.demo.test").once().run().success();
 }
 
 fn a_server_that_ignores_aaaa_is_good_enough(backend: Backend) {

@@ -15,6 +15,7 @@ on_both_back_ends!(
     every_address_tried_is_listed,
     an_address_that_accepts_and_serves_nothing_loses_its_turn,
     sinks_behind_a_firewall_leave_the_fetch_a_socket,
+    a_hung_sink_leaves_the_fetch_its_segment_size,
 );
 
 fn a_closed_port_is_refused_until_the_server_is_back(backend: Backend) {
@@ -144,4 +145,35 @@ fn sinks_behind_a_firewall_leave_the_fetch_a_socket(backend: Backend) {
     let run = fetch.finish().success();
     let is_true = |report: &kit::Report| matches!(report.code(), "" | "TCP_REFUSED");
     assert!(run.reports.iter().all(is_true), "{}", run.output);
+}
+
+fn a_hung_sink_leaves_the_fetch_its_segment_size(backend: Backend) {
+    let lab = Lab::online(backend);
+    let sink = in_router(|| lab.server(&format!("{SERVER}:8080"), None));
+    sink.play(Behaviour::Stall);
+    let fetch = lab.get_by_name(SERVER).args(&["--report", &sink.url("/")]);
+    let fetch = fetch.start();
+    kit::wait_until("the sink has been given up once", || sink.connections() > 1);
+    lab.firewall(
+        "input",
+        "tcp dport 80 tcp flags syn tcp option maxseg size < 1460 counter",
+    );
+    let _web = lab.web_server();
+    fetch.finish().success();
+    assert!(lab.nft("list ruleset").contains("packets 0 "));
+}
+
+#[test]
+fn a_link_local_source_address_is_used_where_its_route_works() {
+    let lab = Lab::unplugged(Backend::Kernel);
+    lab.plug(0, "169.254.0.1/16");
+    lab.raise("eth0");
+    lab.ip("address add 169.254.0.50/16 dev eth0");
+    lab.ip("route add default via 169.254.0.1");
+    lab.expect_config(lab.boot_from(SERVER).once().run());
+
+    // Where it leads nowhere, it is what a machine without a lease has given itself.
+    lab.firewall("input", "tcp dport 22623 drop");
+    let run = lab.boot_from(SERVER).once().run();
+    run.fails_with("NET_NO_ADDRESS", json!({"lost_address": null}));
 }

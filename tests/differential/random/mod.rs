@@ -1,10 +1,10 @@
-//! Seeded random config trees. `IGNFETCH_SEEDS=17` replays one; `IGNFETCH_SEEDS=0..5000` tries more.
+//! Seeded random config trees. `IGNFETCH_SEEDS` chooses other seeds.
 
 mod spelling;
 mod tree;
 
 use std::ops::Range;
-use std::{env, thread};
+use std::thread;
 
 use crate::world::World;
 
@@ -13,9 +13,7 @@ const WORKERS: usize = 2;
 
 #[test]
 fn random_trees_give_the_same_result_and_most_succeed() {
-    let chosen = env::var("IGNFETCH_SEEDS")
-        .ok()
-        .map(|text| parse_seeds(&text));
+    let chosen = crate::seeds::chosen();
     let seeds = chosen.clone().unwrap_or(SEEDS);
     let succeeded: usize = thread::scope(|scope| {
         let share = |worker| seeds.clone().skip(worker).step_by(WORKERS);
@@ -50,15 +48,4 @@ fn count_successes(seeds: impl Iterator<Item = u64>) -> usize {
         agreement == Ok(true)
     };
     seeds.filter(succeeds).count()
-}
-
-fn parse_seeds(text: &str) -> Range<u64> {
-    let number = |text: &str| {
-        text.parse::<u64>()
-            .expect("IGNFETCH_SEEDS is N or FROM..TO")
-    };
-    match text.split_once("..") {
-        Some((from, to)) => number(from)..number(to),
-        None => number(text)..number(text) + 1,
-    }
 }

@@ -3,9 +3,9 @@
 use ignfetch::failure::Code;
 
 use crate::fault::{Fault, MINUTE, Millis, Outage, SECOND};
-use crate::machine::boot;
-use crate::scenario::Scenario;
-use crate::world::{ROUTER, SINK};
+use crate::machine::{Report, boot};
+use crate::scenario::{PLAIN_PORT, Scenario};
+use crate::world::{ROUTER, SERVER_NAME, SINK};
 
 const LASTS: Millis = 2 * MINUTE;
 
@@ -132,4 +132,35 @@ fn a_link_that_blinks_during_a_look_up_is_not_blamed_on_dns() {
     );
     assert_eq!(boot.codes(), []);
     assert!(boot.published.is_some());
+}
+
+#[test]
+fn a_dead_first_dns_server_costs_the_fetch_its_timeout_and_the_reports_next_to_nothing() {
+    let cmdline = format!(
+        "nameserver=192.0.2.77 nameserver={ROUTER} ignfetch.report=http://{SERVER_NAME}:{PLAIN_PORT}/sink"
+    );
+    let boot = boot(&Scenario {
+        cmdline,
+        ..Scenario::pinned()
+    });
+    let first = |is_report| {
+        let mut requests = boot.log.requests.iter();
+        let request = requests.find(|request| (request.path == "/sink") == is_report);
+        request.unwrap().at
+    };
+    assert!(first(true) < SECOND);
+    assert!((5 * SECOND..6 * SECOND).contains(&first(false)));
+    assert_eq!(boot.codes(), []);
+}
+
+#[test]
+fn a_lease_is_had_where_every_answer_takes_ten_seconds() {
+    let boot = boot(&Scenario {
+        latency: 5 * SECOND,
+        ends_at: MINUTE,
+        ..Scenario::pinned()
+    });
+    let has_address = |report: &&Report| report.code() != Some(Code::NetNoAddress);
+    let later = boot.events("failure").find(has_address).unwrap();
+    assert!(later.at < 30 * SECOND, "{later:?}");
 }

@@ -149,9 +149,11 @@ fn dns(query: &[u8], around: &Surroundings<'_>) -> Vec<u8> {
         (false, false) => 3,
         (false, true) => 0,
     };
-    let mut reply = query.to_vec();
-    (reply[2], reply[3]) = (0x81, 0x80 | error);
-    if error == 0 && query.ends_with(&[0, 1, 0, 1]) {
+    // It knows no EDNS, and leaves that record out.
+    let name_length = query[12..].iter().position(|&byte| byte == 0).unwrap_or(0) + 1;
+    let mut reply = query[..12 + name_length + 4].to_vec();
+    (reply[2], reply[3], reply[11]) = (0x81, 0x80 | error, 0);
+    if error == 0 && reply.ends_with(&[0, 1, 0, 1]) {
         reply[7] = 1;
         reply.extend(
             [0xc0, 12, 0, 1, 0, 1, 0, 0, 0, 60, 0, 4]
