@@ -8,7 +8,7 @@ use kit::{Behaviour, Response, Script, Server, Signal, encode, ignition, json};
 
 use crate::initramfs::*;
 
-const TRY_FAILED: &str = "stock Ignition did no better";
+const TRY_FAILED: &str = "stock Ignition had a try, and failed";
 
 /// A fault that no rule names: the server has something against ignfetch.
 fn with_picky_server() -> (Initramfs, Server) {
@@ -98,7 +98,7 @@ fn after_a_failed_try_ignfetch_is_still_in_charge() {
     initramfs.install(USER_CONFIG, cluster.pointer("worker"));
     cluster.server.play(Behaviour::Status(500));
     let fetch = initramfs.stage("fetch").start();
-    fetch.wait_for_text(&format!("{TRY_FAILED}: GET result: Internal Server Error"));
+    fetch.wait_for_text(&format!("{TRY_FAILED}: GET result: Internal"));
     cluster.server.play(Behaviour::Serve);
     let run = fetch.finish().success();
 

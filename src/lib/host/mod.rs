@@ -1,5 +1,5 @@
 //! What the library needs from the machine. The traits are object-safe, so the code above them
-//! exists once in the binary, whichever back end is in use.
+//! exists once in the binary, whichever back end is in use. The clock is in [`crate::time`].
 
 mod files;
 mod net;

@@ -106,6 +106,11 @@ impl Errors {
         self.invalid.as_deref().or(self.failing_download())
     }
 
+    /// Whether the failing download got as far as an HTTP status.
+    pub fn was_answered(&self) -> bool {
+        (self.failing_download()).is_some_and(|error| error.starts_with("GET result: "))
+    }
+
     pub fn failing_download(&self) -> Option<&str> {
         self.download.as_deref()
     }

@@ -95,9 +95,10 @@ impl<'a, 's> Trials<'a, 's> {
                 break;
             }
         }
+        self.schedule.tried(clock.now(), run.errors.was_answered());
         let error = run.errors.failing_download().or(run.errors.cause());
         self.session.reporter.say(&format_args!(
-            "stock Ignition did no better: {}",
+            "stock Ignition had a try, and failed: {}",
             error.unwrap_or("no result")
         ));
         withdraw(self.session, self.channel).await;
@@ -105,7 +106,6 @@ impl<'a, 's> Trials<'a, 's> {
             // It may have begun to write one just now, which some releases would go on to use.
             let _ = fs::remove_file(cache);
         }
-        self.schedule.tried(clock.now());
         None
     }
 }
@@ -145,9 +145,15 @@ impl Schedule {
         hurries || now >= self.due_at
     }
 
-    fn tried(&mut self, now: Instant) {
-        (self.tried_at, self.due_at) = (Some(now), now + self.gap);
-        self.gap = GAPS[1].min(2 * self.gap);
+    fn tried(&mut self, now: Instant, was_answered: bool) {
+        self.tried_at = Some(now);
+        // Only Ignition reaches the server, so only a try will see that it has become ready.
+        if was_answered && self.furthest < Some(Layer::Http) {
+            self.due_at = now + FIRST_AFTER;
+        } else {
+            self.due_at = now + self.gap;
+            self.gap = GAPS[1].min(2 * self.gap);
+        }
     }
 
     fn has_just_tried(&self, now: Instant) -> bool {
@@ -166,7 +172,7 @@ mod tests {
             let ((layer, remedy), now) = (fault_at(*second), Instant::from_millis(second * 1000));
             (schedule
                 .is_due(layer, remedy, now)
-                .then(|| schedule.tried(now)))
+                .then(|| schedule.tried(now, false)))
             .is_some()
         };
         (0..1200).filter(is_tried).collect()
@@ -198,6 +204,19 @@ mod tests {
             tries(|second| (layer(second), Remedy::Try))[3..6],
             [690, 730, 850]
         );
+    }
+
+    #[test]
+    fn tries_stay_frequent_while_only_ignition_gets_an_answer() {
+        for (layer, is_due) in [(Layer::Tls, true), (Layer::Http, false)] {
+            let (mut schedule, start) = (Schedule::new(), Instant::default());
+            schedule.is_due(layer, Remedy::Try, start);
+            schedule.tried(start, true);
+            assert_eq!(
+                schedule.is_due(layer, Remedy::Try, start + FIRST_AFTER),
+                is_due
+            );
+        }
     }
 
     #[test]
