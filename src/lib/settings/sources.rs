@@ -7,6 +7,8 @@ use crate::cmdline::Cmdline;
 use crate::failure::{Code, Failure};
 
 pub(super) const PREFIX: &str = "ignfetch.";
+/// Stands for the value of a guard that lies inside the quotes of another kernel argument.
+const SWALLOWED: &str = "\"";
 
 macro_rules! names {
     ($($variant:ident $text:literal)*) => {
@@ -89,6 +91,9 @@ impl<'a> Assignment<'a> {
                 .any(holds)
         };
         match name {
+            Some(guard @ (Name::Hash | Name::Ca)) if value == SWALLOWED => {
+                Some((guard, "it stands within quotes; close the quote before it"))
+            }
             Some(Name::Hash) => None,
             _ if holds("ignfetch.hash=") => Some((Name::Hash, WITHIN)),
             _ if holds("ignfetch.ca=") => Some((Name::Ca, WITHIN)),
@@ -130,7 +135,25 @@ impl<'a> Sources<'a> {
         });
         file::assignments(self.file.unwrap_or(""))
             .chain(kernel)
+            .chain(self.swallowed_guards())
             .chain(self.flags.iter().copied())
+    }
+
+    /// A stray quote hides the arguments after it from us, though Ignition still sees its URL there.
+    fn swallowed_guards(self) -> impl Iterator<Item = Assignment<'a>> {
+        [Name::Hash, Name::Ca].into_iter().filter_map(move |guard| {
+            let is_it = |name: &str| name.strip_prefix(PREFIX).and_then(Name::parse) == Some(guard);
+            let is_written = self
+                .cmdline
+                .arguments_ignoring_quotes()
+                .any(|found| is_it(found.name));
+            let is_read = self.cmdline.arguments().any(|found| is_it(found.name));
+            (is_written && !is_read).then_some(Assignment {
+                origin: Origin::KernelArgument,
+                key: guard.text(),
+                value: Some(SWALLOWED),
+            })
+        })
     }
 }
 

@@ -141,6 +141,8 @@ fn a_pin_in_the_wrong_place_fails_the_fetch() {
         ("", "ignfetch.exec=\"/bin/sh ignfetch.hash=HASH"),
         ("", "ignfetch.report=http://a/ignfetch.ca=/ca.pem"),
         ("", "ignfetch.sha256=HASH"),
+        ("", "x=\"a ignition.config.url=http://a ignfetch.hash=HASH"),
+        ("", "\"quiet ignfetch.ca=/ca.pem"),
     ] {
         let (file, cmdline) = (file.replace("HASH", HASH), cmdline.replace("HASH", HASH));
         let (settings, warnings) = load(&file, &cmdline, &[]);
