@@ -157,9 +157,7 @@ impl Network for Kernel<'_> {
 
     fn note_stall(&self, socket: SocketId) {
         let peer = self.poll(socket, Wait::Readable, |socket| {
-            Ok(SocketAddr::try_from(
-                net::getpeername(socket)?.ok_or(Errno::NOTCONN)?,
-            )?)
+            SocketAddr::try_from(net::getpeername(socket)?.ok_or(Errno::NOTCONN)?)
         });
         if let Poll::Ready(Ok(peer)) = peer {
             self.segment_limits
