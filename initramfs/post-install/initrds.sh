@@ -24,6 +24,10 @@ addition() {
     cat "$WORK/overlay"
     carried=$(carried_arguments)
     [[ -z $carried ]] || cpio_text etc/ignfetch.cmdline 600 "$carried"
+    # The disk's boot may find other NICs. The UUID keeps a clone of this disk from taking the id.
+    if is_live_boot && [[ -s /run/ignfetch/machine-id ]]; then
+        cpio_text etc/ignfetch.id 644 "$(cat /run/ignfetch/machine-id /sys/class/dmi/id/product_uuid 2>/dev/null)"
+    fi
     cpio_text .ignfetch-post-install 644 \
         "ignfetch was appended to an initrd of $ORIGINAL_SIZE bytes with mode $ORIGINAL_MODE"
     cpio_trailer

@@ -45,5 +45,6 @@ report() {
     # The live system's /etc is in memory. Files that it already has are kept.
     gzip --decompress <"$WORK/overlay" | (cd / && cpio --extract --make-directories --quiet 'etc/ignfetch*') 2>/dev/null
     gzip --decompress <"$WORK/overlay" | cpio --extract --to-stdout --quiet usr/bin/ignfetch >"$WORK/ignfetch"
-    chmod +x "$WORK/ignfetch" && timeout 60 "$WORK/ignfetch" report --stage post-install "$@"
+    # The reboot follows, and takes with it every report of this boot that has not arrived.
+    chmod +x "$WORK/ignfetch" && timeout 60 "$WORK/ignfetch" report --stage post-install --wait 20 "$@"
 }

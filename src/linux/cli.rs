@@ -9,7 +9,7 @@ use crate::session::{Role, Setup};
 
 pub const HELP: &str = include_str!("help.txt");
 /// The options of `report`, which are not settings.
-const REPORT_OPTIONS: [&str; 3] = ["stage", "result", "message"];
+const REPORT_OPTIONS: [&str; 4] = ["stage", "result", "message", "wait"];
 
 /// What is wrong with the command line.
 pub struct Usage(pub String);

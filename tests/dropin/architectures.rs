@@ -1,9 +1,10 @@
-//! The hand-over to the real Ignition of the other architectures.
+//! The other architectures: the hand-over to their real Ignition, and whole boots.
 
-use kit::encode;
 use kit::guest::prepared;
+use kit::{Report, encode};
 
 use crate::site::{KUBECONFIG, Site, results, served_files};
+use crate::system::{ALL_STAGES_OK, System, assert_provisioned_by_one_request};
 
 /// The pointer is in `fw_cfg`, or on s390x on a virtio disk.
 fn hands_over_on(arch: &str) {
@@ -51,4 +52,33 @@ fn on_aarch64_ignition_writes_the_files_that_ignfetch_fetched() {
 #[test]
 fn on_s390x_ignition_writes_the_files_that_ignfetch_fetched() {
     hands_over_on("s390x");
+}
+
+/// With systemd, dracut and NetworkManager, to the real root.
+fn provisions(arch: &'static str) {
+    let system = System::of(arch);
+    let site = Site::new();
+    let arguments = format!("ip=dhcp ignfetch.report={}", site.sink_url());
+    let pointer = site.pointer("3.2.0");
+    let console = system
+        .boot_with_overlay(&site, &pointer, &arguments)
+        .finish();
+
+    assert_provisioned_by_one_request(&site);
+    assert_eq!(results(&Report::all_in(&console)), ALL_STAGES_OK);
+    let reports = site.reports();
+    assert_eq!(results(&reports)[0], "fetch ok");
+    assert_eq!(reports[0]["machine"]["arch"], arch);
+}
+
+#[test]
+#[ignore = "tests/run long runs it"]
+fn on_aarch64_a_whole_first_boot_is_provisioned_and_reported() {
+    provisions("aarch64");
+}
+
+#[test]
+#[ignore = "tests/run long runs it"]
+fn on_s390x_a_whole_first_boot_is_provisioned_and_reported() {
+    provisions("s390x");
 }

@@ -1,33 +1,13 @@
 //! First boots of a real dracut system. None is given `rd.neednet`: the network comes up only
 //! because the fetch-offline stage asks for it.
 
-use std::sync::LazyLock;
-
-use kit::guest::{Guest, HOST, prepared, shell};
+use kit::guest::{HOST, prepared, shell};
 use kit::{Behaviour, Report, json};
 
-use crate::site::{Site, results, served_files};
+use crate::site::{Site, results};
+use crate::system::{ALL_STAGES_OK, System, assert_provisioned_by_one_request};
 
-/// The guest powers off in the real root, or instead of giving an emergency shell.
-const ARGUMENTS: &str = "quiet mitigations=off systemd.show_status=0 \
-    root=LABEL=root rw ignition.firstboot ignition.platform.id=qemu \
-    systemd.unit=poweroff.target rd.shell=0 rd.emergency=poweroff";
 const SHOW_JOURNAL: &str = "systemd.journald.forward_to_console=1";
-const ALL_STAGES_OK: [&str; 5] = ["fetch ok", "kargs ok", "disks ok", "mount ok", "files ok"];
-
-static SYSTEM: LazyLock<String> =
-    LazyLock::new(|| shell("qemu/debian/build", &[]).stdout.trim_end().into());
-
-/// As a boot loader joins two initrds.
-fn with_overlay(site: &Site) -> String {
-    let initrd = site.sandbox.path("initrd.img");
-    let join = r#"cp "$1/initrd.img" "$3"; truncate --size %4 "$3"; cat "$2" >>"$3""#;
-    shell(
-        join,
-        &[&SYSTEM, &prepared("x86_64", "overlay.img"), &initrd],
-    );
-    initrd
-}
 
 /// By the steps of the manual.
 fn with_module(site: &Site, settings: &str) -> String {
@@ -37,38 +17,10 @@ fn with_module(site: &Site, settings: &str) -> String {
         install -D "$1" "$2/usr/bin/ignfetch"
         mkdir -p "$2/usr/lib/dracut/modules.d"
         cp -rL initramfs/dracut/50ignfetch "$2/usr/lib/dracut/modules.d/"
-        qemu/debian/build --dracut "$2" "$3" --add ignfetch"#;
+        qemu/debian/build --dracut "$2" "$3" --add ignfetch
+        cat "$(qemu/coreos/build)/stand-ins.img" >>"$3""#;
     shell(steps, &[&prepared("x86_64", "ignfetch"), &tree, &initrd]);
     initrd
-}
-
-fn boot(site: &Site, initrd: &str, pointer: &str, arguments: &str) -> Guest {
-    let (kernel, disk) = (
-        format!("{}/vmlinuz", *SYSTEM),
-        site.sandbox.path("disk.img"),
-    );
-    shell(
-        r#"cp --sparse=always "$1/disk.img" "$2""#,
-        &[&SYSTEM, &disk],
-    );
-    let pointer = site.sandbox.write("pointer.ign", pointer);
-    let machine = [
-        "x86_64", "--memory", "512", "--kernel", &kernel, "--initrd", initrd, "--disk", &disk,
-    ];
-    site.boot(
-        &[
-            &machine[..],
-            &[
-                "--pointer",
-                &pointer,
-                "--append",
-                ARGUMENTS,
-                "--append",
-                arguments,
-            ],
-        ]
-        .concat(),
-    )
 }
 
 fn reporting(site: &Site, arguments: &str) -> String {
@@ -78,36 +30,13 @@ fn reporting(site: &Site, arguments: &str) -> String {
     )
 }
 
-#[track_caller]
-fn assert_provisioned_by_one_request(site: &Site) {
-    let disk = site.sandbox.path("disk.img");
-    for (path, content) in served_files() {
-        assert_eq!(
-            shell(
-                r#"PATH=$PATH:/sbin debugfs -R "cat $1" "$2""#,
-                &[&path, &disk]
-            )
-            .stdout,
-            content
-        );
-    }
-    let machine_id = shell(
-        r#"PATH=$PATH:/sbin debugfs -R "stat /etc/machine-id" "$1""#,
-        &[&disk],
-    )
-    .stdout;
-    assert!(
-        machine_id.contains("Type: regular"),
-        "the real root's systemd has run"
-    );
-    site.assert_ignfetch_asked_once();
-}
-
 #[test]
 fn with_the_module_a_machine_is_provisioned_and_reports_every_stage() {
     let site = Site::new();
     let initrd = with_module(&site, &format!("report={}\n", site.sink_url()));
-    let console = boot(&site, &initrd, &site.pointer("3.2.0"), "ip=dhcp").finish();
+    let console = System::of("x86_64")
+        .boot(&site, &initrd, &site.pointer("3.2.0"), "ip=dhcp")
+        .finish();
 
     assert_provisioned_by_one_request(&site);
     let reports = site.reports();
@@ -136,7 +65,9 @@ fn with_the_overlay_a_machine_is_provisioned_from_a_kernel_argument() {
         "ip=dhcp ignition.config.url={}",
         web.url_at(HOST, "/worker.ign")
     );
-    let console = boot(&site, &with_overlay(&site), "outranked", &arguments).finish();
+    let console = System::of("x86_64")
+        .boot_with_overlay(&site, "outranked", &arguments)
+        .finish();
 
     assert_provisioned_by_one_request(&site);
     assert_eq!(web.requests().len(), 1);
@@ -147,13 +78,9 @@ fn with_the_overlay_a_machine_is_provisioned_from_a_kernel_argument() {
 #[test]
 fn a_pointer_too_new_for_the_image_is_reported_before_the_boot_fails() {
     let site = Site::new();
-    let console = boot(
-        &site,
-        &with_overlay(&site),
-        &site.pointer("3.5.0"),
-        &reporting(&site, "ip=dhcp"),
-    )
-    .finish();
+    let console = System::of("x86_64")
+        .boot_with_overlay(&site, &site.pointer("3.5.0"), &reporting(&site, "ip=dhcp"))
+        .finish();
 
     let from_journal = "]: ignfetch: SPEC_UNSUPPORTED: ";
     assert!(console.contains(from_journal), "{console}");
@@ -170,9 +97,8 @@ fn a_pointer_too_new_for_the_image_is_reported_before_the_boot_fails() {
 #[test]
 fn a_wrong_interface_name_is_reported_through_the_rescue_network() {
     let site = Site::new();
-    let guest = boot(
+    let guest = System::of("x86_64").boot_with_overlay(
         &site,
-        &with_overlay(&site),
         &site.pointer("3.2.0"),
         &reporting(&site, "ip=eno9:dhcp"),
     );
@@ -193,7 +119,7 @@ fn a_wrong_interface_name_is_reported_through_the_rescue_network() {
 #[ignore = "tests/run long runs it"]
 fn the_errors_of_a_delegated_fetch_and_of_the_disks_stage_are_read_from_the_journal() {
     let site = Site::new();
-    let filesystem = json!({"device": "/dev/vda", "format": "xfs"});
+    let filesystem = json!({"device": "/dev/vda3", "format": "xfs"});
     let config =
         json!({"ignition": {"version": "3.3.0"}, "storage": {"filesystems": [filesystem]}});
     site.cluster.mcs.set_pool("worker", config.to_string());
@@ -202,12 +128,8 @@ fn the_errors_of_a_delegated_fetch_and_of_the_disks_stage_are_read_from_the_jour
         &site,
         "ip=dhcp ignfetch.delegate=always ignfetch.heartbeat=2",
     );
-    let mut guest = boot(
-        &site,
-        &with_overlay(&site),
-        &site.pointer("3.2.0"),
-        &arguments,
-    );
+    let mut guest =
+        System::of("x86_64").boot_with_overlay(&site, &site.pointer("3.2.0"), &arguments);
 
     guest.wait_for_text("GET result: Internal Server Error");
     let relayed = site.sink.wait_for_report(|report| {

@@ -3,4 +3,6 @@
 
 mod architectures;
 mod dracut;
+mod screen;
 mod site;
+mod system;

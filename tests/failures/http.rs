@@ -37,7 +37,9 @@ fn a_400_for_every_spec_lists_those_tried() {
 fn a_slow_server_is_given_longer_until_it_gets_through() {
     let sandbox = Sandbox::new();
     let server = sandbox.http();
-    server.play(Behaviour::Delay(std::time::Duration::from_millis(2500)));
+    // The first try can only time out, however late its timer is looked at.
+    let slow = Behaviour::Delay(std::time::Duration::from_millis(1500));
+    server.play(kit::Script::new().times(1, Behaviour::Stall).then(slow));
     let pointer = config(
         json!({"timeouts": {"httpResponseHeaders": 1}, "config": {"merge": [{"source": server.file("/slow", PLAIN)}]}}),
     );

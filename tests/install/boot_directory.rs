@@ -13,7 +13,8 @@ pub const KERNEL: &str = "ostree/rhcos-1f/vmlinuz";
 pub const INITRD: &str = "ostree/rhcos-1f/initramfs.img";
 pub const ENTRY: &str = "loader/entries/ostree-1.conf";
 pub const OPTIONS: &str = "ignition.platform.id=metal ostree=/ostree/boot.1/rhcos/1f/0";
-pub const SETTINGS: &str = "report=http://127.0.0.1:9/v1/reports\n";
+pub const SETTINGS: &str = "report=syslog://127.0.0.1\n";
+pub const SCRIPT_URL: &str = "http://127.0.0.1:8080/post-install?CANARY-query";
 
 /// Its length is not a multiple of four.
 pub fn stock_initrd() -> Vec<u8> {
@@ -49,7 +50,7 @@ impl<'a> BootDirectory<'a> {
         let mock = kit::repository().join("tests/install/mocks/zipl");
         fs::create_dir(sandbox.path("bin")).unwrap();
         symlink(mock, sandbox.path("bin/zipl")).unwrap();
-        let script = sandbox.path("post-install");
+        let script = sandbox.path("out/post-install");
         let boot = Self {
             sandbox,
             path,
@@ -59,17 +60,17 @@ impl<'a> BootDirectory<'a> {
         boot
     }
 
-    /// Writes the script anew.
+    /// Writes the script anew, and the ISO's wrapper beside it. Its ignfetch calls the one under test.
     pub fn build(&self, arch: &str, settings: &str) {
-        self.sandbox.write("tree/etc/ignfetch.conf", settings);
-        let script = r#"
-            source scripts/lib/common.sh
-            source initramfs/lib/cpio.sh
-            source initramfs/lib/install.sh
-            write_cpio "$2" >"$2.img"
-            write_post_install "$1" "$2.img" >"$3"
-            chmod +x "$3""#;
-        shell(script, &[arch, &self.sandbox.path("tree"), &self.script]);
+        let ignfetch = kit::binary("ignfetch");
+        let program = format!("#!/bin/sh\nexec '{}' \"$@\"\n", ignfetch.display());
+        let mut tool = Command::new(kit::binary("ignfetch-image"));
+        tool.args(["overlay", "--arch", arch, "--unchecked-binary"])
+            .args(["--binary", &self.sandbox.write("program", program)])
+            .args(["--settings", &self.sandbox.write("settings", settings)])
+            .args(["--post-install-url", SCRIPT_URL])
+            .args(["--out", &self.sandbox.path("out")]);
+        Process::start(&mut tool).finish().success();
     }
 
     pub fn fill(&self) {

@@ -1,86 +1,47 @@
-//! Whole installs: a live boot, then boots from the disk through OVMF and systemd-boot.
+//! A PXE install by the manual, and then first boots from its disk through OVMF and GRUB.
 
 use std::fs::File;
 use std::os::fd::AsRawFd;
 use std::sync::LazyLock;
 
-use kit::guest::Guest;
-use kit::{Cluster, HttpSink, Report, Sandbox, Value, encode, json};
+use kit::{Report, Value, encode, json};
 
-use crate::guest::{self, SINK_URL};
+use crate::guest;
+use crate::site::{ROOT, STAGES, Site, stages_done};
 use crate::{MAIN, PULL, STAMP, shell};
 
-const STAGES: [&str; 5] = ["fetch", "kargs", "disks", "mount", "files"];
 const BOOT_IMAGE: &str = "9.6.20251212-1";
-/// Kernel arguments for a processor that is slow, and on a busy host also stalls.
-const EMULATED: &str = "quiet systemd.show_status=no mitigations=off no_timer_check cryptomgr.notests norandmaps \
-    systemd.default_timeout_start_sec=900";
-/// Where `make-disk` puts the root file system, as debugfs takes it.
-const ROOT_PARTITION: &str = "?offset=269484032";
 
-/// A disk on which post-install has run. Each test boots a copy.
+/// A disk that coreos-installer and post-install have written. Each test boots a copy.
 struct Installed {
     disk: File,
+    console: String,
     live_reports: Vec<Report>,
 }
 
-static INSTALLED: LazyLock<Installed> = LazyLock::new(install);
-
-fn install() -> Installed {
-    let sandbox = Sandbox::new();
-    let (sink, cluster, web) = (guest::sink(&sandbox), sandbox.cluster(), sandbox.http());
-    let url = cluster.server.url_at("10.0.2.2", "/config/worker");
-    let pointer = sandbox.write("worker.ign", kit::pointer("3.2.0", &url, cluster.authority));
-    let (disk, live_root) = (sandbox.path("disk"), sandbox.path("live-root"));
-    let script = r#"tests/install/make-disk "$1" "$2" "$4"
-        system=$(qemu/debian/build); cp "$system/disk.img" "$3"; printf %s "$system""#;
-    let system = shell(script, &[&pointer, &disk, &live_root, EMULATED]).stdout;
-
-    let settings = format!("report={SINK_URL}\nreport-token=CANARY-token\n");
-    guest::build(
-        &sandbox,
-        "x86_64",
-        &settings,
-        &format!("{system}/initrd.img"),
-    );
-    web.file(
-        "/script",
-        std::fs::read(sandbox.path("dist/post-install")).unwrap(),
-    );
-    web.file("/live.ign", live_config(&web.url_at("10.0.2.2", "/script")));
-    let arguments = format!(
-        "root=/dev/vda rw {EMULATED} ip=dhcp ignition.firstboot ignition.platform.id=metal \
-         coreos.liveiso=test coreos.inst.install_dev=/dev/vdb ignfetch.firstboot \
-         ignition.config.url={}",
-        web.url_at("10.0.2.2", "/live.ign")
-    );
-    let machine = [
-        ["x86_64", "--memory=768"],
-        ["--kernel", &format!("{system}/vmlinuz")],
-        ["--initrd", &sandbox.path("dist/combined.img")],
-        ["--append", &arguments],
-        ["--disk", &live_root],
-        ["--disk", &disk],
-    ];
-    Guest::boot("install/live", machine.as_flattened()).finish();
+static INSTALLED: LazyLock<Installed> = LazyLock::new(|| {
+    let site = Site::new();
+    site.follow_manual(&["Write the settings", "PXE", "With iPXE"], "");
+    let initramfs = std::fs::metadata(site.served("worker-initramfs.img")).unwrap();
+    assert_ne!(initramfs.len() % 4, 0, "the overlay would be aligned");
     Installed {
-        disk: File::open(disk).unwrap(),
-        live_reports: sink.reports(),
+        console: site.install("ipxe-live", "ipxe"),
+        disk: File::open(&site.disk).unwrap(),
+        live_reports: site.sink.reports(),
     }
-}
+});
 
-/// Runs the script as `coreos-installer pxe customize --post-install` has it run, and reboots.
-fn live_config(script: &str) -> String {
-    let path = "/usr/local/bin/post-install-post-install";
-    let unit = unit(
-        "post-install.service",
-        "After=NetworkManager.service\nSuccessAction=reboot-force\nFailureAction=poweroff-force",
-        &format!("Type=oneshot\nExecStart={path}\nStandardError=kmsg+console"),
+/// An installed machine whose MCS serves this config.
+fn site_serving(config: &str) -> Site {
+    let installed = format!(
+        "/proc/{}/fd/{}",
+        std::process::id(),
+        INSTALLED.disk.as_raw_fd()
     );
-    config(
-        &[json!({ "path": path, "mode": 0o700, "contents": { "source": script } })],
-        &[unit],
-    )
+    let site = Site::new();
+    site.cluster.mcs.set_pool("worker", config.as_bytes());
+    shell(r#"cp "$1" "$2""#, &[&installed, &site.disk]);
+    site
 }
 
 fn config(files: &[Value], units: &[Value]) -> String {
@@ -121,61 +82,14 @@ fn worker_config(daemon: &str) -> String {
     config(&files, &units)
 }
 
-/// One installed machine and its cluster.
-struct Site {
-    sink: HttpSink,
-    cluster: Cluster,
-    disk: String,
-    _sandbox: Sandbox,
-}
-
-impl Site {
-    fn serving(config: &str) -> Self {
-        let installed = format!(
-            "/proc/{}/fd/{}",
-            std::process::id(),
-            INSTALLED.disk.as_raw_fd()
-        );
-        let sandbox = Sandbox::new();
-        let (cluster, disk) = (sandbox.cluster(), sandbox.path("disk"));
-        cluster.mcs.set_pool("worker", config.as_bytes());
-        shell(r#"cp "$1" "$2""#, &[&installed, &disk]);
-        Self {
-            sink: guest::sink(&sandbox),
-            cluster,
-            disk,
-            _sandbox: sandbox,
-        }
-    }
-
-    /// QEMU is given no kernel, initrd or kernel argument.
-    fn boot(&self, name: &str, qemu_arguments: &[&str]) -> Guest {
-        let firmware = ["--firmware", "/usr/share/ovmf/OVMF.fd"];
-        let machine = ["x86_64", "--memory=768", "--disk", &self.disk, "--"];
-        Guest::boot(
-            &format!("install/{name}"),
-            &[&firmware[..], &machine, qemu_arguments].concat(),
-        )
-    }
-
-    fn debugfs(&self, request: &str) -> String {
-        let root = format!("{}{ROOT_PARTITION}", self.disk);
-        shell(r#"debugfs -R "$1" "$2""#, &[request, &root]).stdout
-    }
-}
-
-fn stages_done(reports: &[Report]) -> Vec<&str> {
-    let done = reports
-        .iter()
-        .filter(|it| (it.event(), it.state()) == ("done", "ok"));
-    let mut done: Vec<_> = done.collect();
-    done.sort_by_key(|report| (report["stage"] == "firstboot", report["seq"].as_u64()));
-    done.iter().filter_map(|it| it["stage"].as_str()).collect()
-}
-
 #[test]
-fn a_live_boot_runs_post_install_and_all_its_reports_say_live() {
-    let reports = &INSTALLED.live_reports;
+fn a_pxe_install_runs_post_install_and_all_its_reports_say_live() {
+    let Installed {
+        console,
+        live_reports: reports,
+        ..
+    } = &*INSTALLED;
+    assert!(console.contains("iPXE") && console.contains("Install complete."));
     assert_eq!(
         stages_done(reports),
         [&STAGES[..], &["post-install"]].concat()
@@ -185,15 +99,15 @@ fn a_live_boot_runs_post_install_and_all_its_reports_say_live() {
 
 #[test]
 fn an_install_is_reported_from_the_fetch_to_the_boot_after_the_update() {
-    // It waits to be seen, and does what CoreOS does to keep Ignition from running again.
+    // It waits to be seen, and for the network that the real one pulls its image over.
     let daemon = format!(
         "until journalctl -t ignfetch | grep -q {MAIN}; do sleep 2; done
-        mount /dev/vda1 /boot; sed -i /ignition.firstboot/d /boot/loader/entries/debian.conf
+        until ip -4 route | grep -q default; do sleep 2; done
         mv {STAMP} {STAMP}.bak
         systemctl --no-block start reboot.target"
     );
-    let site = Site::serving(&worker_config(&daemon));
-    site.boot("first-boot", &[]).finish();
+    let site = site_serving(&worker_config(&daemon));
+    site.boot_disk("first-boot", &[]).finish();
     let first = site.sink.reports();
     assert_eq!(stages_done(&first), STAGES);
     assert!(
@@ -202,11 +116,11 @@ fn an_install_is_reported_from_the_fetch_to_the_boot_after_the_update() {
             .any(|it| it.event() == "start" && it["evidence"]["unit"] == MAIN)
     );
     assert!(first.iter().any(|it| it["evidence"]["rebooting"] == true));
-    let label = site.debugfs("ea_list /usr/local/bin/ignfetch-firstboot");
+    let label = site.debugfs(ROOT, "ea_list /usr/local/bin/ignfetch-firstboot");
     assert!(label.contains("bin_t"), "{label}");
 
     let other_nic = ["-global", "virtio-net-pci.mac=52:54:00:00:00:01"];
-    site.boot("after-update", &other_nic).finish();
+    site.boot_disk("after-update", &other_nic).finish();
     let all = site.sink.reports();
     let done = all.iter().rfind(|it| it.event() == "done").unwrap();
     done.expect("", "ok", json!({ "unit": MAIN, "boot_image": BOOT_IMAGE }));
@@ -224,7 +138,7 @@ fn an_install_is_reported_from_the_fetch_to_the_boot_after_the_update() {
     }
     assert_eq!(site.cluster.server.requests().len(), 1);
     for directory in ["/etc", "/etc/systemd/system", "/usr/local/bin"] {
-        let names = site.debugfs(&format!("ls -p {directory}"));
+        let names = site.debugfs(ROOT, &format!("ls -p {directory}"));
         let is_left = |line: &str| line.contains("ignfetch") && !line.starts_with("/0/");
         assert!(
             names.contains("/../") && !names.lines().any(is_left),
@@ -238,11 +152,11 @@ fn an_install_is_reported_from_the_fetch_to_the_boot_after_the_update() {
 fn a_files_stage_that_fails_is_reported_without_the_config() {
     let mut secret = file("/etc/secret", "CANARY-contents");
     secret["user"] = json!({ "name": "nobody-here" });
-    let site = Site::serving(&config(
+    let site = site_serving(&config(
         &[secret],
         &[unit("a.service", "", "# CANARY-unit")],
     ));
-    let guest = site.boot("files-fail", &[]);
+    let guest = site.boot_disk("files-fail", &[]);
     let failed = guest::wait_for_report(&guest, &site.sink, |report| report.state() == "failed");
     failed.expect(
         "STAGE_FAILED",
@@ -258,12 +172,9 @@ fn a_first_boot_unit_that_hangs_is_waiting_and_then_stuck() {
     let daemon = "echo pull secret CANARY-log
         echo 'Error: Get \"https://u:CANARY-url@quay.test/v2/\": i/o timeout'
         exec sleep infinity";
-    let site = Site::serving(&worker_config(daemon));
-    let shorten_patience = r#"entry=::loader/entries/debian.conf
-        { mtype -i "$1@@1M" $entry; echo options ignfetch.stuck-after=20; } >"$1.conf"
-        mcopy -o -i "$1@@1M" "$1.conf" $entry"#;
-    shell(shorten_patience, &[&site.disk]);
-    let guest = site.boot("unit-hangs", &[]);
+    let site = site_serving(&worker_config(daemon));
+    site.add_first_boot_arguments("ignfetch.stuck-after=20");
+    let guest = site.boot_disk("unit-hangs", &[]);
     let about_daemon =
         |state| move |it: &Report| it["evidence"]["unit"] == MAIN && it.state() == state;
     let evidence = json!({ "error": "*quay.test/v2/*i/o timeout", "boot_image": BOOT_IMAGE });

@@ -1,16 +1,27 @@
 //! Reads a row of archives by the kernel's rules.
 
 use std::collections::BTreeMap;
+use std::io::Read;
+
+use flate2::bufread::GzDecoder;
 
 const HEADER: usize = 110;
 
-/// The regular files in `initrd` from `start` on. Only NULs and aligned archives may be there.
+/// The regular files in `initrd` from `start` on. Only NULs, aligned archives and gzip-compressed
+/// ones may be there.
 pub fn files_from(initrd: &[u8], start: usize) -> BTreeMap<String, Vec<u8>> {
     let mut files = BTreeMap::new();
     let mut at = start;
     let mut ended = true;
     while let Some(padding) = initrd[at..].iter().position(|&byte| byte != 0) {
         at += padding;
+        if initrd[at..].starts_with(b"\x1f\x8b") {
+            let (mut decoder, mut archive) = (GzDecoder::new(&initrd[at..]), Vec::new());
+            decoder.read_to_end(&mut archive).unwrap();
+            files.extend(files_from(&archive, 0));
+            at = initrd.len() - decoder.into_inner().len();
+            continue;
+        }
         assert_eq!((at % 4, &initrd[at..at + 6]), (0, &b"070701"[..]));
         let field = |index: usize| {
             let digits = str::from_utf8(&initrd[at + 6 + 8 * index..][..8]).unwrap();

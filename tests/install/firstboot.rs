@@ -5,7 +5,7 @@ use std::os::unix::fs::{MetadataExt, symlink};
 use std::process::Command;
 
 use kit::pki::Authority;
-use kit::{Behaviour, HttpSink, Process, Report, Run, Sandbox, Signal, json};
+use kit::{Behaviour, HttpSink, Process, Report, Response, Run, Sandbox, Script, Signal, json};
 
 use crate::{MAIN, PULL, STAMP, shell};
 
@@ -203,6 +203,10 @@ fn the_daemon_is_followed_across_its_reboot_and_then_the_unit_is_gone() {
         (MAIN, "failed"),
         ("shutdown.target", QUEUED),
     ]);
+    // A sink that takes longer than a process usually lingers.
+    let busy = Response::status(503).header("Retry-After", "2");
+    root.sink
+        .play(Script::new().times(2, Behaviour::Reply(busy)));
     unit.signal(Signal::TERM);
     unit.finish().success();
     let farewell = root

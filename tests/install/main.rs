@@ -6,8 +6,13 @@ mod boots;
 mod cpio;
 mod firstboot;
 mod guest;
+mod hook;
+mod iso_wrapper;
 mod post_install;
 mod post_install_faults;
+mod real_disks;
+mod site;
+mod walkthroughs;
 
 use kit::guest::shell;
 

@@ -45,11 +45,13 @@ fn a_newer_script_takes_the_place_of_an_older_one() {
     let stock = boot.snapshot();
     boot.build("x86_64", "heartbeat=1\n");
     boot.add().success();
-    let size = boot.read(INITRD).len();
+    let first = boot.read(INITRD);
     boot.build("x86_64", "heartbeat=2\n");
     boot.add().success();
     assert!(boot.has_settings(INITRD, "heartbeat=2\n"));
-    assert_eq!(boot.read(INITRD).len(), size);
+    boot.build("x86_64", "heartbeat=1\n");
+    boot.add().success();
+    assert!(boot.read(INITRD) == first);
     boot.undo().success();
     assert_eq!(boot.snapshot(), stock);
 }
@@ -85,11 +87,19 @@ fn each_entry_gets_it_in_its_last_initrd_however_that_is_written() {
 fn our_kernel_arguments_go_along_except_those_about_the_installers_config() {
     let sandbox = Sandbox::new();
     let boot = BootDirectory::new(&sandbox, "x86_64");
-    let ours = r#"ignfetch.firstboot ignfetch.no-proxy="a, b" ignfetch.report=syslog://log"#;
+    let ours =
+        r#"ignfetch.firstboot ignfetch.no-proxy="a, b" ignfetch.report=syslog://127.0.0.1:9"#;
     sandbox.set_cmdline(&format!(
         "ip=dhcp ignfetch.hash=sha256-00 {ours} ignfetch.ca=/x note=\"a ignfetch.json\""
     ));
     boot.add().success();
+    let on_a_build_host = boot.added_to(INITRD);
+    assert!(!on_a_build_host.contains_key("etc/ignfetch.cmdline"));
+
+    sandbox.install("/run/ostree-live", "");
+    sandbox.install("/run/ignfetch/machine-id", "52:54:00:00:00:07\n");
+    boot.add().success();
+    assert!(boot.added_to(INITRD)["etc/ignfetch.id"].starts_with(b"52:54:00:00:00:07\n"));
     let carried = &boot.added_to(INITRD)["etc/ignfetch.cmdline"];
     assert_eq!(String::from_utf8_lossy(carried), format!("{ours}\n"));
 }
@@ -157,92 +167,29 @@ fn ostree_keeps_it_for_the_same_kernel_and_leaves_nothing_once_that_is_gone() {
     assert_eq!(ostree("find boot/ostree -type f").lines().count(), 2);
 }
 
-/// A loop device with the file system `boot` as its second partition.
-struct Disk(String);
-
-impl Disk {
-    fn new(boot: &BootDirectory, image: &str) -> Self {
-        let script = r#"
-            truncate --size 8M "$1"
-            printf 'label: gpt\nsize=1M\nsize=4M\n' | sfdisk --quiet "$1"
-            mke2fs -q -t ext4 -L boot -d "$2" -E offset=$((2 << 20)) "$1" 4M
-            device=$(losetup --find --show --partscan "$1")
-            partx --update "$device"
-            echo "$device""#;
-        let device = shell(script, &[image, &boot.path]).stdout;
-        Self(device.trim_end().to_owned())
-    }
-
-    fn has_ignfetch(&self) -> bool {
-        let script = r#"debugfs -R "cat /$2" "$1p2" | tail -c 256"#;
-        (shell(script, &[&self.0, INITRD]).stdout).contains("ignfetch")
-    }
-}
-
-impl Drop for Disk {
-    fn drop(&mut self) {
-        shell(r#"losetup --detach "$1""#, &[&self.0]);
-    }
-}
-
 #[test]
-fn without_arguments_it_finds_the_installers_disk_and_no_other() {
+fn what_the_first_release_appended_is_undone_or_replaced() {
     let sandbox = Sandbox::new();
     let boot = BootDirectory::new(&sandbox, "x86_64");
-    let [older, new] = ["older", "new"].map(|name| Disk::new(&boot, &sandbox.path(name)));
-    let config = "/etc/coreos/installer.d/0000-customize.yaml";
-    let ways = [
-        (format!("coreos.inst.install_dev={}", new.0), String::new()),
-        (
-            format!("coreos.inst.install_dev={}", &new.0[5..]),
-            String::new(),
-        ),
-        (String::new(), format!("---\ndest-device: {}\n", new.0)),
-        (
-            String::new(),
-            format!(
-                "# dest-device: {}\n{{\"dest-device\":\"{}\"}}",
-                older.0, new.0
-            ),
-        ),
-    ];
-    for (cmdline, yaml) in ways {
-        sandbox.set_cmdline(&cmdline);
-        sandbox.install(config, yaml);
-        boot.run(&[]).success();
-        assert!(new.has_ignfetch() && !older.has_ignfetch());
-        boot.run(&["--undo", &new.0]).success();
-        assert!(!new.has_ignfetch());
+    let stock = boot.snapshot();
+    let released = [&stock_initrd()[..], include_bytes!("data/addition-1")].concat();
+    for replaces in [false, true] {
+        boot.write(INITRD, &released);
+        assert!(boot.has_settings(INITRD, "heartbeat=1\n"));
+        if replaces {
+            boot.add().success();
+            assert!(boot.has_settings(INITRD, SETTINGS));
+            assert!(!boot.added_to(INITRD).contains_key("released"));
+        }
+        boot.undo().success();
+        assert_eq!(boot.snapshot(), stock);
     }
-    let mounts = fs::read_to_string("/proc/thread-self/mounts").unwrap();
-    assert!(!mounts.contains(&format!("{}p2", new.0)), "{mounts}");
-    let unlabelled = boot.run(&[&format!("{}p1", new.0)]);
-    assert_refused(&unlabelled, 1, "0 file systems labelled \"boot\"");
 }
 
 #[test]
-fn an_installer_with_no_destination_is_reported() {
-    let sandbox = Sandbox::new();
-    let (boot, sink) = (BootDirectory::empty(&sandbox, "x86_64"), sandbox.sink());
-    let program = format!(
-        "#!/bin/sh\nexec '{}' \"$@\"\n",
-        kit::binary("ignfetch").display()
-    );
-    sandbox.write("tree/usr/bin/ignfetch", program);
-    boot.build("x86_64", "");
-    sandbox.set_cmdline(&format!(
-        "coreos.liveiso=test ignfetch.report={}",
-        sink.url()
-    ));
-    assert_refused(&boot.run(&[]), 1, "has no destination");
-    let evidence = kit::json!({ "message": "*has no destination*" });
-    sink.wait_for_code("STAGE_FAILED")
-        .expect("STAGE_FAILED", "failed", evidence);
-}
-
-#[test]
-fn the_assembled_script_is_shellcheck_clean() {
+fn the_assembled_scripts_are_shellcheck_clean() {
     let sandbox = Sandbox::new();
     let boot = BootDirectory::empty(&sandbox, "x86_64");
-    shell(r#"shellcheck "$1""#, &[&boot.script]);
+    let wrapper = sandbox.path("out/get-post-install");
+    shell(r#"shellcheck "$@""#, &[&boot.script, &wrapper]);
 }

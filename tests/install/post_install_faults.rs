@@ -153,6 +153,7 @@ fn wrong_arguments_are_explained() {
     let boot = BootDirectory::empty(&sandbox, "x86_64");
     assert!(boot.run(&["--help"]).success().stdout.starts_with("Usage"));
     assert_refused(&boot.run(&[]), 2, "no BOOTDIR or DISK");
+    assert_refused(&boot.run(&[""]), 2, "is empty");
     assert_refused(&boot.run(&["--undo"]), 2, "needs BOOTDIR");
     assert_refused(&boot.run(&["--force"]), 2, "unknown option '--force'");
     assert_refused(&boot.run(&[&boot.path, "--undo"]), 2, "unexpected");
@@ -171,7 +172,7 @@ fn a_script_that_was_cut_or_damaged_changes_nothing() {
         assert_ne!(boot.add().code(), Some(0));
     }
     // The overlay's first bytes, in base64.
-    fs::write(&boot.script, script.replace("\nMDcwNzAx", "\nMDcwNzAy")).unwrap();
+    fs::write(&boot.script, script.replace("\nH4sI", "\nH4sJ")).unwrap();
     assert_refused(&boot.add(), 1, "damaged");
     assert_eq!(boot.snapshot(), before);
 }

@@ -1,7 +1,10 @@
 //! `ignfetch report --stage NAME --result started|ok|failed [--message TEXT]`
 
+use std::time::Duration;
+
 use ignfetch::failure::{Code, Evidence, Failure};
 use ignfetch::progress::Target;
+use ignfetch::report::Patience;
 
 use crate::cli::{Invocation, Usage};
 use crate::session::{self, Role};
@@ -30,6 +33,8 @@ pub fn main(invocation: &Invocation) -> Result<u8, Usage> {
         Some("failed") => Outcome::Failed,
         _ => return Err("report needs --result started, ok or failed".into()),
     };
+    let wait = (invocation.option("wait").map(str::parse::<u32>).transpose())
+        .map_err(|_| "--wait takes a whole number of seconds")?;
     let mut evidence = Evidence::new();
     if let Some(message) = invocation.option("message") {
         evidence.text("message", &message);
@@ -45,6 +50,10 @@ pub fn main(invocation: &Invocation) -> Result<u8, Usage> {
                 evidence,
                 ..Failure::new(Code::StageFailed)
             }),
+        }
+        if let Some(seconds) = wait {
+            let limit = Duration::from_secs(seconds.into());
+            reporter.flush(limit, Patience::UntilLimit).await;
         }
     });
     Ok(DONE)

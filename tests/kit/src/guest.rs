@@ -9,8 +9,8 @@ use crate::{Output, Process, Report, repository};
 
 /// The sandbox's loopback, as a guest sees it.
 pub const HOST: &str = "10.0.2.2";
-/// An emulated boot takes up to a minute on an idle machine.
-pub const PATIENCE: Duration = Duration::from_secs(600);
+/// An emulated boot takes up to a minute on an idle machine, and an install three.
+pub const PATIENCE: Duration = Duration::from_secs(1200);
 
 /// Seen through its serial console, which is kept as `target/artifacts/NAME.log`.
 pub struct Guest {
@@ -23,9 +23,15 @@ impl Guest {
     #[track_caller]
     pub fn boot(name: &str, arguments: &[impl AsRef<OsStr>]) -> Self {
         let mut boot = Command::new(repository().join("qemu/boot"));
+        Self::start(name, boot.arg("--isolated").args(arguments))
+    }
+
+    /// Takes a command that becomes QEMU.
+    #[track_caller]
+    pub fn start(name: &str, command: &mut Command) -> Self {
         Self {
             name: name.into(),
-            qemu: Process::start(boot.arg("--isolated").args(arguments)).patient_for(PATIENCE),
+            qemu: Process::start(command).patient_for(PATIENCE),
         }
     }
 
@@ -54,6 +60,16 @@ impl Guest {
     #[track_caller]
     pub fn wait_for_text(&self, text: &str) {
         self.qemu.wait_for_text(text);
+    }
+
+    #[track_caller]
+    pub fn wait_for_any(&self, texts: &[&str]) {
+        self.qemu.wait_for(&texts.join(" or "), |output| {
+            texts
+                .iter()
+                .find(|text| output.stdout.contains(**text))
+                .map(drop)
+        });
     }
 
     /// Waits for `count` reports that are `wanted`, and returns the last of them.
@@ -102,6 +118,13 @@ pub fn prepared(arch: &str, name: &str) -> String {
         "{path} is missing: 'tests/run prepare' builds it"
     );
     path
+}
+
+/// The directory of `qemu/coreos/build`, which the suite's `prepare` script has filled.
+#[track_caller]
+pub fn coreos_system(arch: &str) -> String {
+    let printed = shell(r#"qemu/coreos/build "$1""#, &[arch]).stdout;
+    printed.trim_end().to_owned()
 }
 
 /// Runs shell text in the repository, with `$1` and so on. It must succeed.

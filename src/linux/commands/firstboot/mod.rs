@@ -16,6 +16,7 @@ use std::time::Duration;
 
 use ignfetch::net::Backend;
 use ignfetch::progress::Target;
+use ignfetch::report::Patience;
 use ignfetch::time::within;
 
 use crate::cli::{Invocation, Usage};
@@ -30,6 +31,8 @@ use units::Units;
 const STAGE: &str = ignfetch::stage::FIRSTBOOT;
 /// A server may take a quarter of an hour to reboot, and three missed heartbeats mean silence.
 const HEARTBEAT_OVER_REBOOT: Duration = Duration::from_secs(300);
+/// What has not arrived by the reboot is lost, and the machine would be thought silent.
+const WAIT_BEFORE_REBOOT: Duration = Duration::from_secs(20);
 /// After the reboot the result is often known before the network is up.
 const WAIT_FOR_SINKS: Duration = Duration::from_secs(600);
 
@@ -77,11 +80,16 @@ fn announce_reboot(mut setup: Setup) {
     setup.settings.heartbeat = setup.settings.heartbeat.max(HEARTBEAT_OVER_REBOOT);
     session::run(&setup, async |session| {
         let units = Units::ask(session.poller).await;
-        let is_shutting_down = units.is_some_and(|units| units.is_shutting_down());
+        // A systemd that is too busy to answer is not merely stopping this one unit.
+        let is_shutting_down = units.is_none_or(|units| units.is_shutting_down());
         if is_shutting_down && Path::new(layout::SETTINGS).exists() {
             let mut evidence = aleph::evidence();
             evidence.flag("rebooting", true);
             (session.reporter).start_with(STAGE, &Target::default(), &evidence);
+            (session
+                .reporter
+                .flush(WAIT_BEFORE_REBOOT, Patience::UntilLimit))
+            .await;
         }
     });
 }
