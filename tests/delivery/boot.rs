@@ -38,6 +38,21 @@ fn report_continues_the_sequence_of_a_fetch_in_early_boot() {
 }
 
 #[test]
+fn the_sequence_goes_on_while_run_is_full_and_after() {
+    let sandbox = Sandbox::new();
+    let mount = ["-t", "tmpfs", "-o", "size=16k", "tmpfs", "/run/ignfetch"];
+    fs::create_dir("/run/ignfetch").unwrap();
+    kit::Process::start(std::process::Command::new("mount").args(mount))
+        .finish()
+        .success();
+    fs::write("/run/ignfetch/filler", [1; 20_000]).unwrap_err();
+    let next = || seqs(&report(&sandbox, "mine", "ok").run().success().reports);
+    assert_eq!([next(), next()], [[1], [2]]);
+    fs::remove_file("/run/ignfetch/filler").unwrap();
+    assert_eq!([next(), next()], [[3], [4]]);
+}
+
+#[test]
 fn each_run_as_a_command_has_its_own_boot_id_and_leaves_nothing_in_run() {
     let sandbox = Sandbox::new();
     let [first, second] = [(); 2].map(|()| {

@@ -27,6 +27,7 @@ pub struct Identity {
     pub addresses: Vec<IpAddr, 8>,
     pub macs: Vec<String<17>, 16>,
     pub serial: String<64>,
+    pub uuid: String<36>,
     /// Whether this is the boot of a live installer.
     pub live: bool,
 }
@@ -209,8 +210,11 @@ impl Serialize for Cut<'_, &Identity> {
         )?;
         list_field(&mut object, "addresses", &machine.addresses, limits)?;
         list_field(&mut object, "macs", &machine.macs, limits)?;
-        if machine.serial.len() <= limits.other_text {
-            text_field(&mut object, "serial", &machine.serial, Limits::ALL)?;
+        // Cut short, either would name another machine.
+        for (name, text) in [("serial", &*machine.serial), ("uuid", &*machine.uuid)] {
+            if text.len() <= limits.other_text {
+                text_field(&mut object, name, text, Limits::ALL)?;
+            }
         }
         object.end()
     }

@@ -5,9 +5,12 @@ use std::path::Path;
 
 use ignfetch::cmdline::Cmdline;
 use ignfetch::failure::Printable;
-use ignfetch::report::Identity;
+use ignfetch::report::{Identity, is_placeholder};
 
 use super::{entries, kernel_cmdline, read_fact};
+
+/// From `post-install`: the id of the installer's boot, and on a second line its firmware's UUID.
+const CARRIED_ID: &str = "etc/ignfetch.id";
 
 /// What the kernel and the image know. The id is empty if nothing names the machine.
 pub fn describe() -> Identity {
@@ -26,9 +29,15 @@ fn describe_under(root: &Path) -> Identity {
     let sysinfo = fact("proc/sysinfo").unwrap_or_default();
     let permanent = macs(root, permanent_mac);
     let current = macs(root, |nic| read_fact(nic.join("address")));
+    let firmware_uuid = fact("sys/class/dmi/id/product_uuid");
+    let carried = carried_id(fact(CARRIED_ID), firmware_uuid.as_deref());
+    let uuid = firmware_uuid
+        .filter(|uuid| !is_placeholder(uuid))
+        .map(|uuid| uuid.to_ascii_lowercase());
     let id = zvm_guest(&sysinfo)
+        .or(carried)
         .or_else(|| permanent.first().cloned())
-        .or_else(|| fact("sys/class/dmi/id/product_uuid").map(|id| id.to_ascii_lowercase()))
+        .or_else(|| uuid.clone())
         .or_else(|| value_in(&sysinfo, "VM00 UUID:"))
         .or_else(|| current.first().cloned())
         .or_else(|| fact("etc/machine-id").filter(|id| id != "uninitialized"));
@@ -44,12 +53,20 @@ fn describe_under(root: &Path) -> Identity {
         os: printable(&os(&release)),
         hostname: hostname(),
         serial: printable(&serial.unwrap_or_default()),
+        uuid: printable(&uuid.unwrap_or_default()),
         live: is_live(root),
         ..Identity::default()
     };
     let all = permanent.iter().chain(others).map(|mac| printable(mac));
     machine.macs = all.take(machine.macs.capacity()).collect();
     machine
+}
+
+/// The UUID keeps the clones of an installed disk from sharing its id.
+fn carried_id(file: Option<String>, uuid: Option<&str>) -> Option<String> {
+    let mut lines = file.as_deref()?.lines();
+    let id = lines.next()?;
+    (lines.next() == uuid).then(|| id.to_owned())
 }
 
 fn zvm_guest(sysinfo: &str) -> Option<String> {
@@ -74,24 +91,14 @@ fn macs(root: &Path, read: fn(&Path) -> Option<String>) -> Vec<String> {
 
 fn permanent_mac(nic: &Path) -> Option<String> {
     const NET_ADDR_PERM: &str = "0";
-    let fact = |name| read_fact(nic.join(name)).filter(|_| nic.join("device").exists());
+    // A USB NIC may be a BMC's, with the same address on every board, or be passed from hand to hand.
+    let is_usb =
+        std::fs::read_link(nic.join("device/subsystem")).is_ok_and(|bus| bus.ends_with("usb"));
+    let fact = |name| read_fact(nic.join(name)).filter(|_| nic.join("device").exists() && !is_usb);
     fact("bonding_slave/perm_hwaddr").or_else(|| {
         fact("addr_assign_type").filter(|kind| kind == NET_ADDR_PERM)?;
         fact("address")
     })
-}
-
-fn is_placeholder(serial: &str) -> bool {
-    let fillers = [
-        "Not Specified",
-        "Not Applicable",
-        "None",
-        "Default string",
-        "System Serial Number",
-        "To be filled by O.E.M.",
-        "0123456789",
-    ];
-    (fillers.iter()).any(|filler| filler.eq_ignore_ascii_case(serial))
 }
 
 fn os(release: &str) -> String {
@@ -130,7 +137,10 @@ mod tests {
         for (path, text) in files {
             let path = root.path().join(path);
             fs::create_dir_all(path.parent().unwrap()).unwrap();
-            fs::write(path, format!("{text}\n")).unwrap();
+            match text.strip_prefix("-> ") {
+                Some(target) => std::os::unix::fs::symlink(target, path).unwrap(),
+                None => fs::write(path, format!("{text}\n")).unwrap(),
+            }
         }
         describe_under(root.path())
     }
@@ -179,6 +189,39 @@ mod tests {
     #[test]
     fn without_a_nic_the_id_is_the_uuid() {
         assert_eq!(machine_with(&[&NICS[..3], &[UUID]].concat()).id, "ab-cd");
+    }
+
+    #[test]
+    fn what_a_whole_rack_has_in_common_is_not_the_id() {
+        let bmc = [
+            ("sys/class/net/usb0/address", "00:3a:f2:b6:05:9f"),
+            ("sys/class/net/usb0/addr_assign_type", "0"),
+            ("sys/class/net/usb0/device/subsystem", "-> ../../bus/usb"),
+        ];
+        assert_eq!(
+            machine_with(&[&NICS[..], &bmc].concat()).id,
+            "52:54:00:00:00:03"
+        );
+        assert_eq!(machine_with(&[&bmc[..], &[UUID]].concat()).id, "ab-cd");
+        for uuid in [
+            "03000200-0400-0500-0006-000700080009",
+            "FFFFFFFF-FFFF-FFFF-FFFF-FFFFFFFFFFFF",
+        ] {
+            let machine = machine_with(&[(UUID.0, uuid), ("etc/machine-id", "own")]);
+            assert_eq!((&*machine.id, &*machine.uuid), ("own", ""));
+        }
+    }
+
+    #[test]
+    fn the_installers_id_is_kept_on_its_own_machine_and_not_on_a_clone() {
+        for (carried, id) in [
+            ("first\nAB-CD", "first"),
+            ("first\nEF-01", "52:54:00:00:00:03"),
+        ] {
+            let machine = machine_with(&[&NICS[..], &[UUID, (CARRIED_ID, carried)]].concat());
+            assert_eq!((&*machine.id, &*machine.uuid), (id, "ab-cd"));
+        }
+        assert_eq!(machine_with(&[(CARRIED_ID, "first")]).id, "first");
     }
 
     #[test]

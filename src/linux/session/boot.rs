@@ -38,17 +38,19 @@ impl Boot {
         })
     }
 
-    /// If the file cannot be written, numbers still rise within this process.
+    /// Where `/run` has no room for the digits, the file's length holds the number, which takes none.
     pub fn next_seq(&self) -> u64 {
         let file = locked(SEQ);
-        let stored = read_fact(path(SEQ)).and_then(|text| text.parse().ok());
+        let length = || Some(fs::metadata(path(SEQ)).ok()?.len());
+        let stored = read_fact(path(SEQ)).map_or_else(length, |text| text.parse().ok());
         let seq = self
             .last_seq
             .get()
             .max(stored.unwrap_or(0))
             .saturating_add(1);
         self.last_seq.set(seq);
-        let _ = file.and_then(|file| replace(&file, &format!("{seq}\n")));
+        let _ = file
+            .and_then(|file| replace(&file, &format!("{seq}\n")).or_else(|_| file.set_len(seq)));
         seq
     }
 
