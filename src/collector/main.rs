@@ -47,6 +47,12 @@ enum Command {
 }
 
 fn main() -> ExitCode {
+    // As in a release build. A collector that has lost a thread must not go on as if it were whole.
+    let explain = std::panic::take_hook();
+    std::panic::set_hook(Box::new(move |panic| {
+        explain(panic);
+        std::process::abort();
+    }));
     let outcome = match Command::parse() {
         Command::Serve(options) => block_on(serve::run(options)),
         Command::Status(options) => block_on(status::run(options)),
@@ -66,8 +72,6 @@ fn main() -> ExitCode {
 fn block_on(command: impl Future<Output = anyhow::Result<ExitCode>>) -> anyhow::Result<ExitCode> {
     tokio::runtime::Builder::new_current_thread()
         .enable_all()
-        // These threads read the fleet. A crowd of viewers queues instead of crowding out reports.
-        .max_blocking_threads(4)
         .build()?
         .block_on(command)
 }

@@ -5,22 +5,25 @@ use std::time::Duration;
 
 use anyhow::{bail, ensure};
 use ignfetch::failure::Code;
+use ignfetch::stage;
 use serde::Deserialize;
 use serde_json::{Map, Value};
+use sha2::{Digest, Sha256};
 
 use crate::time::{self, Millis};
 
 /// Several times what a fetcher sends, to leave room for a log pipeline's additions.
 pub const LARGEST: usize = 8192;
-const LONGEST_NAME: usize = 256;
+pub const LONGEST_NAME: usize = 256;
+const LONGEST_URL: usize = 2048;
+pub const LONGEST_LIST: usize = 64;
+/// How many arrays and objects may lie within each other in one field.
+const DEEPEST: usize = 8;
 const DEFAULT_HEARTBEAT_S: u64 = 30;
 
-/// In the order they run.
-pub const STAGES: [&str; 6] = ["fetch", "kargs", "disks", "mount", "files", "firstboot"];
-
-/// `None` for a stage from a newer fetcher or from `ignfetch report`.
+/// Its place among the stages of a boot. `None` for a stage from a newer fetcher or from `ignfetch report`.
 pub fn stage_rank(stage: &str) -> Option<usize> {
-    STAGES.iter().position(|known| *known == stage)
+    stage::OF_A_BOOT.iter().position(|known| *known == stage)
 }
 
 #[derive(Debug, Deserialize)]
@@ -33,7 +36,7 @@ pub struct Report {
     #[serde(default)]
     uptime_ms: u64,
     heartbeat_s: Option<u64>,
-    pub machine: Identity,
+    pub machine: Sender,
     pub event: String,
     pub state: String,
     pub stage: String,
@@ -47,7 +50,6 @@ pub struct Report {
     #[serde(default)]
     pub evidence: Map<String, Value>,
     pub hint: Option<String>,
-    /// Looked up once, because every view of the fleet asks.
     #[serde(skip)]
     pub known_code: Option<Code>,
     #[serde(flatten)]
@@ -56,10 +58,13 @@ pub struct Report {
 
 #[derive(Debug, Deserialize)]
 #[serde(expecting = "an object with the machine's id")]
-pub struct Identity {
+pub struct Sender {
     pub id: String,
     pub hostname: Option<String>,
     pub serial: Option<String>,
+    /// A string, but a report that has something else here was always taken.
+    #[serde(default)]
+    pub uuid: Value,
     #[serde(default)]
     pub addresses: Vec<String>,
     #[serde(default)]
@@ -87,6 +92,54 @@ impl Report {
         }
         report.known_code = report.code.as_deref().and_then(Code::from_name);
         Ok(report)
+    }
+
+    /// Holds a new report to the limits. Stored ones are read without, since they may be older
+    /// than a limit.
+    pub fn check_limits(&self) -> anyhow::Result<()> {
+        let machine = &self.machine;
+        for (field, names) in [
+            ("code", self.code.as_slice()),
+            ("pool", self.pool.as_slice()),
+            ("machine.hostname", machine.hostname.as_slice()),
+            ("machine.serial", machine.serial.as_slice()),
+            ("machine.addresses", &machine.addresses),
+            ("machine.macs", &machine.macs),
+        ] {
+            let fits = names.iter().all(|name| name.len() <= LONGEST_NAME);
+            ensure!(fits, "{field} may have at most {LONGEST_NAME} bytes");
+            let fits = names.len() <= LONGEST_LIST;
+            ensure!(fits, "{field} may have at most {LONGEST_LIST} items");
+        }
+        let fits = self.url.as_ref().is_none_or(|url| url.len() <= LONGEST_URL);
+        ensure!(fits, "url may have at most {LONGEST_URL} bytes");
+        for (path, fields) in [
+            ("", &self.other),
+            ("machine.", &machine.other),
+            ("evidence.", &self.evidence),
+        ] {
+            if let Some((key, _)) = fields.iter().find(|(_, value)| is_too_deep(value)) {
+                bail!("{path}{key} may be nested at most {DEEPEST} deep");
+            }
+        }
+        Ok(())
+    }
+
+    /// The same for a report of one boot and its repeats. `seq` alone does not tell: it starts again on a
+    /// machine whose `/run` is full.
+    pub fn fingerprint(&self) -> u64 {
+        let Self {
+            seq,
+            uptime_ms,
+            event,
+            state,
+            stage,
+            code,
+            ..
+        } = self;
+        let facts = serde_json::json!([seq, uptime_ms, event, state, stage, code]);
+        let digest = Sha256::digest(facts.to_string());
+        u64::from_be_bytes(std::array::from_fn(|index| digest[index]))
     }
 
     pub fn uptime(&self) -> Millis {
@@ -118,7 +171,8 @@ impl Report {
     /// The code, unless it is only a warning's.
     pub fn fault(&self) -> Option<&str> {
         let code = self.code.as_deref()?;
-        let warns = self.is_warning() || self.known_code.is_some_and(Code::is_warning);
+        let is_well = self.state == "running" && self.known_code.is_some_and(Code::is_warning);
+        let warns = self.is_warning() || is_well;
         (!warns && !self.is_ok()).then_some(code)
     }
 
@@ -137,11 +191,23 @@ impl Report {
         self.evidence.get(key)?.as_str()
     }
 
-    /// The host and port of `url`, which tell one cluster from another.
-    pub fn server(&self) -> Option<&str> {
+    /// The host and port of `url`, which tell one cluster from another, and then its path.
+    pub fn server_and_path(&self) -> Option<(&str, &str)> {
         let (_, rest) = self.url.as_deref()?.split_once(':')?;
-        rest.strip_prefix("//")?.split('/').next()
+        let rest = rest.strip_prefix("//")?;
+        Some(rest.split_at(rest.find('/').unwrap_or(rest.len())))
     }
+}
+
+pub fn is_too_deep(value: &Value) -> bool {
+    fn depth(value: &Value) -> usize {
+        match value {
+            Value::Array(items) => 1 + items.iter().map(depth).max().unwrap_or(0),
+            Value::Object(fields) => 1 + fields.values().map(depth).max().unwrap_or(0),
+            _ => 0,
+        }
+    }
+    depth(value) > DEEPEST
 }
 
 /// Parses again with the slower reader that tracks where it is.

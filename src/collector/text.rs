@@ -23,6 +23,28 @@ pub fn escape_controls(text: &str) -> Cow<'_, str> {
     shown.into()
 }
 
+/// The same for JSON, whose own escapes leave some of those characters as they are.
+pub fn escape_controls_in_json(json: &str) -> String {
+    let mut shown = String::with_capacity(json.len());
+    for character in json.chars() {
+        match character {
+            // Only blanks between values can be these.
+            '\t' | '\n' | '\r' => shown.push(' '),
+            _ if is_active(character) => shown += &format!("\\u{:04x}", u32::from(character)),
+            _ => shown.push(character),
+        }
+    }
+    shown
+}
+
+/// At most `limit` bytes, and a mark if there were more.
+pub fn shortened(text: &str, limit: usize) -> Cow<'_, str> {
+    match text.len() <= limit {
+        true => text.into(),
+        false => format!("{}...", &text[..text.floor_char_boundary(limit)]).into(),
+    }
+}
+
 fn is_active(character: char) -> bool {
     character.is_control()
         || matches!(character, '\u{61c}' | '\u{200b}'..='\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2060}'..='\u{2069}')

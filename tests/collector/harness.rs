@@ -75,6 +75,18 @@ impl Site {
         request(&self.address, "POST /v1/reports", "", body.as_ref()).unwrap()
     }
 
+    /// With the admin token `secret`.
+    pub fn delete(&self, name: &str) -> Answer {
+        let line = format!("DELETE /v1/machines/{name}");
+        request(
+            &self.address,
+            &line,
+            "Authorization: Bearer secret\r\n",
+            b"",
+        )
+        .unwrap()
+    }
+
     #[track_caller]
     pub fn send(&self, report: &Value) {
         let answer = self.post(report.to_string());
@@ -91,6 +103,11 @@ impl Site {
         let id = |row: &Value| row["id"].as_str().unwrap().into();
         rows.as_array().unwrap().iter().map(id).collect()
     }
+}
+
+/// One that `tests/collector/prepare` has unpacked.
+pub fn tool(name: &str) -> String {
+    format!("{}/{name}", env!("CARGO_TARGET_TMPDIR"))
 }
 
 #[track_caller]

@@ -111,6 +111,14 @@ fn what_is_not_a_report_is_refused_with_the_reason() {
             with(json!({"machine": {"id": "m", "macs": [1]}})),
             "machine.macs[0]",
         ),
+        (
+            with(json!({"machine": {"id": "m", "hostname": "h".repeat(7000)}})),
+            "machine.hostname may have at most 256 bytes",
+        ),
+        (
+            with(json!({"evidence": {"x": (0..125).fold(json!(1), |inner, _| json!([inner]))}})),
+            "evidence.x may be nested at most 8 deep",
+        ),
     ] {
         site.post(body).refuses(400, why);
     }
@@ -120,6 +128,12 @@ fn what_is_not_a_report_is_refused_with_the_reason() {
     request(&site.address, "POST /metrics", "", b"")
         .unwrap()
         .refuses(405, "POST /v1/reports");
+    let mut huge = TcpStream::connect(&site.address).unwrap();
+    huge.write_all(b"POST / HTTP/1.1\r\nHost: x\r\nContent-Length: 1000000000\r\n\r\n")
+        .unwrap();
+    Answer::read(&huge)
+        .unwrap()
+        .refuses(413, "at most 8192 bytes");
     let long_head = format!("X: {}\r\n", "x".repeat(33_000));
     assert_eq!(
         request(&site.address, "POST /", &long_head, b"")

@@ -3,10 +3,13 @@
 
 mod access;
 mod decode;
+mod files;
 mod harness;
 mod http;
+mod identity;
 mod intake;
 mod metrics;
+mod refusals;
 mod sandboxed;
 mod status;
 mod storage;

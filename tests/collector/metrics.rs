@@ -1,24 +1,15 @@
 //! Metrics and alert rules, as Prometheus's own promtool sees them.
 
+use std::iter;
 use std::process::Command;
-use std::{env, iter};
 
 use kit::{Process, Value, json};
 
 use crate::harness::*;
 
 fn promtool(site: &Site, arguments: &[&str], input: &str) {
-    // tests/collector/prepare puts it there if the machine has none.
-    let path = format!(
-        "{}:{}",
-        env::var("PATH").unwrap(),
-        env!("CARGO_TARGET_TMPDIR")
-    );
-    let mut command = Command::new("promtool");
-    command
-        .env("PATH", path)
-        .args(arguments)
-        .current_dir(site.path(""));
+    let mut command = Command::new(tool("promtool"));
+    command.args(arguments).current_dir(site.path(""));
     Process::start_with_input(&mut command, input.into())
         .finish()
         .success();
@@ -33,15 +24,16 @@ fn samples(site: &Site) -> Vec<String> {
         .collect()
 }
 
-/// Runs the rules over an hour of the collector's real metrics, of which the counters began at zero.
+/// Runs the rules over an hour of the collector's real metrics, which begin in its second minute.
 /// Gives promtool the alerts that should fire at each minute named; no others may.
 fn assert_alerts(site: &Site, is_up: bool, expected: &[(u32, &[&str])]) {
     site.write("rules.yml", site.run(&["alert-rules"]).success().stdout);
     let series = samples(site).into_iter().chain([format!("up {}", u8::from(is_up))]).map(|sample| {
         let (series, value) = sample.rsplit_once(' ').unwrap();
         let (name, labels) = series.split_once('{').unwrap_or((series, "}"));
-        let labels = labels.replace(",pool=\"\"", "");
-        json!({"series": format!("{name}{{job=\"ignfetch\",instance=\"c\",{labels}"), "values": format!("0 {value}+0x60")})
+        let labels = labels.replace(",pool=\"\"", "").replace(",code=\"\"", "");
+        let first = if name.ends_with("_total") { "0" } else { "_" };
+        json!({"series": format!("{name}{{job=\"ignfetch\",instance=\"c\",{labels}"), "values": format!("{first} {value}+0x60")})
     });
     let checks = expected.iter().map(|(minute, alerts)| {
         let firing = alerts
@@ -72,7 +64,7 @@ fn a_healthy_fleet_fires_no_alert_and_a_dead_collector_does() {
         &site,
         false,
         &[(
-            6,
+            7,
             &[r#"alertname="IgnfetchCollectorDown",severity="critical""#],
         )],
     );
@@ -121,7 +113,7 @@ fn no_report_can_add_series_without_bound_or_break_the_format() {
     }
     promtool(&site, &["check", "metrics"], &site.get("/metrics").body);
     let samples = samples(&site);
-    assert!(samples.len() < 260, "{}", samples.len());
+    assert!(samples.len() < 330, "{}", samples.len());
     for sample in [
         r#"ignfetch_machines{state="stuck",pool="_other"} 68"#,
         r#"ignfetch_faulty_machines{state="stuck",code="OTHER"} 100"#,
@@ -132,4 +124,27 @@ fn no_report_can_add_series_without_bound_or_break_the_format() {
             "{sample} is not in {samples:#?}"
         );
     }
+}
+
+#[test]
+fn the_number_of_alerts_is_bounded_and_leaves_no_machine_out() {
+    let site = Site::new();
+    let _collector = site.serve(&[]);
+    for n in 0..90 {
+        let code = ["TCP_REFUSED", "CERT_EXPIRED", "DNS_TIMEOUT"][n % 3];
+        let fault = changed(
+            fault("stuck", code, &format!("pool-{}", n / 3)),
+            json!({"hint": "a \"b\"\n\\"}),
+        );
+        site.send(&report(&n.to_string(), 1, fault));
+    }
+    promtool(&site, &["check", "metrics"], &site.get("/metrics").body);
+    let samples = samples(&site);
+    let problems = samples
+        .iter()
+        .filter(|sample| sample.starts_with("ignfetch_problem_machines"));
+    let counts: Vec<u32> = problems
+        .map(|sample| sample.rsplit(' ').next().unwrap().parse().unwrap())
+        .collect();
+    assert_eq!((counts.len(), counts.iter().sum()), (51, 90));
 }

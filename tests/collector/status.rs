@@ -125,3 +125,26 @@ fn what_is_not_a_collector_is_a_clear_error() {
         "not a list of machines",
     );
 }
+
+#[test]
+fn no_control_character_reaches_the_terminal() {
+    let site = Site::new();
+    let _collector = site.serve(&[]);
+    let text = "a\x1b[2J\x07\x7f\u{9b}\u{202e}\r";
+    let everywhere = json!({"machine": {"id": text, "hostname": text}, "stage": text, "hint": text, "evidence": {text: text}});
+    site.send(&report(
+        text,
+        1,
+        changed(fault("stuck", text, text), everywhere),
+    ));
+    let [table, json] = [&["--wait=1"][..], &["--json"]].map(|options| site.status(options));
+    for shown in [&table.stdout, &table.stderr, &json.stdout] {
+        assert!(
+            shown
+                .bytes()
+                .all(|byte| matches!(byte, b' '..=b'~' | b'\n')),
+            "{shown:?}"
+        );
+    }
+    assert_eq!(json.stdout.parse::<Value>().unwrap()[0]["id"], text);
+}

@@ -121,13 +121,13 @@ fn a_version_1_database_is_read_and_its_old_heartbeats_are_thinned() {
 fn a_file_that_it_must_not_write_is_refused_and_left_alone() {
     let site = Site::new();
     let newer = format!(
-        "{} PRAGMA user_version = 2;",
+        "{} PRAGMA user_version = 3;",
         include_str!("data/version-1.sql")
     );
     for (sql, why) in [
         (
             newer.as_str(),
-            "schema version 2, and this collector knows versions up to 1",
+            "schema version 3, and this collector knows versions up to 2",
         ),
         ("CREATE TABLE recipes (name)", "another program's database"),
     ] {
@@ -175,17 +175,97 @@ fn a_deleted_machine_is_gone_and_makes_room() {
     site.write("token", "secret");
     let _collector = site.serve(&["--max-machines=1", "--admin-token-file=token"]);
     site.send(&report("old/1", 1, json!({})));
-    let delete = || {
-        request(
-            &site.address,
-            "DELETE /v1/machines/old%2F1",
-            "Authorization: Bearer secret\r\n",
-            b"",
-        )
-        .unwrap()
-    };
-    assert_eq!(delete().status, 204);
-    delete().refuses(404, "no machine");
+    assert_eq!(site.delete("old%2F1").status, 204);
+    site.delete("old%2F1").refuses(404, "no machine");
     site.send(&report("new", 1, json!({})));
     assert_eq!(column(&site, "SELECT machine_id FROM reports"), ["new"]);
+}
+
+/// Release 0.1.0 wrote the file. Among its reports are two that are now past a limit, and a failure
+/// that it showed as `ok`.
+#[test]
+fn a_database_of_the_first_release_opens_whole() {
+    let site = Site::new();
+    site.write(DB, include_bytes!("data/release-0.1.0.db"));
+    let reports = || column(&site, "SELECT received_ms || json FROM reports ORDER BY id");
+    let before = reports();
+    let _collector = site.serve(&["--retention", "100y"]);
+    let shown = ["raid", "deep", "long", "installed", "52:54:00:12:34:56"].map(|id| {
+        let page = site.get(&format!("/machine?id={id}")).body;
+        let row = site.get(&format!("/v1/machines?q={id}")).json()[0].take();
+        (
+            row["state"].as_str().unwrap().to_owned(),
+            page.matches("<li ").count(),
+        )
+    });
+    let expected = [
+        ("failed", 2),
+        ("failed", 1),
+        ("ok", 1),
+        ("ok", 3),
+        ("ok", 5),
+    ];
+    assert_eq!(
+        shown,
+        expected.map(|(state, reports)| (state.into(), reports))
+    );
+    assert_eq!((before.len(), reports()), (12, before));
+    let table = site.status(&[]).success().stdout;
+    assert!(table.lines().all(|line| line.len() < 300), "{table}");
+}
+
+#[test]
+fn a_failure_under_a_used_number_is_kept_and_its_repeat_is_not() {
+    let site = Site::new();
+    let mut collector = site.serve(&[]);
+    site.send(&report("m", 1, done("fetch")));
+    site.send(&report("m", 2, done("disks")));
+    let failed = json!({"event": "done", "state": "failed", "stage": "files", "code": "STAGE_FAILED", "uptime_ms": 9000});
+    site.send(&report("m", 1, failed.clone()));
+    site.send(&report("m", 1, changed(failed, json!({"dropped": 1}))));
+    collector.kill();
+    let _collector = site.serve(&[]);
+    let machine = site.machine("m");
+    assert_eq!(machine["state"], "failed");
+    let stages = machine["reports"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|entry| &entry["report"]["stage"]);
+    assert_eq!(stages.collect::<Vec<_>>(), ["fetch", "disks", "files"]);
+}
+
+#[test]
+fn a_silent_machine_is_still_silent_after_a_restart() {
+    let site = Site::new();
+    let mut collector = site.serve(&[]);
+    site.send(&report("m", 1, json!({"heartbeat_s": 2})));
+    let has_listened = "SELECT 'yes' FROM listening, reports WHERE until_ms > received_ms + 6000";
+    wait_until("it has listened in vain", || {
+        !column(&site, has_listened).is_empty()
+    });
+    collector.kill();
+    let _collector = site.serve(&[]);
+    assert_eq!(site.machine("m")["state"], "silent");
+}
+
+#[test]
+fn retention_keeps_an_old_failure_of_a_boot_that_still_reports() {
+    let site = Site::new();
+    let mut collector = site.serve(&[]);
+    site.send(&report("m", 1, json!({"stage": "raid"})));
+    site.send(&report(
+        "m",
+        2,
+        json!({"event": "done", "state": "failed", "stage": "raid"}),
+    ));
+    site.send(&report("m", 3, done("ntp")));
+    collector.kill();
+    database(&site)
+        .execute_batch("UPDATE reports SET received_ms = 1 WHERE seq < 3")
+        .unwrap();
+    let _collector = site.serve(&[]);
+    let kept = || column(&site, "SELECT json ->> 'state' FROM reports ORDER BY id");
+    wait_until("the start is pruned", || kept().len() < 3);
+    assert_eq!(kept(), ["failed", "ok"]);
 }

@@ -10,11 +10,11 @@ use std::time::Duration;
 use anyhow::Context;
 
 use super::table;
-use crate::files::ListFiles;
-use crate::fleet::{Fleet, Row, Rules};
+use crate::files::{ListFiles, decoded};
+use crate::fleet::{Assessment, Fleet, Row, Rules};
 use crate::report::Report;
 use crate::serial::{Decoder, Found};
-use crate::text::{counted, log};
+use crate::text::{counted, escape_controls_in_json, log};
 use crate::time::Millis;
 
 #[derive(clap::Args)]
@@ -55,11 +55,13 @@ pub fn run(options: &Options) -> anyhow::Result<ExitCode> {
             .map(|clock| clock.last)
             .max()
             .unwrap_or(0);
-        let all = reader.fleet.assess(&lists, &rules, end);
+        reader.fleet.set_lists(lists);
+        let mut all = reader.fleet.assess(&rules, end);
+        all.sort_by(Assessment::worst_first);
         let rows = all.iter().map(|one| {
             Row::new(
                 one,
-                one.machine.map_or(end, |machine| machine.current.heard),
+                one.machine.as_ref().map_or(end, |machine| machine.heard),
             )
         });
         table::print(&rows.collect::<Vec<_>>()).context("cannot print the table")?;
@@ -77,7 +79,7 @@ struct LogReader {
     prints_json: bool,
     fleet: Fleet,
     /// A report printed on two consoles is in the log twice.
-    seen: HashSet<(String, i64)>,
+    seen: HashSet<(String, u64)>,
     torn: usize,
     clocks: HashMap<String, Clock>,
 }
@@ -85,13 +87,14 @@ struct LogReader {
 impl LogReader {
     /// The outer error is from writing, the inner from reading.
     fn read(&mut self, path: &Path) -> io::Result<io::Result<()>> {
-        let mut input: Box<dyn Read> = match path.to_str() {
+        let input: Box<dyn Read> = match path.to_str() {
             Some("-") => Box::new(io::stdin()),
             _ => match File::open(path) {
                 Ok(file) => Box::new(file),
                 Err(error) => return Ok(Err(error)),
             },
         };
+        let mut input = decoded(input);
         let mut decoder = Decoder::default();
         let mut buffer = vec![0; 64 * 1024];
         let ended = loop {
@@ -116,18 +119,21 @@ impl LogReader {
                 self.torn += 1;
                 continue;
             };
-            if !self.seen.insert((report.boot_id.clone(), report.seq)) {
+            if !self
+                .seen
+                .insert((report.boot_id.clone(), report.fingerprint()))
+            {
                 continue;
             }
             if self.prints_json {
-                writeln!(io::stdout(), "{json}")?;
+                writeln!(io::stdout(), "{}", escape_controls_in_json(json))?;
             } else {
                 let at = self
                     .clocks
                     .entry(report.machine.id.clone())
                     .or_default()
                     .time_of(&report);
-                self.fleet.record(report, at);
+                self.fleet.record(&report, at);
             }
         }
         Ok(())

@@ -12,8 +12,8 @@ use tokio::signal::unix::{SignalKind, signal};
 
 use crate::files::{ListFiles, tls};
 use crate::fleet::{Rules, SilenceRules};
-use crate::server::{App, Listener, Metrics, TokenFiles, router};
-use crate::store::{History, Limits, Store, Writer};
+use crate::server::{App, Health, Lane, Listener, Metrics, Throttle, TokenFiles, router};
+use crate::store::{History, Limits, SharedFleet, Store, Writer};
 use crate::text::log;
 use crate::time::{self, parse_duration};
 
@@ -47,9 +47,25 @@ pub struct Options {
     /// Reports from further machines get 429
     #[arg(long, value_name = "N", default_value = "50000")]
     max_machines: NonZeroU32,
+    /// Further reports of one machine get 429
+    #[arg(long, value_name = "N", default_value = "300")]
+    max_reports_per_minute: NonZeroU32,
+    /// The page's address, for links in alerts [default: the one that Prometheus scrapes]
+    #[arg(long, value_name = "URL", value_parser = parse_public_url)]
+    public_url: Option<String>,
     /// Further connections get 429
     #[arg(long, value_name = "N", default_value = "2048")]
     max_connections: NonZeroU32,
+}
+
+fn parse_public_url(text: &str) -> anyhow::Result<String> {
+    let url: axum::http::Uri = text.parse()?;
+    let is_web = matches!(url.scheme_str(), Some("http" | "https"));
+    anyhow::ensure!(
+        is_web && !text.contains(['?', '#', '@']),
+        "it must be like https://HOST/PATH"
+    );
+    Ok(format!("{}/", text.trim_end_matches('/')))
 }
 
 fn parse_retention(text: &str) -> anyhow::Result<Duration> {
@@ -60,7 +76,7 @@ fn parse_retention(text: &str) -> anyhow::Result<Duration> {
 
 pub async fn run(options: Options) -> anyhow::Result<ExitCode> {
     let tokens = options.tokens.read()?;
-    let lists = options.lists.follow()?;
+    let (lists, follow_lists) = options.lists.follow()?;
     let identity = options.tls_cert.zip(options.tls_key);
     let tls = identity
         .map(|(chain, key)| tls::acceptor(&chain, &key))
@@ -69,37 +85,51 @@ pub async fn run(options: Options) -> anyhow::Result<ExitCode> {
     let about_db = || format!("cannot use the database {}", options.db.display());
     let store = Store::open(&options.db).with_context(about_db)?;
     let history = History::open(&options.db).with_context(about_db)?;
-    let (fleet, last_report) = store.replay().with_context(about_db)?;
+    let (mut fleet, last_listened) = store.replay().with_context(about_db)?;
+    fleet.set_lists(lists);
+    let fleet = SharedFleet::new(fleet);
 
-    let metrics = Arc::new(Metrics::default());
+    let health = Arc::new(Health::default());
     let max_connections = options.max_connections.get();
-    let listener = Listener::bind(&options.listen, tls, max_connections, metrics.clone()).await?;
+    let listener = Listener::bind(&options.listen, tls, max_connections, health.clone()).await?;
     if !listener.is_loopback() {
         tokens.exposures().for_each(log);
     }
+    follow_lists({
+        let (fleet, health) = (fleet.clone(), health.clone());
+        move |lists: anyhow::Result<_>| {
+            // The old lists are freed only once the fleet is unlocked again.
+            let old = lists.map(|lists| fleet.write().set_lists(lists));
+            health.note_lists(old.err());
+        }
+    });
 
     let max_machines = options.max_machines.get() as usize;
     let limits = Limits {
         machines: max_machines,
         retention: options.retention,
     };
-    let (writer, writer_thread) = Writer::start(store, fleet, lists.clone(), limits);
+    let (writer, writer_thread) = Writer::start(store, fleet.clone(), limits);
     let silence = SilenceRules {
         reboot_grace: options.reboot_grace,
-        away: last_report..time::now(),
-    };
-    let rules = Rules {
-        drift_window: options.drift_window,
-        silence: Some(silence),
+        away: last_listened..time::now(),
+        last_refusal: None,
     };
     let app = App {
-        writer,
         history: history.into(),
-        lists,
-        rules,
+        writer,
+        fleet,
+        rules: Rules {
+            drift_window: options.drift_window,
+            silence: Some(silence),
+        },
         tokens,
-        metrics,
+        health,
+        metrics: Metrics::default(),
+        throttle: Throttle::new(options.max_reports_per_minute),
+        lanes: Lane::all(),
         max_machines,
+        public_url: options.public_url,
     };
 
     let stop = stop_signal()?;

@@ -6,6 +6,7 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use anyhow::anyhow;
+use ignfetch::stage;
 use serde::Deserialize;
 use serde_json::Value;
 use tokio::time::{sleep, timeout};
@@ -13,8 +14,8 @@ use tokio::time::{sleep, timeout};
 use super::client::{Address, Client, RequestError};
 use super::table;
 use crate::fleet::{Row, State};
-use crate::report::{STAGES, stage_rank};
-use crate::text::{counted, log};
+use crate::report::stage_rank;
+use crate::text::{counted, escape_controls_in_json, log};
 use crate::time::parse_duration;
 
 const POLL_INTERVAL: Duration = Duration::from_secs(2);
@@ -43,7 +44,7 @@ pub struct Options {
     #[arg(long, value_name = "N")]
     wait: Option<usize>,
     /// Count a machine as ok only once it has finished this stage
-    #[arg(long, value_name = "STAGE", requires = "wait", value_parser = STAGES)]
+    #[arg(long, value_name = "STAGE", requires = "wait", value_parser = stage::OF_A_BOOT)]
     through: Option<String>,
     /// Also stop waiting when a machine that has reported goes silent
     #[arg(long, requires = "wait")]
@@ -70,6 +71,7 @@ pub async fn run(options: Options) -> anyhow::Result<ExitCode> {
         client,
         began: std::time::Instant::now(),
         seen: None,
+        told: Vec::new(),
     };
     let exit = match options.wait {
         Some(wanted) => {
@@ -106,6 +108,8 @@ struct Watcher<'a> {
     began: std::time::Instant,
     /// The last answer, also as sent, so that `--json` passes on a newer collector's fields.
     seen: Option<(Vec<Row>, Vec<Value>)>,
+    /// The collector's own problems that have been passed on.
+    told: Vec<Value>,
 }
 
 impl Watcher<'_> {
@@ -123,7 +127,24 @@ impl Watcher<'_> {
                 values.push(value);
             }
         }
+        self.tell_of_problems().await;
         Ok(&self.seen.insert((rows, values)).0)
+    }
+
+    /// A table that lacks the machines which are turned away must not pass for whole.
+    async fn tell_of_problems(&mut self) {
+        // An older collector has no such route.
+        let Ok(body) = self.client.get("/v1/problems").await else {
+            return;
+        };
+        for problem in serde_json::from_slice::<Vec<Value>>(&body).unwrap_or_default() {
+            if !self.told.contains(&problem["reason"]) {
+                let words = ["summary", "detail", "hint"]
+                    .map(|key| problem[key].as_str().unwrap_or_default());
+                log(format_args!("{}: {}. {}", words[0], words[1], words[2]));
+                self.told.push(problem["reason"].clone());
+            }
+        }
     }
 
     fn is_recent(&self, row: &Row) -> bool {
@@ -156,7 +177,11 @@ impl Watcher<'_> {
     fn print(&self) -> io::Result<()> {
         match &self.seen {
             Some((_, values)) if self.options.json => {
-                writeln!(io::stdout(), "{}", serde_json::to_string(values)?)
+                writeln!(
+                    io::stdout(),
+                    "{}",
+                    escape_controls_in_json(&serde_json::to_string(values)?)
+                )
             }
             Some((rows, _)) => table::print(rows),
             None => Ok(()),
@@ -170,7 +195,7 @@ impl Options {
         if far_enough.len() >= wanted {
             // A drop-in is `ok` for a moment between its fetch and its next stage.
             let is_settled =
-                |row: &&&Row| row.stage.as_deref() != Some("fetch") || row.for_s >= Some(3);
+                |row: &&&Row| row.stage.as_deref() != Some(stage::FETCH) || row.for_s >= Some(3);
             return (far_enough.iter().filter(is_settled).count() >= wanted)
                 .then_some(ExitCode::SUCCESS);
         }

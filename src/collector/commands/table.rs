@@ -4,10 +4,12 @@ use std::collections::HashMap;
 use std::io::{self, BufWriter, Write};
 
 use crate::fleet::{Row, State};
-use crate::text::{counted, escape_controls, plain};
+use crate::text::{counted, escape_controls, plain, shortened};
 use crate::time::{SECOND, rounded};
 
 const HEADINGS: [&str; 7] = ["MACHINE", "NAME", "POOL", "STATE", "STAGE", "FOR", "DETAIL"];
+/// One long name must not push every line's other columns off the screen.
+const WIDEST_CELL: usize = 80;
 const WIDTH: usize = 80;
 
 pub fn print(worst_first: &[Row]) -> io::Result<()> {
@@ -64,36 +66,46 @@ fn cells(row: &Row) -> [String; HEADINGS.len()] {
     detail.extend(row.flags.iter().map(String::as_str));
     [
         Some(row.id.as_str()),
-        row.hostname.as_deref(),
+        row.hostname
+            .as_deref()
+            .or(row.serial.as_deref().filter(|_| row.key != row.id)),
         row.pool.as_deref(),
         Some(row.state.name()),
         row.stage.as_deref(),
         lasted.as_deref(),
         Some(&detail.join(", ")),
     ]
-    .map(|cell| escape_controls(cell.unwrap_or("-")).into_owned())
+    .map(|cell| shortened(&escape_controls(cell.unwrap_or("-")), WIDEST_CELL).into_owned())
 }
 
 fn write_problems(out: &mut impl Write, rows: &[Row]) -> io::Result<()> {
-    let mut sizes = HashMap::<_, usize>::new();
+    let mut groups = HashMap::<_, Vec<_>>::new();
     for row in rows {
-        *sizes.entry(&row.cause).or_default() += 1;
+        groups.entry(&row.cause).or_default().push(row);
     }
     for row in rows
         .iter()
         .filter(|row| row.code.is_some() || row.hint.is_some())
     {
-        let Some(size) = sizes.remove(&row.cause) else {
+        let Some(group) = groups.remove(&row.cause) else {
             continue;
         };
         writeln!(
             out,
             "\n{}: {}",
-            counted(size, "machine"),
+            counted(group.len(), "machine"),
             escape_controls(&row.cause)
         )?;
         if row.summary != row.cause {
             write_wrapped(out, &format!("{}.", row.summary))?;
+        }
+        let name = row.hostname.as_ref().unwrap_or(&row.id);
+        let differs = |other: &&Row| (&other.code, &other.evidence) != (&row.code, &row.evidence);
+        if row.code.is_some() && group.iter().any(differs) {
+            write_wrapped(
+                out,
+                &format!("The evidence differs between them. This is {name}'s."),
+            )?;
         }
         if row.code.is_some() && !row.evidence.is_empty() {
             let facts = row
@@ -102,9 +114,19 @@ fn write_problems(out: &mut impl Write, rows: &[Row]) -> io::Result<()> {
                 .map(|(key, value)| format!("{key}: {}", plain(value)));
             write_wrapped(out, &facts.collect::<Vec<_>>().join("; "))?;
         }
-        for paragraph in row.findings.values().chain(&row.hint) {
-            write_wrapped(out, paragraph)?;
+        for finding in row.findings.values() {
+            write_wrapped(
+                out,
+                &if group.len() > 1 {
+                    format!("{name}: {finding}")
+                } else {
+                    finding.clone()
+                },
+            )?;
         }
+        row.hint
+            .iter()
+            .try_for_each(|hint| write_wrapped(out, hint))?;
     }
     Ok(())
 }

@@ -1,22 +1,21 @@
 //! The files behind [`Lists`], which may change while the collector runs.
 
-use std::fs;
+use std::collections::HashSet;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 use std::thread;
 use std::time::{Duration, SystemTime};
 
-use anyhow::Context;
-use tokio::sync::watch;
+use anyhow::{Context, ensure};
 
+use super::{expected, read_text, trimmed};
 use crate::fleet::Lists;
-use crate::text::log;
 
 const CHECK_INTERVAL: Duration = Duration::from_secs(1);
 
 #[derive(clap::Args)]
 pub struct ListFiles {
-    /// Machines that should report, one a line: MACs or names, and optionally pool=NAME
+    /// Machines that should report, as a CSV table, or one a line: MACs or names, and optionally pool=NAME
     #[arg(long, value_name = "FILE")]
     expect: Option<PathBuf>,
     /// The cluster's MachineConfigs, from `oc get machineconfigs -o name`
@@ -28,42 +27,94 @@ impl ListFiles {
     pub fn read(&self) -> anyhow::Result<Lists> {
         let mut lists = Lists::default();
         for (path, add) in [
-            (&self.expect, Lists::expect as fn(&mut Lists, &str) -> _),
-            (&self.machine_configs, Lists::set_machine_configs),
+            (&self.expect, expected::read as fn(&str, &mut Lists) -> _),
+            (&self.machine_configs, read_machine_configs),
         ] {
             let Some(path) = path else { continue };
-            let text = fs::read_to_string(path).map_err(anyhow::Error::from);
-            text.and_then(|text| add(&mut lists, &text))
+            read_text(path)
+                .and_then(|text| add(&text, &mut lists))
                 .with_context(|| format!("cannot use {}", path.display()))?;
         }
         Ok(lists)
     }
 
-    /// Reads the files now and whenever they change. A bad edit leaves the lists as they were.
-    pub fn follow(self) -> anyhow::Result<watch::Receiver<Arc<Lists>>> {
+    /// Reads the files now. The second result follows them from then on, and gives `changed` each
+    /// new reading.
+    pub fn follow<F>(self) -> anyhow::Result<(Lists, impl FnOnce(F))>
+    where
+        F: Fn(anyhow::Result<Lists>) + Send + 'static,
+    {
         let mut seen = self.versions();
-        let (sender, receiver) = watch::channel(Arc::new(self.read()?));
-        thread::spawn(move || {
-            loop {
-                thread::sleep(CHECK_INTERVAL);
-                let versions = self.versions();
-                if versions == std::mem::replace(&mut seen, versions) {
-                    continue;
+        let lists = self.read()?;
+        let follow = move |changed: F| {
+            thread::spawn(move || {
+                loop {
+                    thread::sleep(CHECK_INTERVAL);
+                    let versions = self.versions();
+                    if versions != std::mem::replace(&mut seen, versions) {
+                        changed(self.read());
+                    }
                 }
-                match self.read() {
-                    Ok(lists) => drop(sender.send_replace(lists.into())),
-                    Err(error) => log(format_args!("{error:#}; the lists stay as they were")),
-                }
-            }
-        });
-        Ok(receiver)
+            });
+        };
+        Ok((lists, follow))
     }
 
-    fn versions(&self) -> [Option<(SystemTime, u64)>; 2] {
+    fn versions(&self) -> [Option<(SystemTime, u64, u64)>; 2] {
         let version = |path: &Path| {
             let metadata = path.metadata().ok()?;
-            Some((metadata.modified().ok()?, metadata.len()))
+            Some((metadata.modified().ok()?, metadata.len(), metadata.ino()))
         };
         [&self.expect, &self.machine_configs].map(|path| version(path.as_ref()?))
+    }
+}
+
+/// Takes the output of `oc get machineconfigs`, with or without `-o name`.
+fn read_machine_configs(text: &str, lists: &mut Lists) -> anyhow::Result<()> {
+    let mut names = HashSet::new();
+    for (number, line) in (1..).zip(text.lines()) {
+        let line = trimmed(line.split('#').next().unwrap_or_default());
+        let is_document = line.starts_with('{') || line.starts_with("apiVersion:");
+        ensure!(
+            !is_document,
+            "line {number}: this is JSON or YAML; use oc get machineconfigs -o name"
+        );
+        // `-o jsonpath` puts all names on one line.
+        let words = line.split(|c: char| c.is_whitespace() || ",;".contains(c));
+        let found = words.filter_map(|word| trimmed(word).rsplit('/').next());
+        names.extend(found.filter(|name| !name.is_empty()).map(String::from));
+    }
+    // An empty file is what a failed `oc` leaves, and would flag every machine.
+    let has_rendered = names.iter().any(|name| name.starts_with("rendered-"));
+    ensure!(has_rendered, "no line has a rendered MachineConfig's name");
+    lists.machine_configs = Some(names);
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn machine_configs_are_read_as_oc_prints_them_and_a_failed_oc_is_refused() {
+        for text in [
+            "machineconfig.machineconfiguration.openshift.io/rendered-master-a\n",
+            "NAME AGE\nrendered-master-a\u{a0} 5m\n",
+            "00-master rendered-master-a",
+            "\"rendered-master-a\";5m",
+        ] {
+            let mut lists = Lists::default();
+            read_machine_configs(text, &mut lists).unwrap();
+            let lacks = ["rendered-master-a", "rendered-master-b"]
+                .map(|name| lists.lacks_machine_config(name));
+            assert_eq!(lacks, [false, true], "{text}");
+        }
+        for text in [
+            "",
+            "error: You must be logged in",
+            "{\n \"name\": \"rendered-master-a\"",
+        ] {
+            read_machine_configs(text, &mut Lists::default()).unwrap_err();
+        }
     }
 }

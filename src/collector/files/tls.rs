@@ -11,7 +11,8 @@ use rustls::{ClientConfig, RootCertStore, ServerConfig};
 use tokio_rustls::{TlsAcceptor, TlsConnector};
 
 pub fn acceptor(chain: &Path, key: &Path) -> anyhow::Result<TlsAcceptor> {
-    let private_key = PrivateKeyDer::from_pem_file(key)
+    let private_key = read_pem(key)
+        .and_then(|pem| Ok(PrivateKeyDer::from_pem_slice(pem.as_bytes())?))
         .with_context(|| format!("cannot read a PEM private key from {}", key.display()))?;
     let config = ServerConfig::builder_with_provider(provider())
         .with_safe_default_protocol_versions()?
@@ -43,9 +44,20 @@ fn provider() -> Arc<CryptoProvider> {
     rustls::crypto::ring::default_provider().into()
 }
 
+/// Without the indentation that it has when it is copied out of YAML.
+fn read_pem(path: &Path) -> anyhow::Result<String> {
+    let text = super::read_text(path)?;
+    Ok(text
+        .lines()
+        .flat_map(|line| [super::trimmed(line), "\n"])
+        .collect())
+}
+
 fn certificates(path: &Path) -> anyhow::Result<Vec<CertificateDer<'static>>> {
-    let found: Vec<_> = CertificateDer::pem_file_iter(path)
-        .and_then(Iterator::collect)
+    let found: Vec<_> = read_pem(path)
+        .and_then(|pem| {
+            Ok(CertificateDer::pem_slice_iter(pem.as_bytes()).collect::<Result<_, _>>()?)
+        })
         .with_context(|| format!("cannot read certificates from {}", path.display()))?;
     ensure!(
         !found.is_empty(),

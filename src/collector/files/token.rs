@@ -1,6 +1,5 @@
 //! Bearer tokens. They come from files, because a command line is visible to every user.
 
-use std::fs;
 use std::path::Path;
 
 use anyhow::{Context, ensure};
@@ -13,9 +12,9 @@ pub struct Token(String);
 
 impl Token {
     pub fn read(path: &Path) -> anyhow::Result<Self> {
-        let text = fs::read_to_string(path)
+        let text = super::read_text(path)
             .with_context(|| format!("cannot read the token file {}", path.display()))?;
-        let token = text.trim();
+        let token = text.trim_matches(|c: char| c.is_whitespace() || c == '\u{200b}');
         ensure!(
             !token.is_empty() && token.bytes().all(|byte| byte.is_ascii_graphic()),
             "{} must hold one token of printable ASCII, without spaces",
@@ -30,11 +29,13 @@ impl Token {
 
     /// Takes the token as a bearer token or, for browsers, as any user's password.
     pub fn is_in(&self, authorization: &str) -> bool {
-        offered(authorization).is_some_and(|offered| {
-            Sha256::digest(offered)
-                .ct_eq(&Sha256::digest(&self.0))
-                .into()
-        })
+        offered(authorization).is_some_and(|offered| self.is(&offered))
+    }
+
+    pub fn is(&self, offered: &str) -> bool {
+        Sha256::digest(offered)
+            .ct_eq(&Sha256::digest(&self.0))
+            .into()
     }
 }
 

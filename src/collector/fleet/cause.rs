@@ -1,15 +1,15 @@
 //! Gathers machines by what holds them up, so that one dead balancer reads as one problem.
 
 use std::collections::HashMap;
+use std::hash::{Hash, Hasher};
 
-use ignfetch::failure::Code;
-
+use super::status::Fault;
 use super::{Assessment, Flag, State};
-use crate::report::Report;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Cause<'a> {
     NeverReported,
+    Removed,
     WentSilent {
         stage: &'a str,
     },
@@ -17,10 +17,7 @@ pub enum Cause<'a> {
         flag: Flag,
         pool: Option<&'a str>,
     },
-    Fault {
-        code: &'a str,
-        place: Place<'a>,
-    },
+    Fault(ByKey<'a>),
     /// Not well, with no code to say why.
     Unexplained {
         state: &'a str,
@@ -29,74 +26,73 @@ pub enum Cause<'a> {
     Progress(&'static str),
 }
 
-/// As much of where a fault happened as bears on its cause.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-pub struct Place<'a> {
-    server: Option<&'a str>,
-    pool: Option<&'a str>,
-    stage: Option<&'a str>,
-}
+/// Faults with one key are one cause.
+#[derive(Clone, Copy, Debug, Eq)]
+pub struct ByKey<'a>(&'a Fault);
 
-impl<'a> Place<'a> {
-    fn of(code: &str, report: &'a Report) -> Self {
-        let (server, pool) = (report.server(), report.pool.as_deref());
-        let nowhere = Self::default();
-        match code.split('_').next() {
-            Some("NET" | "HOST" | "INTERNAL") => nowhere,
-            Some("STAGE") => Self {
-                stage: Some(&report.stage),
-                ..nowhere
-            },
-            // Below HTTP the server cannot know which pool is wanted.
-            Some("DNS" | "TCP" | "PROXY" | "TLS" | "CERT") => Self { server, ..nowhere },
-            _ => Self {
-                server,
-                pool,
-                ..nowhere
-            },
-        }
+impl PartialEq for ByKey<'_> {
+    fn eq(&self, other: &Self) -> bool {
+        self.0.key == other.0.key
     }
 }
 
-impl<'a> Assessment<'a> {
-    pub fn cause(&self) -> Cause<'a> {
-        let Some(report) = self.latest() else {
-            return Cause::NeverReported;
+impl Hash for ByKey<'_> {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.0.key.hash(state);
+    }
+}
+
+impl Assessment {
+    pub fn cause(&self) -> Cause<'_> {
+        let Some(status) = self.status() else {
+            return if self.was_removed {
+                Cause::Removed
+            } else {
+                Cause::NeverReported
+            };
         };
-        let (state, stage) = (report.state.as_str(), report.stage.as_str());
         let flagged = |flag| Cause::Flagged {
             flag,
-            pool: self.pool,
+            pool: self.pool().filter(|_| flag != Flag::SharedId),
         };
-        match (
-            self.findings.first().map(|finding| finding.flag),
-            report.fault(),
-        ) {
-            // These explain the code or the silence; the other flags only stand beside them.
-            (Some(flag @ (Flag::PoolNeverServed | Flag::RebootLoop)), _) => flagged(flag),
-            _ if self.state == State::Silent => Cause::WentSilent { stage },
-            (_, Some(code)) => Cause::Fault {
-                code,
-                place: Place::of(code, report),
-            },
-            _ if !matches!(self.state, State::Running | State::Ok) => {
-                Cause::Unexplained { state, stage }
+        let fault = self.fault().and_then(|status| status.fault.as_deref());
+        match (self.flags().next(), fault) {
+            // These two explain the code or the silence. Otherwise a flag only stands beside them.
+            (Some(flag @ Flag::PoolNeverServed), _) | (Some(flag @ Flag::RebootLoop), None)
+                if self.state != State::Failed =>
+            {
+                flagged(flag)
             }
+            _ if self.state == State::Silent => Cause::WentSilent {
+                stage: &status.stage,
+            },
+            (_, Some(fault)) => Cause::Fault(ByKey(fault)),
+            _ if !matches!(self.state, State::Running | State::Ok) => Cause::Unexplained {
+                state: &status.state_name,
+                stage: &status.stage,
+            },
             (Some(flag), None) => flagged(flag),
             (None, None) => Cause::Progress(self.progress()),
         }
     }
 
-    pub fn next_step(&self) -> Option<&'a str> {
+    pub fn next_step(&self) -> Option<&str> {
         match self.cause() {
+            Cause::Removed => Some(
+                "If it is retired, take it off the --expect list too. Otherwise it shows again with its next report.",
+            ),
+            Cause::NeverReported | Cause::WentSilent { .. } if self.may_be_unheard => Some(
+                "The collector has been turning reports away, and this machine's may be among them. Mend that first.",
+            ),
             Cause::NeverReported => Some(
-                "Check that it is powered on, that it boots an image with ignfetch.report set, and that it can reach this collector.",
+                "Check that it is powered on, that it boots an image with ignfetch.report set, and that it can reach this collector. If it is retired, take it off the --expect list.",
             ),
             Cause::WentSilent { .. } => Some(
                 "Look at its console. It may be switched off, hung, cut off from this collector, or booted into an image without ignfetch.",
             ),
             Cause::Flagged { flag, .. } => Some(flag.hint()),
-            Cause::Fault { .. } | Cause::Unexplained { .. } => self.latest()?.advice(),
+            Cause::Fault(_) => self.fault()?.hint.as_deref(),
+            Cause::Unexplained { .. } => self.status()?.hint.as_deref(),
             Cause::Progress(_) => None,
         }
     }
@@ -106,76 +102,84 @@ impl Cause<'_> {
     pub fn title(&self) -> String {
         match *self {
             Self::NeverReported => "Expected, but never reported".into(),
+            Self::Removed => "Removed, but still on the list of expected machines".into(),
             Self::WentSilent { stage } => format!("Went silent in stage {stage}"),
             Self::Flagged { flag, .. } => flag.meaning().into(),
-            Self::Fault { code, .. } => Code::from_name(code)
-                .map_or(code, |code| code.meaning())
+            Self::Fault(ByKey(fault)) => fault
+                .known
+                .map_or(&*fault.code, |code| code.meaning())
                 .into(),
             Self::Unexplained { state, stage } => format!("Reports {state} in stage {stage}"),
             Self::Progress(progress) => progress[..1].to_uppercase() + &progress[1..],
         }
     }
 
-    /// The code or flag, and where it applies. Empty where the title says it all.
-    pub fn label(&self) -> String {
-        let (name, place) = match *self {
-            Self::Flagged { flag, pool } => (
-                flag.name(),
-                Place {
-                    pool,
-                    ..Place::default()
-                },
-            ),
-            Self::Fault { code, place } => (code, place),
-            _ => return String::new(),
-        };
-        let parts = [
-            (" at ", place.server),
-            (" for pool ", place.pool),
-            (" in stage ", place.stage),
-        ];
-        let known = parts
-            .into_iter()
-            .filter_map(|(lead, part)| Some([lead, part?]));
-        std::iter::once(name).chain(known.flatten()).collect()
+    /// The code or flag, and where it applies. `None` where the title says it all.
+    pub fn label(&self) -> Option<String> {
+        match *self {
+            Self::Flagged { flag, pool: None } => Some(flag.name().into()),
+            Self::Flagged {
+                flag,
+                pool: Some(pool),
+            } => Some(format!("{} for pool {pool}", flag.name())),
+            Self::Fault(ByKey(fault)) => Some(fault.label.to_string()),
+            _ => None,
+        }
     }
 
     /// Tells this cause from every other, in words.
     pub fn key(&self) -> String {
-        Some(self.label())
-            .filter(|label| !label.is_empty())
-            .unwrap_or_else(|| self.title())
+        match self {
+            Self::Fault(ByKey(fault)) => fault.key.to_string(),
+            _ => self.label().unwrap_or_else(|| self.title()),
+        }
     }
 }
 
-pub struct Group<'s, 'a> {
+pub struct Group<'a> {
     pub cause: Cause<'a>,
-    /// Worst first, and never empty.
-    pub members: Vec<&'s Assessment<'a>>,
+    pub worst: &'a Assessment,
+    /// In no order, since most views show only a few.
+    pub members: Vec<&'a Assessment>,
 }
 
-impl<'s, 'a> Group<'s, 'a> {
-    pub fn worst(&self) -> &'s Assessment<'a> {
-        self.members[0]
+impl<'a> Group<'a> {
+    /// The worst `count` members, in order.
+    pub fn first(&self, count: usize) -> Vec<&'a Assessment> {
+        let mut first = self.members.clone();
+        if count < first.len() {
+            first.select_nth_unstable_by(count, |one, other| one.worst_first(other));
+            first.truncate(count);
+        }
+        first.sort_by(|one, other| one.worst_first(other));
+        first
     }
 }
 
 /// Worst first, and among equals the largest.
-pub fn group<'s, 'a>(
-    worst_first: impl IntoIterator<Item = &'s Assessment<'a>>,
-) -> Vec<Group<'s, 'a>> {
+pub fn group<'a>(machines: impl IntoIterator<Item = &'a Assessment>) -> Vec<Group<'a>> {
     let mut groups = Vec::new();
     let mut positions = HashMap::new();
-    for one in worst_first {
+    for one in machines {
         let position = *positions.entry(one.cause()).or_insert_with_key(|&cause| {
             groups.push(Group {
                 cause,
+                worst: one,
                 members: Vec::new(),
             });
             groups.len() - 1
         });
-        groups[position].members.push(one);
+        let group = &mut groups[position];
+        group.members.push(one);
+        if one.worst_first(group.worst).is_lt() {
+            group.worst = one;
+        }
     }
-    groups.sort_by_key(|group| (group.worst().severity(), usize::MAX - group.members.len()));
+    let rank = |group: &Group| (group.worst.severity(), usize::MAX - group.members.len());
+    groups.sort_by(|one, other| {
+        rank(one)
+            .cmp(&rank(other))
+            .then_with(|| one.worst.worst_first(other.worst))
+    });
     groups
 }

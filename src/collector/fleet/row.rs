@@ -5,12 +5,17 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use super::{Assessment, State};
+use super::{Assessment, State, Status};
 use crate::time::{Millis, SECOND, rfc3339};
 
 #[derive(Serialize, Deserialize)]
 pub struct Row {
     pub id: String,
+    /// Names this machine alone, even where others have its id. Older collectors give none.
+    #[serde(default)]
+    pub key: String,
+    #[serde(default)]
+    pub serial: Option<String>,
     pub state: State,
     pub code: Option<String>,
     pub stage: Option<String>,
@@ -37,42 +42,40 @@ pub struct Row {
 
 impl Row {
     pub fn new(one: &Assessment, now: Millis) -> Self {
-        let report = one.latest();
-        let boot = one.machine.map(|machine| &machine.current);
-        let heard = boot.map(|boot| boot.heard);
-        let warnings = boot.iter().flat_map(|boot| &boot.warnings);
-        let findings = one.findings.iter();
+        let machine = one.machine.as_deref();
+        let shown = one.fault().or(one.status());
+        let heard = machine.map(|machine| machine.heard);
+        let warnings = machine.iter().flat_map(|machine| &machine.warnings);
+        let addresses = machine.iter().flat_map(|machine| machine.addresses());
+        let findings = one.findings().into_iter();
         let seconds_ago = |at: Millis| (now - at).max(0) / SECOND;
         let cause = one.cause();
         Self {
-            id: one.id.into(),
+            id: one.id().into(),
+            key: one.key().into(),
+            serial: machine
+                .and_then(|machine| machine.identity.serial.as_deref())
+                .map(Into::into),
             state: one.state,
             code: one.code().map(Into::into),
-            stage: report.map(|report| report.stage.clone()),
-            pool: one.pool.map(Into::into),
-            flags: findings
-                .clone()
-                .map(|found| found.flag.name().into())
-                .collect(),
+            stage: one.status().map(|status| status.stage.to_string()),
+            pool: one.pool().map(Into::into),
+            flags: one.flags().map(|flag| flag.name().into()).collect(),
             findings: findings
-                .map(|found| (found.flag.name().into(), found.detail.clone()))
+                .map(|(flag, detail)| (flag.name().into(), detail))
                 .collect(),
-            warnings: warnings
-                .filter_map(|warning| warning.code.clone())
-                .collect(),
-            hostname: one.name.map(Into::into),
-            addresses: report
-                .map(|report| report.machine.addresses.clone())
-                .unwrap_or_default(),
+            warnings: warnings.map(ToString::to_string).collect(),
+            hostname: one.hostname().map(Into::into),
+            addresses: addresses.map(Into::into).collect(),
             progress: one.progress().into(),
-            passed: boot.and_then(|boot| boot.passed()).map(Into::into),
+            passed: machine.and_then(|machine| machine.passed).map(Into::into),
             cause: cause.key(),
             summary: cause.title(),
             hint: one.next_step().map(Into::into),
-            url: report.and_then(|report| report.url.clone()),
-            evidence: report
-                .map(|report| report.evidence.clone())
-                .unwrap_or_default(),
+            url: shown
+                .and_then(|status| status.url.as_deref())
+                .map(Into::into),
+            evidence: shown.map(Status::evidence).unwrap_or_default(),
             since: one.since.map(rfc3339),
             for_s: one.since.map(seconds_ago),
             last_heard: heard.map(rfc3339),

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 /// Worst first.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum State {
     Failed,
@@ -38,6 +38,16 @@ impl State {
             Self::Ok => "ok",
             Self::Unknown => "unknown",
         }
+    }
+
+    /// Whether something is known to be wrong.
+    pub fn is_faulty(self) -> bool {
+        self <= Self::Waiting
+    }
+
+    /// Lower is worse. A state that is not known is not `ok`.
+    pub fn severity(self) -> (bool, Self) {
+        (self == Self::Ok, self)
     }
 
     pub fn from_name(name: &str) -> Option<Self> {

@@ -4,59 +4,123 @@ use std::collections::BTreeMap;
 
 use maud::{Markup, html};
 
-use super::filter::{Filter, given};
-use super::{Reported, badge, fact, facts, layout, machine_link, next_step, time_since};
-use crate::fleet::{self, Assessment, Cause, Group, State};
+use super::card::{ROWS_IN_A_TABLE, card};
+use super::parts::{Reported, element_id, table};
+use super::{FRONT_PAGE, Filter, Frame, Refresh};
+use crate::fleet::{self, Assessment, Group, State};
 use crate::text::counted;
-use crate::time::Millis;
+use crate::time::rounded;
 
 const MOST_CARDS: usize = 50;
 const MOST_POOLS: usize = 16;
-/// A card names this many machines; its own page lists them all, a table at a time.
-const NAMES_ON_A_CARD: usize = 8;
-const ROWS_IN_A_TABLE: usize = 250;
 
-pub fn fleet(all: &[Assessment], filter: &Filter, now: Millis) -> String {
-    let groups = fleet::group(filter.apply(all));
-    let headline = headline(all);
-    let is_one_list =
-        given(&filter.cause).is_some() || (groups.len() == 1 && *filter != Filter::default());
+pub fn fleet(all: &[Assessment], filter: &Filter, frame: &Frame) -> String {
+    let is_filtered = *filter != Filter::default();
+    let (mut exact, others): (Vec<_>, Vec<_>) =
+        filter.apply(all).partition(|one| filter.is_exactly(one));
+    // Alone, the exact matches are shown with their causes like any others.
+    let groups = fleet::group(if others.is_empty() {
+        std::mem::take(&mut exact)
+    } else {
+        others
+    });
+    exact.sort_by(|one, other| one.worst_first(other));
+    let headline = match is_filtered {
+        true => headline(&fleet::group(all), frame),
+        false => headline(&groups, frame),
+    };
+    let is_one_list = groups.len() == 1 && is_filtered;
     let content = html! {
-        h1 { (headline) }
+        h1 #headline { (headline) }
         @if all.is_empty() {
-            p.empty { "Boot a machine with " code { "ignfetch.report=URL" } ", where URL is this page's address followed by " code { "v1/reports" } "." }
+            @if frame.problems.is_empty() {
+                p.empty { "Boot a machine with " code { "ignfetch.report=URL" } ", where URL is this page's address followed by " code { "v1/reports" } "." }
+            }
         } @else {
             (state_tiles(all, filter))
-            (pool_chips(all, filter))
+            (pool_chips(all, filter, FRONT_PAGE))
+            @if !exact.is_empty() {
+                section.card.unknown #exact {
+                    div.head { h2 { "Exact match" } }
+                    (table(&exact[..exact.len().min(ROWS_IN_A_TABLE)], frame.now))
+                }
+            }
             @for group in groups.iter().take(MOST_CARDS) {
-                (card(group, filter, is_one_list, now))
+                (card(group, filter, is_one_list, frame))
             }
             @if groups.is_empty() {
-                p.empty { "No machine matches." }
+                (nothing_found(all, filter))
             } @else if groups.len() > MOST_CARDS {
                 p.empty { (counted(groups.len() - MOST_CARDS, "more cause")) ". Narrow the list to see them." }
             }
         }
     };
-    layout(&headline, given(&filter.q).unwrap_or(""), &content, now)
+    frame.around(&headline, filter, Refresh::Always, &content)
 }
 
-fn headline(all: &[Assessment]) -> String {
-    let troubled = all.iter().filter(|one| one.needs_attention());
-    let (machines, causes) = (troubled.clone().count(), fleet::group(troubled).len());
-    let under_way = all.iter().filter(|one| one.state != State::Ok).count();
-    match (machines, under_way) {
-        _ if all.is_empty() => "No machine has reported yet".into(),
-        (0, 0) => format!("All is well: {} ok", counted(all.len(), "machine")),
-        (0, _) => format!(
-            "Nothing is stuck: {under_way} of {} under way",
-            counted(all.len(), "machine")
-        ),
-        _ => format!(
-            "{} on {machines} of {}",
-            counted(causes, "problem"),
-            counted(all.len(), "machine")
-        ),
+/// It counts as the cards do: a problem has all the machines of its card.
+fn headline(groups: &[Group], frame: &Frame) -> String {
+    let size = |test: &dyn Fn(&Group) -> bool| -> usize {
+        groups
+            .iter()
+            .filter(|group| test(group))
+            .map(|group| group.members.len())
+            .sum()
+    };
+    let is_problem = |group: &Group| group.worst.needs_attention();
+    let is_waiting = |group: &Group| !is_problem(group) && group.worst.state == State::Waiting;
+    let problems = counted(
+        groups.iter().filter(|group| is_problem(group)).count(),
+        "problem",
+    );
+    let (all, under_way) = (
+        size(&|_| true),
+        size(&|group| group.worst.state != State::Ok),
+    );
+    let fleet = counted(all, "machine");
+    match (size(&is_problem), size(&is_waiting), frame.problems.first()) {
+        (troubled @ 1.., 0, _) => format!("{problems} on {troubled} of {fleet}"),
+        (troubled @ 1.., waiting, _) => {
+            format!("{problems} on {troubled} of {fleet}, and {waiting} more failing and retrying")
+        }
+        (0, waiting @ 1.., _) => {
+            let since = groups
+                .iter()
+                .filter(|group| is_waiting(group))
+                .filter_map(|group| group.worst.since)
+                .min();
+            let longest = rounded(frame.now - since.unwrap_or(frame.now));
+            format!("{waiting} of {fleet} failing and retrying, for up to {longest}")
+        }
+        (0, 0, Some(_)) => "The collector itself has a problem".into(),
+        _ if all == 0 => "No machine has reported yet".into(),
+        _ if under_way == 0 => format!("All is well: {fleet} ok"),
+        _ => format!("Nothing is stuck: {under_way} of {fleet} under way"),
+    }
+}
+
+fn nothing_found(all: &[Assessment], filter: &Filter) -> Markup {
+    let search_alone = Filter {
+        q: filter.q.clone(),
+        ..Filter::default()
+    };
+    let elsewhere = filter
+        .q
+        .as_ref()
+        .map_or(0, |_| search_alone.apply(all).count());
+    html! {
+        p.empty {
+            @if elsewhere > 0 {
+                "No machine matches within these filters. "
+                a href=(search_alone.link(FRONT_PAGE, |_| ())) { "Show " (counted(elsewhere, "machine")) " outside them" }
+            } @else {
+                @match filter.cause.as_ref().or(filter.code.as_ref()).filter(|_| filter.q.is_none()) {
+                    Some(cause) => { "No machine here has " code { (Reported(cause)) } " any more. They have got past it, have another fault, or were removed. " }
+                    None => "No machine matches. ",
+                }
+                a href=(FRONT_PAGE) { "Show the fleet as it is now" }
+            }
+        }
     }
 }
 
@@ -64,6 +128,7 @@ fn state_tiles(all: &[Assessment], filter: &Filter) -> Markup {
     let any_state = Filter {
         state: None,
         cause: None,
+        code: None,
         ..filter.clone()
     };
     let mut counts = State::ALL.map(|state| (state, 0));
@@ -71,12 +136,12 @@ fn state_tiles(all: &[Assessment], filter: &Filter) -> Markup {
         .apply(all)
         .for_each(|one| counts[one.state as usize].1 += 1);
     html! {
-        nav.states aria-label="Filter by state" {
+        nav.states #states aria-label="Filter by state" {
             @for (state, count) in counts {
                 @if state != State::Unknown || count > 0 {
-                    @let chosen = given(&filter.state) == Some(state.name());
-                    a.tile.(state.name()).none[count == 0] aria-current=[chosen.then_some("true")]
-                        href=(any_state.link(|to| to.state = (!chosen).then(|| state.name().into()))) {
+                    @let chosen = filter.state.as_deref() == Some(state.name());
+                    a.tile.(state.name()).none[count == 0] id={ "tile-" (state.name()) } aria-current=[chosen.then_some("true")]
+                        href=(any_state.link(FRONT_PAGE, |to| to.state = (!chosen).then(|| state.name().into()))) {
                         b { (count) } " " (state.name())
                     }
                 }
@@ -85,110 +150,24 @@ fn state_tiles(all: &[Assessment], filter: &Filter) -> Markup {
     }
 }
 
-fn pool_chips(all: &[Assessment], filter: &Filter) -> Markup {
+pub fn pool_chips(all: &[Assessment], filter: &Filter, page: &str) -> Markup {
     let mut sizes = BTreeMap::<_, usize>::new();
-    for pool in all.iter().filter_map(|one| one.pool) {
+    for pool in all.iter().filter_map(Assessment::pool) {
         *sizes.entry(pool).or_default() += 1;
     }
     let mut pools: Vec<_> = sizes.into_iter().collect();
     pools.sort_by_key(|&(_, size)| usize::MAX - size);
     html! {
-        nav.pools aria-label="Filter by pool" {
+        nav.pools #pools aria-label="Filter by pool" {
             @if !pools.is_empty() { span { "Pool" } }
             @for &(pool, size) in pools.iter().take(MOST_POOLS) {
-                @let chosen = given(&filter.pool) == Some(pool);
-                a.chip aria-current=[chosen.then_some("true")]
-                    href=(filter.link(|to| to.pool = (!chosen).then(|| pool.into()))) {
+                @let chosen = filter.pool.as_deref() == Some(pool);
+                a.chip id=(element_id(("pool", pool))) aria-current=[chosen.then_some("true")]
+                    href=(filter.link(page, |to| to.pool = (!chosen).then(|| pool.into()))) {
                     (Reported(pool)) " " small { (size) }
                 }
             }
-            @if *filter != Filter::default() { a.clear href="./" { "Show everything" } }
-        }
-    }
-}
-
-fn card(group: &Group, filter: &Filter, as_table: bool, now: Millis) -> Markup {
-    let worst = group.worst();
-    let is_flag = matches!(group.cause, Cause::Flagged { .. }) && worst.state > State::Silent;
-    let is_calm = matches!(group.cause, Cause::Progress(_));
-    let oldest = group.members.iter().filter_map(|one| one.since).min();
-    let own_page = filter.link(|to| to.cause = Some(group.cause.key()));
-    html! {
-        section.card.(if is_flag { "flagged" } else { worst.state.name() }).calm[is_calm] {
-            div.head {
-                @if is_flag { span.badge.flagged { "flagged" } } @else { (badge(worst.state)) }
-                h2 { a href=(own_page) { (Reported(&group.cause.title())) } }
-                span.size {
-                    b { (counted(group.members.len(), "machine")) }
-                    @if let Some(since) = oldest.filter(|_| !is_calm && !is_flag) { " · for " (time_since(since, now)) }
-                }
-            }
-            @if !is_calm { (explanation(group)) }
-            @if as_table { (table(group, filter, now)) } @else { (names(group, &own_page)) }
-        }
-    }
-}
-
-/// The evidence is the worst machine's, which stands for the rest.
-fn explanation(group: &Group) -> Markup {
-    let worst = group.worst();
-    let label = group.cause.label();
-    html! {
-        dl.facts {
-            @if !label.is_empty() { div { dt hidden { "cause" } dd.label { (Reported(&label)) } } }
-            @if let Some(report) = worst.latest() && let Some(code) = worst.code() {
-                @if !matches!(group.cause, Cause::Fault { .. }) { (fact("last fault", code)) }
-                (facts(&report.evidence))
-            }
-        }
-        @for finding in &worst.findings {
-            p.finding { (Reported(worst.name.unwrap_or(worst.id))) ": " (Reported(&finding.detail)) }
-        }
-        (next_step(worst.next_step()))
-    }
-}
-
-fn names(group: &Group, own_page: &str) -> Markup {
-    html! {
-        p.names {
-            @for one in group.members.iter().take(NAMES_ON_A_CARD) {
-                a.chip href=(machine_link(one.id)) { (Reported(one.name.unwrap_or(one.id))) }
-            }
-            @if group.members.len() > NAMES_ON_A_CARD {
-                a.more href=(own_page) { "and " (group.members.len() - NAMES_ON_A_CARD) " more" }
-            }
-        }
-    }
-}
-
-fn table(group: &Group, filter: &Filter, now: Millis) -> Markup {
-    let from = filter.from.unwrap_or(0).min(group.members.len());
-    let next = from + ROWS_IN_A_TABLE;
-    html! {
-        div.scroll { table {
-            thead { tr { @for heading in ["Machine", "Name", "Address", "Pool", "State", "Stage", "For", "Flags"] { th { (heading) } } } }
-            tbody { @for one in group.members[from..].iter().take(ROWS_IN_A_TABLE) { (row(one, now)) } }
-        } }
-        p.names {
-            @if from > 0 { a.more href=(filter.link(|to| to.from = from.checked_sub(ROWS_IN_A_TABLE))) { "Previous" } }
-            @if next < group.members.len() { a.more rel="next" href=(filter.link(|to| to.from = Some(next))) { "Next" } }
-        }
-    }
-}
-
-fn row(one: &Assessment, now: Millis) -> Markup {
-    let report = one.latest();
-    let address = report.and_then(|report| report.machine.addresses.first());
-    html! {
-        tr {
-            td { a href=(machine_link(one.id)) { (Reported(one.id)) } }
-            td { (Reported(one.name.unwrap_or(""))) }
-            td { (Reported(address.map_or("", String::as_str))) }
-            td { (Reported(one.pool.unwrap_or(""))) }
-            td { (badge(one.state)) }
-            td { (Reported(report.map_or("", |report| &report.stage))) }
-            td { @if let Some(since) = one.since { (time_since(since, now)) } }
-            td { @for finding in &one.findings { span.badge.flagged title=(finding.detail) { (finding.flag.name()) } " " } }
+            @if *filter != Filter::default() { a.more.aside href=(page) { "Show everything" } }
         }
     }
 }

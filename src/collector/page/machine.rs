@@ -2,102 +2,121 @@
 
 use maud::{Markup, html};
 
-use super::{Filter, Reported, badge, clock_time, fact, facts, layout, next_step, time_since};
-use crate::fleet::{Assessment, Boot, Cause, Machine, State};
+use super::card::ROWS_IN_A_TABLE;
+use super::parts::{
+    Reported, badge, clock_time, element_id, evidence, fact, facts, link_to, next_step, table,
+    time_since,
+};
+use super::{FRONT_PAGE, Filter, Frame, Refresh};
+use crate::fleet::{Assessment, Boot, Cause, Flag, State, Summary};
 use crate::report::Report;
-use crate::store::Stored;
-use crate::time::{Millis, rfc3339, rounded};
+use crate::text::counted;
+use crate::time::{rfc3339, rounded};
 
-pub fn machine(one: &Assessment, timeline: &[(&Boot, Vec<Stored>)], now: Millis) -> String {
-    let name = one.name.unwrap_or(one.id);
+/// The timeline's boots and their reports are newest first.
+pub fn machine(one: &Assessment, timeline: &[(Boot, Vec<Report>)], frame: &Frame) -> String {
+    let latest = timeline.iter().flat_map(|(_, reports)| reports).next();
     let content = html! {
-        h1 { (Reported(name)) }
-        dl.facts.identity {
-            (fact("id", one.id))
-            @if let Some(pool) = one.pool { (fact("pool", pool)) }
-            @if let Some(machine) = one.machine { (identity(machine)) }
+        h1 { (Reported(one.name())) }
+        p.facts.identity {
+            (fact("id", one.id()))
+            @if let Some(pool) = one.pool() { (fact("pool", pool)) }
+            @if let Some(machine) = &one.machine { (identity(machine)) }
+            @if let Some(report) = latest { (facts(&report.machine.other)) }
+            @if let Some(listed) = &one.listed {
+                (fact("expected as", &format!("{} (line {})", listed.names.join(", "), listed.line)))
+            }
         }
-        (standing(one, now))
+        (standing(one, frame))
         @for (boot, reports) in timeline {
             (boot_section(boot, reports))
         }
     };
-    layout(
-        &format!("{name} is {}", one.state.name()),
-        "",
-        &content,
-        now,
-    )
+    let title = format!("{} is {}", one.name(), one.state.name());
+    frame.around(&title, &Filter::default(), Refresh::Always, &content)
 }
 
-pub fn no_such_machine(id: &str, now: Millis) -> String {
+pub fn namesakes(name: &str, machines: &[Assessment], frame: &Frame) -> String {
+    let title = format!("{} go by {name}", counted(machines.len(), "machine"));
+    let shown: Vec<_> = machines.iter().take(ROWS_IN_A_TABLE).collect();
     let content = html! {
-        h1 { "No such machine" }
-        p.empty { "No report from " code { (Reported(id)) } " is stored. " a href="./" { "Show the fleet" } }
+        h1 { (Reported(&title)) }
+        section.card.flagged { (table(&shown, frame.now)) }
     };
-    layout("No such machine", "", &content, now)
+    frame.around(&title, &Filter::default(), Refresh::Always, &content)
 }
 
-fn identity(machine: &Machine) -> Markup {
-    let identity = machine.identity();
-    html! {
-        @for (key, list) in [("addresses", &identity.addresses), ("macs", &identity.macs)] {
-            @if !list.is_empty() { (fact(key, &list.join(", "))) }
-        }
-        @if let Some(serial) = &identity.serial { (fact("serial", serial)) }
-        (facts(&identity.other))
-    }
+fn identity(machine: &Summary) -> Markup {
+    let identity = &machine.identity;
+    let lists = [
+        (
+            "addresses",
+            machine.addresses().collect::<Vec<_>>().join(", "),
+        ),
+        ("macs", identity.macs.join(", ")),
+        ("serial", identity.serial.as_slice().concat()),
+        ("uuid", identity.uuid.as_slice().concat()),
+        ("also known as", machine.former_names.join(", ")),
+    ];
+    html! { @for (key, list) in lists { @if !list.is_empty() { (fact(key, &list)) } } }
 }
 
-fn standing(one: &Assessment, now: Millis) -> Markup {
-    let cause = one.cause();
-    let same_cause = Filter::default().link(|to| to.cause = Some(cause.key()));
+fn standing(one: &Assessment, frame: &Frame) -> Markup {
+    let (cause, now) = (one.cause(), frame.now);
+    let same_cause = Filter::default().link(FRONT_PAGE, |to| to.cause = Some(cause.key()));
     html! {
-        section.card.(one.state.name()) {
+        section.card.(one.state.name()) #standing {
             div.head {
                 (badge(one.state))
                 h2 { a href=(same_cause) title="All machines with this cause" { (Reported(&cause.title())) } }
                 @if let Some(since) = one.since { span.size { "for " (time_since(since, now)) } }
             }
-            dl.facts {
-                @if let Some(report) = one.latest() && let Some(code) = one.code() {
-                    (fact("code", code))
-                    (facts(&report.evidence))
+            p.facts {
+                @if let Some(fault) = one.fault() {
+                    (fact("code", fault.code().unwrap_or_default()))
+                    (fact("stage", &fault.stage))
+                    (evidence(fault))
                 }
+            }
+            p.facts {
                 (fact("progress", one.progress()))
-                @if let Some(machine) = one.machine {
-                    (fact("last heard", &format!("{} ago", rounded(now - machine.current.heard))))
+                @if let Some(machine) = &one.machine {
+                    (fact("last heard", &format!("{} ago", rounded(now - machine.heard))))
                 }
             }
             (next_step(one.next_step()))
-            @for finding in &one.findings {
-                p.finding { span.badge.flagged { (finding.flag.name()) } " " (Reported(&finding.detail)) }
-                @if cause != (Cause::Flagged { flag: finding.flag, pool: one.pool }) {
-                    (next_step(Some(finding.flag.hint())))
+            @for (flag, detail) in one.findings() {
+                p.finding { span.badge.flagged { (flag.name()) } " " (Reported(&detail)) }
+                @if !matches!(cause, Cause::Flagged { flag: own, .. } if own == flag) && !(flag == Flag::RebootLoop && one.fault().is_some()) {
+                    (next_step(Some(flag.hint())))
                 }
+            }
+            @if frame.can_remove && one.machine.is_some() {
+                p.names { a.more.aside href=(link_to("remove", one)) { "Remove this machine…" } }
             }
         }
     }
 }
 
-fn boot_section(boot: &Boot, newest_first: &[Stored]) -> Markup {
+fn boot_section(boot: &Boot, newest_first: &[Report]) -> Markup {
     let started = rfc3339(boot.started).replace('T', " ").replace('Z', " UTC");
     html! {
-        section.boot {
+        section.boot id=(element_id(&boot.id)) {
             h2 {
                 @if boot.live { "Live installer boot" } @else { "Boot" } " at " (started)
-                small { (Reported(boot.id())) }
+                small { (Reported(&boot.id)) }
             }
             ol.timeline {
-                @for report in newest_first.iter().filter_map(|stored| Report::parse(&stored.json).ok()) {
-                    (entry(boot, &report))
+                @for (age, report) in newest_first.iter().enumerate() {
+                    (entry(boot, report, age == 0))
                 }
             }
         }
     }
 }
 
-fn entry(boot: &Boot, report: &Report) -> Markup {
+fn entry(boot: &Boot, report: &Report, is_newest: bool) -> Markup {
+    let at = boot.started + report.uptime();
     let state = State::from_name(&report.state).unwrap_or(State::Unknown);
     let (tone, word) = match report.is_warning() {
         true => ("flagged", "warning"),
@@ -110,8 +129,8 @@ fn entry(boot: &Boot, report: &Report) -> Markup {
         (event, _) => event,
     };
     html! {
-        li.(tone) {
-            span.when { (clock_time(boot.time_of(report))) small { "up " (rounded(report.uptime())) } }
+        li.(tone) id=(element_id((&boot.id, report.fingerprint()))) {
+            span.when { small { (rfc3339(at)[..10]) } " " (clock_time(at)) " " small { "up " (rounded(report.uptime())) } }
             div {
                 p {
                     span.badge.(tone) { (Reported(word)) } " "
@@ -119,12 +138,12 @@ fn entry(boot: &Boot, report: &Report) -> Markup {
                     @if let Some(code) = &report.code { code { (Reported(code)) } " " }
                     (report.meaning().unwrap_or(""))
                 }
-                dl.facts {
+                p.facts {
                     @if let Some(url) = &report.url { (fact("url", url)) }
                     @if let Some(attempt) = report.attempt { (fact("attempt", &attempt.to_string())) }
                     (facts(&report.evidence))
                     // The fetcher's version would repeat on every line of a boot.
-                    (facts(report.other.iter().filter(|(key, _)| *key != "version" || report.seq == boot.latest.seq)))
+                    (facts(report.other.iter().filter(|(key, _)| *key != "version" || is_newest)))
                 }
                 @if let Some(advice) = report.advice().filter(|_| !report.is_heartbeat()) {
                     p.advice { (Reported(advice)) }

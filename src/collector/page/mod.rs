@@ -1,109 +1,136 @@
 //! The HTML pages. `maud` escapes every value, and links are relative, so that a reverse proxy
 //! may serve the collector under any path.
 
+mod card;
 mod filter;
 mod fleet;
 mod machine;
+mod parts;
+mod remove;
+mod rollout;
 
-use maud::{DOCTYPE, Markup, Render, html};
-use serde_json::Value;
+use maud::{DOCTYPE, Markup, html};
+use serde::Serialize;
 
 pub use self::filter::Filter;
 pub use self::fleet::fleet;
-pub use self::machine::{machine, no_such_machine};
-use crate::fleet::State;
-use crate::text::{escape_controls, plain};
-use crate::time::{Millis, rfc3339, rounded};
+pub use self::machine::{machine, namesakes};
+use self::parts::{Reported, clock_time, next_step};
+pub use self::remove::{ask_to_remove, removed};
+pub use self::rollout::rollout;
+use crate::time::Millis;
 
 /// Path, media type and content.
-pub const ASSETS: [(&str, &str, &str); 3] = [
-    ("/page.css", "text/css", include_str!("page.css")),
-    ("/page.js", "text/javascript", include_str!("page.js")),
-    ("/icon.svg", "image/svg+xml", include_str!("icon.svg")),
+pub const ASSETS: [(&str, &str, &str); 4] = [
+    ("/page.css", "text/css", include_str!("assets/page.css")),
+    (
+        "/page.js",
+        "text/javascript",
+        include_str!("assets/page.js"),
+    ),
+    (
+        "/idiomorph.js",
+        "text/javascript",
+        include_str!("assets/idiomorph/idiomorph.min.js"),
+    ),
+    (
+        "/icon.svg",
+        "image/svg+xml",
+        include_str!("assets/icon.svg"),
+    ),
 ];
 
-/// Text that a machine sent.
-struct Reported<'a>(&'a str);
+const FRONT_PAGE: &str = "./";
 
-impl Render for Reported<'_> {
-    fn render_to(&self, buffer: &mut String) {
-        escape_controls(self.0).as_ref().render_to(buffer);
-    }
+/// What every page shows around its own content.
+pub struct Frame {
+    pub now: Millis,
+    pub problems: Vec<Problem>,
+    pub can_remove: bool,
 }
 
-fn layout(title: &str, search: &str, content: &Markup, now: Millis) -> String {
-    let page = html! {
-        (DOCTYPE)
-        html lang="en" {
-            head {
-                meta charset="utf-8";
-                meta name="viewport" content="width=device-width, initial-scale=1";
-                title { (Reported(title)) " · ignfetch" }
-                link rel="icon" href="icon.svg";
-                link rel="stylesheet" href="page.css";
-                script src="page.js" defer {}
-                noscript { meta http-equiv="refresh" content="15"; }
-            }
-            body {
-                header {
-                    a.brand href="./" { img src="icon.svg" alt=""; "ignfetch" }
-                    form action="./" role="search" {
-                        input type="search" name="q" value=(search) aria-label="Find a machine"
-                            placeholder="Find a name, MAC, address or code";
+/// Something that is wrong with the collector itself.
+#[derive(Serialize)]
+pub struct Problem {
+    pub reason: &'static str,
+    pub summary: &'static str,
+    pub detail: String,
+    pub hint: &'static str,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Refresh {
+    Always,
+    /// For a form, and for the answer to one.
+    Never,
+}
+
+impl Frame {
+    fn around(&self, title: &str, filter: &Filter, refresh: Refresh, content: &Markup) -> String {
+        let kept = [
+            ("state", &filter.state),
+            ("code", &filter.code),
+            ("pool", &filter.pool),
+            ("cause", &filter.cause),
+        ];
+        let page = html! {
+            (DOCTYPE)
+            html lang="en" {
+                head {
+                    meta charset="utf-8";
+                    meta name="viewport" content="width=device-width, initial-scale=1";
+                    title { (Reported(title)) " · ignfetch" }
+                    link rel="icon" href="icon.svg";
+                    link rel="stylesheet" href="page.css";
+                    @if refresh == Refresh::Always {
+                        script src="idiomorph.js" defer {}
+                        script src="page.js" defer {}
+                        noscript { meta http-equiv="refresh" content="15"; }
                     }
-                    span #updated { "Updated " (clock_time(now)) " UTC" }
                 }
-                p #stale role="alert" hidden { "The collector does not answer. This page is out of date." }
-                main { (content) }
+                body {
+                    header {
+                        a.brand href=(FRONT_PAGE) { img src="icon.svg" alt=""; "ignfetch" }
+                        a.tab href=(Filter::default().link("rollout", |to| to.pool.clone_from(&filter.pool))) { "Rollout" }
+                        form action=(FRONT_PAGE) role="search" {
+                            input type="search" name="q" value=[&filter.q] aria-label="Find a machine"
+                                placeholder="Find a name, MAC, address or code";
+                            @for (name, value) in kept {
+                                @if let Some(value) = value { input type="hidden" name=(name) value=(value); }
+                            }
+                        }
+                        span #updated { "Updated " (clock_time(self.now)) " UTC" }
+                    }
+                    p #stale role="alert" hidden {}
+                    main {
+                        @for problem in &self.problems {
+                            section.notice.stuck id={ "problem-" (problem.reason) } {
+                                p { b { (problem.summary) ". " } (Reported(&problem.detail)) "." }
+                                (next_step(Some(problem.hint)))
+                            }
+                        }
+                        (content)
+                    }
+                }
             }
-        }
+        };
+        page.into_string()
+    }
+}
+
+/// `why` is worded as the API words it.
+pub fn refusal(why: &str, frame: &Frame) -> String {
+    let mut letters = why.chars();
+    let sentence: String = letters
+        .next()
+        .map(|first| first.to_ascii_uppercase())
+        .into_iter()
+        .chain(letters)
+        .collect();
+    let title = "That did not work";
+    let content = html! {
+        h1 { (title) }
+        p.empty { (Reported(&sentence)) ". " a href=(FRONT_PAGE) { "Show the fleet" } }
     };
-    page.into_string()
-}
-
-fn machine_link(id: &str) -> String {
-    format!(
-        "machine?{}",
-        serde_urlencoded::to_string([("id", id)]).unwrap_or_default()
-    )
-}
-
-fn badge(state: State) -> Markup {
-    html! { span.badge.(state.name()) { (state.name()) } }
-}
-
-fn clock_time(at: Millis) -> Markup {
-    let stamp = rfc3339(at);
-    html! { time datetime=(stamp) title=(stamp) { (stamp[11..19]) } }
-}
-
-fn time_since(at: Millis, now: Millis) -> Markup {
-    let stamp = rfc3339(at);
-    html! { time datetime=(stamp) title={ "since " (stamp) } { (rounded(now - at)) } }
-}
-
-fn facts<'a>(facts: impl IntoIterator<Item = (&'a String, &'a Value)>) -> Markup {
-    html! {
-        @for (key, value) in facts {
-            (fact(key, &plain(value)))
-        }
-    }
-}
-
-fn fact(key: &str, value: &str) -> Markup {
-    html! { div { dt { (Reported(key)) } dd { (Reported(value)) } } }
-}
-
-/// Advice marks commands with backticks.
-fn next_step(advice: Option<&str>) -> Markup {
-    html! {
-        @if let Some(advice) = advice {
-            p.next {
-                strong { "Next step " }
-                @for (index, part) in advice.split('`').enumerate() {
-                    @if index % 2 == 1 { code { (Reported(part)) } } @else { (Reported(part)) }
-                }
-            }
-        }
-    }
+    frame.around(title, &Filter::default(), Refresh::Never, &content)
 }

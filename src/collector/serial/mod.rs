@@ -1,6 +1,6 @@
 //! Finds the `@ignfetch CRC JSON` lines in a console log, in bounded memory.
 //!
-//! Bytes go in and reports come out. This module needs only `std` and `crc32fast`, so that a fuzz
+//! Bytes go in and reports come out. This module needs nothing else of the collector, so that a fuzz
 //! target can include it by path.
 
 mod lines;
@@ -12,7 +12,7 @@ mod tests;
 use self::lines::Lines;
 use self::mend::{Effort, Position};
 
-const MARKER: &[u8] = b"@ignfetch ";
+const MARKER: &[u8] = ignfetch::failure::MARK.as_bytes();
 /// How many lines one report may be spread over, counting what came between its pieces.
 const WINDOW: usize = 96;
 

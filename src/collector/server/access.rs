@@ -1,4 +1,4 @@
-//! Who may do what. The write token is on every machine, so it opens nothing but the letter box.
+//! Who may do what. The write token is on every machine, so it allows nothing but sending reports.
 
 use std::path::PathBuf;
 
@@ -58,12 +58,29 @@ impl Tokens {
     }
 
     pub fn allow_admin(&self, headers: &HeaderMap) -> Result<(), Refusal> {
+        require(self.admin()?, "admin", headers)
+    }
+
+    /// For a form. A browser adds a saved password to another site's request too, so only a token
+    /// that was typed into the form counts.
+    pub fn allow_admin_form(&self, typed: &str, headers: &HeaderMap) -> Result<(), Refusal> {
+        let token = self.admin()?;
+        let is_foreign = headers
+            .get("sec-fetch-site")
+            .is_some_and(|site| site != "same-origin");
+        let why = match () {
+            () if is_foreign => "this form was sent from another site",
+            () if !token.is(typed.trim()) => "that is not the admin token",
+            () => return Ok(()),
+        };
+        Err(Refusal::new(StatusCode::FORBIDDEN, why))
+    }
+
+    pub fn admin(&self) -> Result<&Token, Refusal> {
         let why = "deleting is off: start the collector with --admin-token-file";
-        let token = self
-            .admin
+        self.admin
             .as_ref()
-            .ok_or_else(|| Refusal::new(StatusCode::FORBIDDEN, why))?;
-        require(token, "admin", headers)
+            .ok_or_else(|| Refusal::new(StatusCode::FORBIDDEN, why))
     }
 
     /// What to warn of when the network can reach the collector.

@@ -1,24 +1,30 @@
 # Alert rules for ignfetch-collector. They expect its scrape job to be named ignfetch.
+# Each description and link is looked up in ignfetch_advice_info.
 groups:
   - name: ignfetch
     rules:
+      # These two wait by looking back, and not with `for`, which a fault whose code keeps changing would never outlast.
       - alert: IgnfetchMachinesStuck
-        expr: ignfetch_machines{state=~"stuck|failed"} > 0
-        for: 1m
+        expr: >-
+          ignfetch_problem_machines{state=~"stuck|failed"}
+          and ignoring (code, pool) ignfetch_problem_machines offset 1m
         labels:
           severity: critical
         annotations:
-          summary: '{{ $value }} {{ $labels.state }} in provisioning{{ with $labels.pool }}, in pool {{ . }}{{ end }}'
-          description: These machines need a person. The page at {{ $labels.instance }} has the cause and the next step.
+          summary: '{{ $value }} {{ $labels.state }} in provisioning{{ with $labels.pool }}, in pool {{ . }}{{ end }}{{ with $labels.code }}: {{ . }}{{ end }}'
+          description: '{{ with printf "ignfetch_advice_info{job=%q,instance=%q,state=%q,code=%q,pool=%q}" $labels.job $labels.instance $labels.state $labels.code $labels.pool | query }}{{ . | first | label "summary" }}. {{ . | first | label "next_step" }}{{ end }}'
+          link: '{{ with printf "ignfetch_advice_info{job=%q,instance=%q,state=%q,code=%q,pool=%q}" $labels.job $labels.instance $labels.state $labels.code $labels.pool | query }}{{ . | first | label "link" }}{{ end }}'
 
       - alert: IgnfetchMachinesSilent
-        expr: sum without (state, pool) (ignfetch_machines{state="silent"}) - ignfetch_missing_machines > 0
-        for: 2m
+        expr: >-
+          ignfetch_problem_machines{state="silent"}
+          and ignoring (code, pool) ignfetch_problem_machines offset 2m
         labels:
           severity: critical
         annotations:
-          summary: '{{ $value }} went silent in provisioning'
-          description: Look at their consoles. The page at {{ $labels.instance }} has their last reports.
+          summary: '{{ $value }} went silent in provisioning{{ with $labels.pool }}, in pool {{ . }}{{ end }}{{ with $labels.code }}, after {{ . }}{{ end }}'
+          description: '{{ with printf "ignfetch_advice_info{job=%q,instance=%q,state=%q,code=%q,pool=%q}" $labels.job $labels.instance $labels.state $labels.code $labels.pool | query }}{{ . | first | label "summary" }}. {{ . | first | label "next_step" }}{{ end }}'
+          link: '{{ with printf "ignfetch_advice_info{job=%q,instance=%q,state=%q,code=%q,pool=%q}" $labels.job $labels.instance $labels.state $labels.code $labels.pool | query }}{{ . | first | label "link" }}{{ end }}'
 
       # Machines on the list are missing until they are switched on, so this one waits.
       - alert: IgnfetchMachinesMissing
@@ -28,7 +34,8 @@ groups:
           severity: critical
         annotations:
           summary: '{{ $value }} expected but never reported'
-          description: Check their power and boot settings. The page at {{ $labels.instance }} names them.
+          description: '{{ with printf "ignfetch_advice_info{job=%q,instance=%q,state=%q}" $labels.job $labels.instance "missing" | query }}{{ . | first | label "summary" }}. {{ . | first | label "next_step" }}{{ end }}'
+          link: '{{ with printf "ignfetch_advice_info{job=%q,instance=%q,state=%q}" $labels.job $labels.instance "missing" | query }}{{ . | first | label "link" }}{{ end }}'
 
       - alert: IgnfetchMachinesFlagged
         expr: ignfetch_flagged_machines > 0
@@ -37,7 +44,8 @@ groups:
           severity: warning
         annotations:
           summary: '{{ $value }} flagged {{ $labels.flag }}'
-          description: The page at {{ $labels.instance }} says what was seen.
+          description: '{{ with printf "ignfetch_advice_info{job=%q,instance=%q,flag=%q}" $labels.job $labels.instance $labels.flag | query }}{{ . | first | label "summary" }}. {{ . | first | label "next_step" }}{{ end }}'
+          link: '{{ with printf "ignfetch_advice_info{job=%q,instance=%q,flag=%q}" $labels.job $labels.instance $labels.flag | query }}{{ . | first | label "link" }}{{ end }}'
 
       - alert: IgnfetchReportsRejected
         expr: increase(ignfetch_reports_rejected_total[10m]) > 0
@@ -46,7 +54,16 @@ groups:
           severity: warning
         annotations:
           summary: 'The collector turns reports away: {{ $labels.reason }}'
-          description: A stuck machine may be missing from the page at {{ $labels.instance }}.
+          description: '{{ with printf "ignfetch_advice_info{job=%q,instance=%q,reason=%q}" $labels.job $labels.instance $labels.reason | query }}{{ . | first | label "summary" }}. {{ . | first | label "next_step" }}{{ end }}'
+          link: '{{ with printf "ignfetch_advice_info{job=%q,instance=%q,reason=%q}" $labels.job $labels.instance $labels.reason | query }}{{ . | first | label "link" }}{{ end }}'
+
+      - alert: IgnfetchCollectorDiskFull
+        expr: increase(ignfetch_reports_evicted_total[1h]) > 0
+        labels:
+          severity: warning
+        annotations:
+          summary: The collector deletes old reports to make room
+          description: Give the database at {{ $labels.instance }} more room, or shorten --retention.
 
       - alert: IgnfetchCollectorDown
         expr: up{job="ignfetch"} == 0 or absent(up{job="ignfetch"})

@@ -1,14 +1,21 @@
 //! The state behind the routes.
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
-use tokio::sync::watch;
+use axum::http::StatusCode;
+use tokio::sync::Semaphore;
 
 use super::access::Tokens;
+use super::health::{Health, MEMORY};
+use super::listener::Peer;
 use super::metrics::Metrics;
 use super::refusal::Refusal;
-use crate::fleet::{Assessment, Boot, Lists, Rules};
-use crate::store::{Heartbeats, History, Stored, Writer};
+use super::throttle::Throttle;
+use crate::fleet::{Assessment, Boot, Rules};
+use crate::page::Problem;
+use crate::report::Report;
+use crate::store::{Heartbeats, History, SharedFleet, Stored, Writer};
+use crate::text::counted;
 use crate::time::{self, Millis};
 
 /// What every request shares.
@@ -16,40 +23,112 @@ pub struct App {
     /// Dropped first, because only the last connection to close can fold the log into the database.
     pub history: Mutex<History>,
     pub writer: Writer,
-    pub lists: watch::Receiver<Arc<Lists>>,
+    pub fleet: SharedFleet,
     pub rules: Rules,
     pub tokens: Tokens,
-    pub metrics: Arc<Metrics>,
+    pub health: Arc<Health>,
+    pub metrics: Metrics,
+    pub throttle: Throttle,
+    pub lanes: Lanes,
     pub max_machines: usize,
+    /// Ends in `/`.
+    pub public_url: Option<String>,
 }
 
+/// Each serves one request at a time, so a crowd of one kind holds up neither another nor reports.
+#[derive(Clone, Copy)]
+pub enum Lane {
+    Pages,
+    Api,
+    Metrics,
+    OneMachine,
+}
+
+type Lanes = [Arc<Semaphore>; 4];
+
+impl Lane {
+    pub fn all() -> Lanes {
+        std::array::from_fn(|_| Semaphore::new(1).into())
+    }
+}
+
+/// A boot with its reports, newest first.
+type Timeline = Vec<(Boot, Vec<(Report, Stored)>)>;
+
 impl App {
-    /// Assesses the fleet as it is now, away from the thread that takes reports.
+    /// Runs `show` away from the thread that takes reports, unless its reader has left meanwhile.
     pub async fn view<T: Send + 'static>(
-        self: Arc<Self>,
-        show: impl FnOnce(&Self, &[Assessment], Millis) -> Result<T, Refusal> + Send + 'static,
+        self: &Arc<Self>,
+        lane: Lane,
+        peer: &Peer,
+        show: impl FnOnce(&Self, Millis) -> Result<T, Refusal> + Send + 'static,
     ) -> Result<T, Refusal> {
+        let lane = self.lanes[lane as usize].clone();
+        let had_to_wait = lane.available_permits() == 0;
+        let turn = lane.acquire_owned().await.expect("lanes are never closed");
+        if had_to_wait && peer.has_hung_up() {
+            return Err(Refusal::new(
+                StatusCode::REQUEST_TIMEOUT,
+                "the connection was closed while the request waited",
+            ));
+        }
+        let app = self.clone();
         let shown = tokio::task::spawn_blocking(move || {
-            let (fleet, lists, now) = (
-                self.writer.fleet(),
-                self.lists.borrow().clone(),
-                time::now(),
-            );
-            show(&self, &fleet.assess(&lists, &self.rules, now), now)
+            let _turn = turn;
+            show(&app, time::now())
         });
-        shown.await.map_err(anyhow::Error::from)?
+        shown.await.expect("a panic ends the program")
     }
 
-    /// The machine's boots with their reports, all newest first.
-    pub fn timeline<'a>(
-        &self,
-        one: &Assessment<'a>,
-        heartbeats: Heartbeats,
-    ) -> anyhow::Result<Vec<(&'a Boot, Vec<Stored>)>> {
-        let history = self.history.lock().unwrap_or_else(PoisonError::into_inner);
-        let boots = one.machine.into_iter().flat_map(|machine| machine.boots());
-        boots
-            .map(|boot| Ok((boot, history.of_boot(boot.id(), heartbeats)?)))
-            .collect()
+    /// In no order.
+    pub fn assess(&self, now: Millis) -> Vec<Assessment> {
+        let rules = self.rules(now);
+        self.fleet.read().assess(&rules, now)
+    }
+
+    /// Worst first.
+    pub fn find(&self, name: &str, now: Millis) -> Vec<Assessment> {
+        let rules = self.rules(now);
+        self.fleet.read().find(name, &rules, now)
+    }
+
+    fn rules(&self, now: Millis) -> Rules {
+        let mut rules = self.rules.clone();
+        if let Some(silence) = &mut rules.silence {
+            silence.last_refusal = self.health.last_refusal(now);
+        }
+        rules
+    }
+
+    /// Newest first.
+    pub fn timeline(&self, one: &Assessment, heartbeats: Heartbeats) -> anyhow::Result<Timeline> {
+        let boots = one
+            .machine
+            .as_ref()
+            .map(|machine| self.fleet.read().boots_beside(&machine.boot_id));
+        let history = self.history.lock().expect("a panic ends the program");
+        let with_reports = |boot| {
+            history
+                .of_boot(&boot, heartbeats)
+                .map(|reports| (boot, reports))
+        };
+        boots.into_iter().flatten().map(with_reports).collect()
+    }
+
+    /// Gravest first.
+    pub fn problems(&self, now: Millis) -> Vec<Problem> {
+        let mut problems = self.health.problems(now);
+        let (evicted, last) = self.writer.evictions();
+        // The disk stays nearly full, though room is made only now and then.
+        problems.extend((now - last < 12 * MEMORY).then(|| Problem {
+            reason: "evicted",
+            summary: "The database's disk is full",
+            detail: format!(
+                "{} had to make room for new ones",
+                counted(evicted, "old report")
+            ),
+            hint: "Give the database more room, or shorten `--retention`.",
+        }));
+        problems
     }
 }

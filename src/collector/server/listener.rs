@@ -1,6 +1,8 @@
 //! Accepts connections, within limits on their number and on how long each may take.
 
-use std::net::SocketAddr;
+use std::io;
+use std::net::{IpAddr, SocketAddr};
+use std::os::fd::{AsFd, OwnedFd};
 use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
@@ -9,8 +11,10 @@ use anyhow::Context;
 use axum::Router;
 use axum::body::Bytes;
 use hyper::server::conn::http1;
+use hyper::service::{Service, service_fn};
 use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::service::TowerToHyperService;
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::{TcpListener, TcpSocket, TcpStream, lookup_host};
@@ -19,7 +23,7 @@ use tokio::task::JoinSet;
 use tokio::time::{sleep, timeout};
 use tokio_rustls::TlsAcceptor;
 
-use super::metrics::{Metrics, Rejection};
+use super::health::{Health, Rejection};
 use super::refusal::Refusal;
 use crate::text::log;
 
@@ -37,7 +41,7 @@ pub struct Listener {
     address: SocketAddr,
     tls: Option<TlsAcceptor>,
     max_connections: usize,
-    metrics: Arc<Metrics>,
+    health: Arc<Health>,
 }
 
 impl Listener {
@@ -45,7 +49,7 @@ impl Listener {
         listen: &str,
         tls: Option<TlsAcceptor>,
         max_connections: u32,
-        metrics: Arc<Metrics>,
+        health: Arc<Health>,
     ) -> anyhow::Result<Self> {
         let socket = listen_on(listen)
             .await
@@ -64,7 +68,7 @@ impl Listener {
             socket,
             tls,
             max_connections: max_connections as usize,
-            metrics,
+            health,
         })
     }
 
@@ -120,14 +124,14 @@ impl Listener {
     }
 
     fn turn_away(&self) -> Router {
-        let (metrics, limit) = (self.metrics.clone(), self.max_connections);
+        let (health, limit) = (self.health.clone(), self.max_connections);
         // Closing with the body unread would reset the connection and lose the answer.
         Router::new()
             .fallback(move |_body: Bytes| async move {
-                metrics.reject(Rejection::Connections);
-                Refusal::for_now(format!(
-                    "the limit of {limit} connections is reached (--max-connections)"
-                ))
+                let why =
+                    format!("the limit of {limit} connections is reached (--max-connections)");
+                health.reject(Rejection::Connections, why.clone());
+                Refusal::for_now(why)
             })
             .layer(axum::extract::DefaultBodyLimit::max(crate::report::LARGEST))
     }
@@ -152,6 +156,31 @@ async fn listen_on(listen: &str) -> anyhow::Result<TcpListener> {
     Ok(socket.listen(BACKLOG)?)
 }
 
+/// The other end of a request's connection.
+#[derive(Clone)]
+pub struct Peer {
+    pub address: IpAddr,
+    pub uses_tls: bool,
+    socket: Arc<OwnedFd>,
+}
+
+impl Peer {
+    fn of(stream: &TcpStream, uses_tls: bool) -> io::Result<Self> {
+        Ok(Self {
+            address: stream.peer_addr()?.ip().to_canonical(),
+            uses_tls,
+            socket: stream.as_fd().try_clone_to_owned()?.into(),
+        })
+    }
+
+    /// The server does not watch for this itself, because a sender may close its half and still
+    /// wait for the answer.
+    pub fn has_hung_up(&self) -> bool {
+        let mut watched = [PollFd::new(&self.socket, PollFlags::RDHUP)];
+        poll(&mut watched, Some(&Timespec::default())).is_ok_and(|ready| ready > 0)
+    }
+}
+
 struct Connection {
     router: Router,
     keep_alive: bool,
@@ -160,15 +189,23 @@ struct Connection {
 
 impl Connection {
     async fn run(self, stream: TcpStream, tls: Option<TlsAcceptor>) {
+        let Ok(peer) = Peer::of(&stream, tls.is_some()) else {
+            return;
+        };
         let Some(tls) = tls else {
-            return self.speak_http(stream).await;
+            return self.speak_http(stream, peer).await;
         };
         if let Ok(Ok(stream)) = timeout(PATIENCE, tls.accept(stream)).await {
-            self.speak_http(stream).await;
+            self.speak_http(stream, peer).await;
         }
     }
 
-    async fn speak_http(mut self, stream: impl AsyncRead + AsyncWrite + Unpin) {
+    async fn speak_http(mut self, stream: impl AsyncRead + AsyncWrite + Unpin, peer: Peer) {
+        let router = TowerToHyperService::new(self.router);
+        let service = service_fn(move |mut request| {
+            request.extensions_mut().insert(peer.clone());
+            router.call(request)
+        });
         let mut exchange = pin!(
             http1::Builder::new()
                 .timer(TokioTimer::new())
@@ -176,7 +213,7 @@ impl Connection {
                 .max_header_size(LARGEST_HEAD)
                 .keep_alive(self.keep_alive)
                 .half_close(true)
-                .serve_connection(TokioIo::new(stream), TowerToHyperService::new(self.router))
+                .serve_connection(TokioIo::new(stream), service)
         );
         tokio::select! {
             _ = &mut exchange => return,

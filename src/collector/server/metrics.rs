@@ -1,43 +1,31 @@
 //! Prometheus metrics. Whatever machines report, the number of series stays bounded.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::fmt::Write;
+use std::sync::Mutex;
 use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
-use std::sync::{Mutex, PoisonError};
 
 use ignfetch::failure::Code;
 
+use super::app::App;
+use super::health::Rejection;
 use crate::fleet::{Assessment, Flag, State};
+use crate::page::Filter;
+use crate::text::{escape_controls, shortened};
 use crate::time::{Millis, SECOND};
 
 const POOL_LABELS: usize = 32;
 /// No pool has this name, because Kubernetes allows no underscore in one.
 const OTHER_POOLS: &str = "_other";
-
-#[derive(Clone, Copy)]
-pub enum Rejection {
-    Invalid,
-    Token,
-    Machines,
-    Connections,
-    Busy,
-    Storage,
-}
-
-/// In the order of [`Rejection`].
-const REASONS: [&str; 6] = [
-    "invalid",
-    "token",
-    "machines",
-    "connections",
-    "busy",
-    "storage",
-];
+const OTHER_CODES: &str = "OTHER";
+/// Each is an alert. The smallest beyond these become one for each state.
+const MOST_PROBLEMS: usize = 50;
+const LONGEST_ADVICE: usize = 400;
 
 #[derive(Default)]
 pub struct Metrics {
     stored: AtomicI64,
     repeats: AtomicI64,
-    rejected: [AtomicI64; REASONS.len()],
     /// The first pools seen keep their labels, so that series do not come and go.
     pools: Mutex<BTreeSet<String>>,
 }
@@ -50,97 +38,82 @@ impl Metrics {
     pub fn count_repeat(&self) {
         self.repeats.fetch_add(1, Relaxed);
     }
+}
 
-    pub fn reject(&self, why: Rejection) {
-        self.rejected[why as usize].fetch_add(1, Relaxed);
-    }
+/// Machines with one state, code and pool.
+struct Problem<'a> {
+    count: i64,
+    one: &'a Assessment,
+    is_advice_shared: bool,
+}
 
-    pub fn render(&self, all: &[Assessment], max_machines: usize, now: Millis) -> String {
-        let count =
-            |test: &dyn Fn(&Assessment) -> bool| all.iter().filter(|one| test(one)).count() as i64;
-        let alone = |value| vec![(String::new(), value)];
-        let flagged = Flag::ALL.map(|flag| {
-            let has_flag = |one: &Assessment| one.findings.iter().any(|found| found.flag == flag);
-            (format!("{{flag=\"{}\"}}", flag.name()), count(&has_flag))
-        });
-        let rejected = REASONS.iter().zip(&self.rejected);
-        let rejected = rejected
-            .map(|(reason, count)| (format!("{{reason=\"{reason}\"}}"), count.load(Relaxed)));
-        let stuck_since = all
-            .iter()
-            .filter(|one| one.state == State::Stuck)
-            .filter_map(|one| one.since);
-        let longest_stuck = (now - stuck_since.fold(now, Millis::min)) / SECOND;
-        [
-            family(
-                "machines",
-                "Machines by state and pool.",
-                self.by_state_and_pool(all),
-            ),
-            family(
-                "faulty_machines",
-                "Machines by state and failure code.",
-                by_state_and_code(all),
-            ),
-            family(
-                "flagged_machines",
-                "Machines with each flag.",
-                flagged.into(),
-            ),
-            family(
-                "missing_machines",
-                "Expected machines that never reported.",
-                alone(count(&|one| one.machine.is_none())),
-            ),
-            family(
-                "longest_stuck_seconds",
-                "The age of the oldest fault of a stuck machine.",
-                alone(longest_stuck),
-            ),
-            family(
-                "machines_limit",
-                "The most machines that may report.",
-                alone(max_machines as i64),
-            ),
-            family(
-                "reports_stored_total",
-                "Reports stored.",
-                alone(self.stored.load(Relaxed)),
-            ),
-            family(
-                "reports_repeated_total",
-                "Reports that were stored already.",
-                alone(self.repeats.load(Relaxed)),
-            ),
-            family(
-                "reports_rejected_total",
-                "Reports turned away, by reason.",
-                rejected.collect(),
-            ),
-        ]
-        .concat()
-    }
+/// A state, and the labels of a code and a pool.
+type Problems<'a> = BTreeMap<(State, &'a str, &'a str), Problem<'a>>;
 
-    fn by_state_and_pool(&self, all: &[Assessment]) -> Samples {
-        let mut pools = self.pools.lock().unwrap_or_else(PoisonError::into_inner);
-        let mut counts = BTreeMap::<_, i64>::new();
+#[derive(Default)]
+struct Counts<'a> {
+    by_pool: BTreeMap<(State, &'a str), i64>,
+    by_code: BTreeMap<(State, &'a str), i64>,
+    flagged: [i64; Flag::ALL.len()],
+    missing: Option<Problem<'a>>,
+    stuck_since: Option<Millis>,
+    problems: Problems<'a>,
+}
+
+impl<'a> Counts<'a> {
+    fn of(all: &'a [Assessment], pools: &mut BTreeSet<String>) -> Self {
+        let mut counts = Self::default();
         for one in all {
-            let pool = one.pool.map_or("", |pool| pool_label(&mut pools, pool));
-            *counts.entry((one.state, pool)).or_default() += 1;
+            let pool = one.pool().map_or("", |pool| pool_label(pools, pool));
+            *counts.by_pool.entry((one.state, pool)).or_default() += 1;
+            let fault = one.fault().and_then(|status| status.fault.as_ref());
+            let code = fault.map(|fault| fault.known.map_or(OTHER_CODES, Code::name));
+            if let Some(code) = code {
+                *counts.by_code.entry((one.state, code)).or_default() += 1;
+            }
+            one.flags()
+                .for_each(|flag| counts.flagged[flag as usize] += 1);
+            if one.state == State::Stuck {
+                counts.stuck_since = counts.stuck_since.into_iter().chain(one.since).min();
+            }
+            let first = Problem {
+                count: 0,
+                one,
+                is_advice_shared: true,
+            };
+            let problem = match one.machine {
+                None => counts.missing.get_or_insert(first),
+                Some(_) if one.state > State::Silent => continue,
+                Some(_) => counts
+                    .problems
+                    .entry((one.state, code.unwrap_or(""), pool))
+                    .or_insert(first),
+            };
+            problem.count += 1;
+            problem.is_advice_shared &= one.next_step() == problem.one.next_step();
         }
-        let labels = pools.iter().map(String::as_str).chain(["", OTHER_POOLS]);
-        let series = labels.flat_map(|pool| State::ALL.map(|state| (state, pool)));
-        series
-            .map(|key @ (state, pool)| {
-                let labels = format!("{{state=\"{}\",pool=\"{pool}\"}}", state.name());
-                (labels, counts.get(&key).copied().unwrap_or(0))
-            })
-            .collect()
+        counts.problems = bounded(std::mem::take(&mut counts.problems));
+        counts
     }
 }
 
-/// Labels in braces, and a value.
-type Samples = Vec<(String, i64)>;
+fn bounded(problems: Problems) -> Problems {
+    let mut largest_first: Vec<_> = problems.into_iter().collect();
+    largest_first.sort_by_key(|(_, problem)| -problem.count);
+    let rest = largest_first.split_off(MOST_PROBLEMS.min(largest_first.len()));
+    let mut problems: Problems = largest_first.into_iter().collect();
+    for ((state, ..), problem) in rest {
+        let lump = problems
+            .entry((state, OTHER_CODES, OTHER_POOLS))
+            .or_insert(Problem {
+                count: 0,
+                ..problem
+            });
+        lump.count += problem.count;
+        lump.is_advice_shared = false;
+    }
+    problems
+}
 
 fn pool_label<'a>(labelled: &mut BTreeSet<String>, pool: &'a str) -> &'a str {
     if labelled.contains(pool) {
@@ -154,26 +127,200 @@ fn pool_label<'a>(labelled: &mut BTreeSet<String>, pool: &'a str) -> &'a str {
     OTHER_POOLS
 }
 
-fn by_state_and_code(all: &[Assessment]) -> Samples {
-    let mut counts = BTreeMap::<_, i64>::new();
-    for one in all {
-        let Some(code) = one.code() else { continue };
-        let code = Code::from_name(code).map_or("OTHER", Code::name);
-        *counts.entry((one.state.name(), code)).or_default() += 1;
+/// `page` is the address that links begin with.
+pub fn render(app: &App, all: &[Assessment], page: &str, now: Millis) -> String {
+    let mut pools = app.metrics.pools.lock().expect("a panic ends the program");
+    let counts = Counts::of(all, &mut pools);
+    let mut out = Exposition::default();
+
+    out.family("machines", "Machines by state and pool.");
+    for pool in pools.iter().map(String::as_str).chain(["", OTHER_POOLS]) {
+        for state in State::ALL {
+            let count = counts.by_pool.get(&(state, pool)).copied().unwrap_or(0);
+            out.sample(&[("state", state.name()), ("pool", pool)], count);
+        }
     }
-    let sample = |((state, code), count)| (format!("{{state=\"{state}\",code=\"{code}\"}}"), count);
-    counts.into_iter().map(sample).collect()
+    out.family("faulty_machines", "Machines by state and failure code.");
+    for ((state, code), count) in &counts.by_code {
+        out.sample(&[("state", state.name()), ("code", code)], *count);
+    }
+    out.family(
+        "problem_machines",
+        "Machines that have reported and need a person.",
+    );
+    for ((state, code, pool), problem) in &counts.problems {
+        out.sample(
+            &[("state", state.name()), ("code", code), ("pool", pool)],
+            problem.count,
+        );
+    }
+    out.family("flagged_machines", "Machines with each flag.");
+    for (flag, count) in Flag::ALL.into_iter().zip(counts.flagged) {
+        out.sample(&[("flag", flag.name())], count);
+    }
+    out.family("reports_rejected_total", "Reports turned away, by reason.");
+    for reason in Rejection::ALL {
+        out.sample(&[("reason", reason.words()[0])], app.health.count(reason));
+    }
+    for (name, help, value) in [
+        (
+            "missing_machines",
+            "Expected machines that never reported.",
+            counts.missing.as_ref().map_or(0, |missing| missing.count),
+        ),
+        (
+            "longest_stuck_seconds",
+            "The age of the oldest fault of a stuck machine.",
+            counts
+                .stuck_since
+                .map_or(0, |since| (now - since).max(0) / SECOND),
+        ),
+        (
+            "machines_limit",
+            "The most machines that may report.",
+            app.max_machines as i64,
+        ),
+        (
+            "reports_stored_total",
+            "Reports stored.",
+            app.metrics.stored.load(Relaxed),
+        ),
+        (
+            "reports_repeated_total",
+            "Reports that were stored already.",
+            app.metrics.repeats.load(Relaxed),
+        ),
+        (
+            "reports_evicted_total",
+            "Reports deleted early because the disk was full.",
+            app.writer.evictions().0 as i64,
+        ),
+    ] {
+        out.family(name, help);
+        out.sample(&[], value);
+    }
+    write_advice(&mut out, app, &counts, page);
+    out.text
 }
 
-fn family(name: &str, help: &str, samples: Samples) -> String {
-    let kind = if name.ends_with("_total") {
-        "counter"
-    } else {
-        "gauge"
+/// The words of the alerts. They are a family of their own so that an alert, which is known by its
+/// labels, stays the same one when they change.
+fn write_advice(out: &mut Exposition, app: &App, counts: &Counts, page: &str) {
+    out.family(
+        "advice_info",
+        "What an alert means, the next step, and a link to its machines.",
+    );
+    let mut advise = |labels: &[(&str, &str)], summary: &str, next_step: &str, filter: Filter| {
+        let next_step = shortened(next_step, LONGEST_ADVICE);
+        let link = format!("{page}{}", filter.query());
+        out.sample(
+            &[
+                labels,
+                &[
+                    ("summary", summary),
+                    ("next_step", &next_step),
+                    ("link", &link),
+                ],
+            ]
+            .concat(),
+            1,
+        );
     };
-    let head = format!("# HELP ignfetch_{name} {help}\n# TYPE ignfetch_{name} {kind}\n");
-    let lines = samples
-        .iter()
-        .map(|(labels, value)| format!("ignfetch_{name}{labels} {value}\n"));
-    std::iter::once(head).chain(lines).collect()
+    for (&(state, code, pool), problem) in &counts.problems {
+        let shared = problem.one.next_step().filter(|_| problem.is_advice_shared);
+        let next_step =
+            shared.unwrap_or("Open the page, which has each machine's cause and next step.");
+        let summary = match Code::from_name(code) {
+            _ if state == State::Silent => "No report has come for three heartbeats",
+            Some(code) => code.meaning(),
+            None => "The page has the cause",
+        };
+        let named =
+            |label: &str| (!["", OTHER_CODES, OTHER_POOLS].contains(&label)).then(|| label.into());
+        let filter = Filter {
+            state: Some(state.name().into()),
+            code: named(code),
+            pool: named(pool),
+            ..Filter::default()
+        };
+        advise(
+            &[("state", state.name()), ("code", code), ("pool", pool)],
+            summary,
+            next_step,
+            filter,
+        );
+    }
+    if let Some(missing) = &counts.missing {
+        let (cause, next_step) = (
+            missing.one.cause(),
+            missing.one.next_step().unwrap_or_default(),
+        );
+        let filter = Filter {
+            state: Some(State::Silent.name().into()),
+            ..Filter::default()
+        };
+        advise(&[("state", "missing")], &cause.title(), next_step, filter);
+    }
+    for flag in Flag::ALL
+        .into_iter()
+        .filter(|flag| counts.flagged[*flag as usize] > 0)
+    {
+        let filter = Filter {
+            q: Some(flag.name().into()),
+            ..Filter::default()
+        };
+        advise(
+            &[("flag", flag.name())],
+            flag.meaning(),
+            flag.hint(),
+            filter,
+        );
+    }
+    for rejection in Rejection::ALL
+        .into_iter()
+        .filter(|rejection| app.health.count(*rejection) > 0)
+    {
+        let [reason, summary, hint] = rejection.words();
+        advise(&[("reason", reason)], summary, hint, Filter::default());
+    }
+}
+
+/// Prometheus's text format.
+#[derive(Default)]
+struct Exposition {
+    text: String,
+    family: &'static str,
+}
+
+impl Exposition {
+    fn family(&mut self, name: &'static str, help: &str) {
+        let kind = if name.ends_with("_total") {
+            "counter"
+        } else {
+            "gauge"
+        };
+        let _ = writeln!(
+            self.text,
+            "# HELP ignfetch_{name} {help}\n# TYPE ignfetch_{name} {kind}"
+        );
+        self.family = name;
+    }
+
+    fn sample(&mut self, labels: &[(&str, &str)], value: i64) {
+        let quoted = |(key, value): &(&str, &str)| {
+            format!(
+                "{key}=\"{}\"",
+                escape_controls(value)
+                    .replace('\\', "\\\\")
+                    .replace('"', "\\\"")
+            )
+        };
+        let labels = labels.iter().map(quoted).collect::<Vec<_>>().join(",");
+        let labels = if labels.is_empty() {
+            labels
+        } else {
+            format!("{{{labels}}}")
+        };
+        let _ = writeln!(self.text, "ignfetch_{}{labels} {value}", self.family);
+    }
 }

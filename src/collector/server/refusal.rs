@@ -5,7 +5,7 @@ use axum::http::header::{RETRY_AFTER, WWW_AUTHENTICATE};
 use axum::http::{HeaderValue, StatusCode};
 use axum::response::{IntoResponse, Response};
 
-pub struct Refusal(StatusCode, String);
+pub struct Refusal(pub StatusCode, pub String);
 
 impl Refusal {
     pub fn new(status: StatusCode, why: impl Into<String>) -> Self {
@@ -18,7 +18,7 @@ impl Refusal {
     }
 
     pub fn no_such_machine() -> Self {
-        Self::new(StatusCode::NOT_FOUND, "no machine has this id")
+        Self::new(StatusCode::NOT_FOUND, "no machine has this id or name")
     }
 }
 

@@ -1,24 +1,28 @@
 //! The reports in SQLite, each exactly as it was sent.
 
+mod history;
+mod prune;
+mod room;
 mod schema;
 mod writer;
 
 use std::fs::{File, TryLockError};
 use std::os::unix::fs::OpenOptionsExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use anyhow::{Context, bail};
-use rusqlite::{Connection, OpenFlags, params};
+use anyhow::bail;
+use rusqlite::{Connection, OpenFlags, Transaction, params};
 
-pub use writer::{Limits, Outcome, Writer};
+pub use history::{Heartbeats, History};
+pub use writer::{Limits, Outcome, SharedFleet, Writer};
 
-use crate::fleet::Fleet;
+use crate::fleet::{Fleet, Holdings};
 use crate::report::Report;
 use crate::text::{counted, log};
 use crate::time::Millis;
 
-/// Deleting goes in steps this small, so that reports never wait long for it.
-const PRUNE_STEP: usize = 500;
+/// Deleting goes in steps of this many rows, so that reports never wait long for it.
+const STEP: usize = 250;
 
 pub struct Stored {
     pub received: Millis,
@@ -28,6 +32,7 @@ pub struct Stored {
 /// The one connection that writes.
 pub struct Store {
     connection: Connection,
+    path: PathBuf,
     /// A second collector would keep its own, different, picture of the fleet.
     _lock: File,
 }
@@ -42,23 +47,24 @@ impl Store {
         }
         // Without the URI flag, and absolute, so that no file name has a special meaning.
         let path = std::path::absolute(path)?;
-        let mut connection = Connection::open_with_flags(path, OpenFlags::SQLITE_OPEN_READ_WRITE)?;
+        let mut connection = Connection::open_with_flags(&path, OpenFlags::SQLITE_OPEN_READ_WRITE)?;
         schema::migrate(&mut connection, schema::MIGRATIONS)?;
         // FULL syncs the log at each commit, so that a 202 outlives a power cut too.
         connection.execute_batch(
             "PRAGMA journal_mode = WAL;
              PRAGMA synchronous = FULL;
-             PRAGMA cache_size = -32768;
-             PRAGMA wal_autocheckpoint = 8192;
-             PRAGMA journal_size_limit = 67108864;",
+             PRAGMA cache_size = -16384;",
         )?;
-        Ok(Self {
+        let store = Self {
             connection,
+            path,
             _lock: lock,
-        })
+        };
+        store.fit_to_disk()?;
+        Ok(store)
     }
 
-    /// Rebuilds the fleet, and tells when the last report arrived.
+    /// Rebuilds the fleet, and tells when a collector was last known to listen.
     pub fn replay(&self) -> anyhow::Result<(Fleet, Millis)> {
         let (mut fleet, mut received, mut unreadable) = (Fleet::default(), 0, 0);
         let mut select = self
@@ -68,7 +74,7 @@ impl Store {
         while let Some(row) = rows.next()? {
             received = row.get(0)?;
             match Report::parse(row.get_ref(1)?.as_str()?) {
-                Ok(report) => fleet.record(report, received),
+                Ok(report) => fleet.record(&report, received),
                 Err(_) => unreadable += 1,
             }
         }
@@ -78,7 +84,20 @@ impl Store {
                 counted(unreadable, "stored report")
             ));
         }
-        Ok((fleet, received))
+        let until: Millis =
+            (self.connection).query_row("SELECT until_ms FROM listening", [], |row| row.get(0))?;
+        Ok((fleet, until.max(received)))
+    }
+
+    /// Not synced: after a power cut, an older time only gives quiet machines more patience.
+    fn note_listening(&self, now: Millis) -> rusqlite::Result<()> {
+        self.connection
+            .pragma_update(None, "synchronous", "NORMAL")?;
+        let noted = self
+            .connection
+            .execute("UPDATE listening SET until_ms = ?", [now]);
+        self.connection.pragma_update(None, "synchronous", "FULL")?;
+        noted.map(drop)
     }
 
     /// Stores all or none, and tells which were new.
@@ -87,103 +106,76 @@ impl Store {
         reports: impl Iterator<Item = (&'a Report, &'a Stored)>,
     ) -> rusqlite::Result<Vec<bool>> {
         let transaction = self.connection.transaction()?;
-        let mut insert = transaction.prepare_cached(
-            "INSERT INTO reports (boot_id, seq, machine_id, is_heartbeat, received_ms, json)
-             VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT (boot_id, seq) DO NOTHING",
-        )?;
-        let mut are_new = Vec::new();
-        for (report, Stored { received, json }) in reports {
-            let Report {
-                boot_id,
-                seq,
-                machine,
-                ..
-            } = report;
-            let row = params![
-                boot_id,
-                seq,
-                machine.id,
-                report.is_heartbeat(),
-                received,
-                json
-            ];
-            are_new.push(insert.execute(row)? == 1);
-        }
-        drop(insert);
+        let are_new = reports.map(|(report, stored)| insert_one(&transaction, report, stored));
+        let are_new = are_new.collect::<Result<_, _>>()?;
         transaction.commit()?;
         Ok(are_new)
     }
 
-    fn forget(&self, machine_id: &str) -> rusqlite::Result<usize> {
-        self.connection
-            .execute("DELETE FROM reports WHERE machine_id = ?", [machine_id])
+    /// Oldest first, so that a failure midway leaves each machine's latest state.
+    fn forget(&mut self, machines: &[Holdings]) -> rusqlite::Result<usize> {
+        let mut rows = Vec::new();
+        let mut select = (self.connection)
+            .prepare_cached("SELECT id, boot_id FROM reports WHERE machine_id = ?")?;
+        for machine in machines {
+            for id in &machine.machine_ids {
+                for row in
+                    select.query_map([&**id], |row| Ok((row.get(0)?, row.get::<_, String>(1)?)))?
+                {
+                    let (row, boot_id) = row?;
+                    rows.extend((!machine.other_boots.contains(&*boot_id)).then_some::<i64>(row));
+                }
+            }
+        }
+        drop(select);
+        rows.sort_unstable();
+        rows.dedup();
+        rows.chunks(STEP).try_for_each(|rows| self.delete(rows))?;
+        Ok(rows.len())
     }
 
-    /// Deletes some heartbeats that a later report has replaced. Tells whether there may be more.
-    fn prune_heartbeats(&self, cutoff: Millis) -> rusqlite::Result<bool> {
-        let deleted = self.connection.execute(
-            "DELETE FROM reports WHERE id IN (
-                SELECT id FROM reports AS old WHERE is_heartbeat = 1 AND received_ms < ?
-                AND EXISTS (SELECT 1 FROM reports WHERE boot_id = old.boot_id AND seq > old.seq)
-                LIMIT ?)",
-            params![cutoff, PRUNE_STEP as i64],
-        )?;
-        Ok(deleted == PRUNE_STEP)
-    }
-
-    /// Deletes some reports that are past retention. Tells whether there may be more.
-    fn prune_reports(&self, cutoff: Millis, kept_machines: Vec<&str>) -> rusqlite::Result<bool> {
-        let deleted = self.connection.execute(
-            "DELETE FROM reports WHERE id IN (
-                SELECT id FROM reports WHERE is_heartbeat IN (0, 1) AND received_ms < ?
-                AND machine_id NOT IN (SELECT value FROM json_each(?))
-                LIMIT ?)",
-            params![
-                cutoff,
-                serde_json::Value::from(kept_machines).to_string(),
-                PRUNE_STEP as i64
-            ],
-        )?;
-        Ok(deleted == PRUNE_STEP)
+    fn delete(&mut self, rows: &[i64]) -> rusqlite::Result<()> {
+        let transaction = self.connection.transaction()?;
+        for row in rows {
+            transaction
+                .prepare_cached("DELETE FROM reports WHERE id = ?")?
+                .execute([row])?;
+        }
+        transaction.commit()
     }
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Heartbeats {
-    All,
-    /// Only one that is the boot's last word.
-    Last,
-}
-
-/// A connection for timelines, which does not wait for the writer.
-pub struct History(Connection);
-
-impl History {
-    pub const LONGEST: i64 = 500;
-
-    pub fn open(path: &Path) -> anyhow::Result<Self> {
-        let path = std::path::absolute(path)?;
-        Ok(Self(Connection::open_with_flags(
-            path,
-            OpenFlags::SQLITE_OPEN_READ_ONLY,
-        )?))
-    }
-
-    /// Up to [`Self::LONGEST`] reports, newest first.
-    pub fn of_boot(&self, boot_id: &str, heartbeats: Heartbeats) -> anyhow::Result<Vec<Stored>> {
-        let mut select = self.0.prepare_cached(
-            "SELECT received_ms, json FROM reports WHERE boot_id = ?1
-             AND (?2 OR NOT is_heartbeat OR seq = (SELECT max(seq) FROM reports WHERE boot_id = ?1))
-             ORDER BY seq DESC LIMIT ?3",
+/// A report whose `seq` another of its boot has taken is filed under a negative number, made of
+/// its fingerprint, so that its own repeats are known too.
+fn insert_one(
+    transaction: &Transaction,
+    report: &Report,
+    stored: &Stored,
+) -> rusqlite::Result<bool> {
+    let insert = |seq: i64| {
+        let mut insert = transaction.prepare_cached(
+            "INSERT INTO reports (boot_id, seq, machine_id, is_heartbeat, received_ms, json)
+             VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT (boot_id, seq) DO NOTHING",
         )?;
-        let wanted = params![boot_id, heartbeats == Heartbeats::All, Self::LONGEST];
-        let rows = select.query_map(wanted, |row| {
-            Ok(Stored {
-                received: row.get(0)?,
-                json: row.get(1)?,
-            })
-        })?;
-        rows.collect::<Result<_, _>>()
-            .context("cannot read the database")
+        let row = params![
+            report.boot_id,
+            seq,
+            report.machine.id,
+            report.is_heartbeat(),
+            stored.received,
+            stored.json
+        ];
+        Ok::<_, rusqlite::Error>(insert.execute(row)? == 1)
+    };
+    if insert(report.seq)? {
+        return Ok(true);
     }
+    let first: String = transaction
+        .prepare_cached("SELECT json FROM reports WHERE boot_id = ? AND seq = ?")?
+        .query_row(params![report.boot_id, report.seq], |row| row.get(0))?;
+    let fingerprint = report.fingerprint();
+    if Report::parse(&first).is_ok_and(|first| first.fingerprint() == fingerprint) {
+        return Ok(false);
+    }
+    insert(fingerprint.cast_signed() | i64::MIN)
 }

@@ -7,7 +7,8 @@ use rusqlite::Connection;
 const APPLICATION_ID: i32 = 0x6967_6e66;
 
 /// Step N takes a database from version N to N + 1. A released step never changes: add another.
-pub const MIGRATIONS: &[&str] = &["
+pub const MIGRATIONS: &[&str] = &[
+    "
 CREATE TABLE reports (
     id INTEGER PRIMARY KEY,
     boot_id TEXT NOT NULL,
@@ -19,7 +20,13 @@ CREATE TABLE reports (
     UNIQUE (boot_id, seq)
 ) STRICT;
 CREATE INDEX reports_by_age ON reports (is_heartbeat, received_ms);
-"];
+",
+    "
+CREATE INDEX reports_by_machine ON reports (machine_id);
+CREATE TABLE listening (until_ms INTEGER NOT NULL) STRICT;
+INSERT INTO listening VALUES (0);
+",
+];
 
 /// Upgrades in one transaction. A file that is refused is left untouched.
 pub fn migrate(connection: &mut Connection, steps: &[&str]) -> anyhow::Result<()> {

@@ -1,23 +1,26 @@
 //! The thread that changes the database and the fleet. Reports that arrive during one commit
 //! share the next, so a slow disk costs latency and not throughput.
 
-use std::collections::HashSet;
+use std::sync::atomic::{AtomicI64, AtomicUsize, Ordering::Relaxed};
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, SyncSender};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, RwLock, RwLockReadGuard, RwLockWriteGuard};
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
-use tokio::sync::{oneshot, watch};
+use rusqlite::ErrorCode;
+use tokio::sync::oneshot;
 
+use super::prune::{Evictor, Pruner};
 use super::{Store, Stored};
-use crate::fleet::{Fleet, Lists};
+use crate::fleet::Fleet;
 use crate::report::Report;
 use crate::text::log;
-use crate::time;
+use crate::time::{self, Millis};
 
 const QUEUE_LENGTH: usize = 4096;
-const HEARTBEAT_RETENTION: Duration = Duration::from_secs(600);
-const PRUNE_INTERVAL: Duration = Duration::from_secs(60);
+/// Small enough for the log on a small disk.
+const LARGEST_COMMIT: usize = 128;
+const TICK: Duration = Duration::from_secs(1);
 
 pub struct Limits {
     pub machines: usize,
@@ -41,49 +44,65 @@ struct Submission {
 
 enum Job {
     Store(Submission),
-    Forget(String, oneshot::Sender<rusqlite::Result<bool>>),
+    /// The machine that has this boot.
+    Forget(String, oneshot::Sender<rusqlite::Result<()>>),
 }
 
 #[derive(Clone)]
-struct SharedFleet(Arc<Mutex<Fleet>>);
+pub struct SharedFleet(Arc<RwLock<Fleet>>);
 
 impl SharedFleet {
-    fn lock(&self) -> MutexGuard<'_, Fleet> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    pub fn new(fleet: Fleet) -> Self {
+        Self(Arc::new(fleet.into()))
     }
+
+    pub fn read(&self) -> RwLockReadGuard<'_, Fleet> {
+        self.0.read().expect("a panic ends the program")
+    }
+
+    pub fn write(&self) -> RwLockWriteGuard<'_, Fleet> {
+        self.0.write().expect("a panic ends the program")
+    }
+}
+
+/// What a full disk has cost.
+#[derive(Default)]
+struct Evictions {
+    reports: AtomicUsize,
+    last: AtomicI64,
 }
 
 pub struct Writer {
     jobs: SyncSender<Job>,
-    fleet: SharedFleet,
+    evictions: Arc<Evictions>,
 }
 
 impl Writer {
     /// The thread ends once the `Writer` is dropped.
-    pub fn start(
-        store: Store,
-        fleet: Fleet,
-        lists: watch::Receiver<Arc<Lists>>,
-        limits: Limits,
-    ) -> (Self, JoinHandle<()>) {
+    pub fn start(store: Store, fleet: SharedFleet, limits: Limits) -> (Self, JoinHandle<()>) {
         let (jobs, queue) = mpsc::sync_channel(QUEUE_LENGTH);
-        let fleet = SharedFleet(Arc::new(fleet.into()));
+        let evictions = Arc::<Evictions>::default();
         let worker = Worker {
             store,
-            fleet: fleet.clone(),
-            lists,
-            limits,
+            fleet,
+            pruner: Pruner::new(limits.retention),
+            evictor: Evictor::new(0),
+            evictions: evictions.clone(),
+            max_machines: limits.machines,
             is_failing: false,
         };
         (
-            Self { jobs, fleet },
+            Self { jobs, evictions },
             thread::spawn(move || worker.run(&queue)),
         )
     }
 
-    /// The fleet as of the last commit.
-    pub fn fleet(&self) -> Fleet {
-        self.fleet.lock().clone()
+    /// How many reports were deleted early to make room, and when the last was.
+    pub fn evictions(&self) -> (usize, Millis) {
+        (
+            self.evictions.reports.load(Relaxed),
+            self.evictions.last.load(Relaxed),
+        )
     }
 
     /// Answers once the report is on disk and in the fleet.
@@ -102,10 +121,10 @@ impl Writer {
         outcome.await.unwrap_or(Outcome::Busy)
     }
 
-    /// Tells whether the machine was known.
-    pub async fn forget(&self, id: String) -> anyhow::Result<bool> {
+    /// Forgets the machine that has this boot.
+    pub async fn forget(&self, boot_id: &str) -> anyhow::Result<()> {
         let (reply, outcome) = oneshot::channel();
-        let _ = self.jobs.try_send(Job::Forget(id, reply));
+        let _ = self.jobs.try_send(Job::Forget(boot_id.into(), reply));
         Ok(outcome
             .await
             .map_err(|_| anyhow::anyhow!("the collector is too busy"))??)
@@ -115,84 +134,100 @@ impl Writer {
 struct Worker {
     store: Store,
     fleet: SharedFleet,
-    lists: watch::Receiver<Arc<Lists>>,
-    limits: Limits,
+    pruner: Pruner,
+    evictor: Evictor,
+    evictions: Arc<Evictions>,
+    max_machines: usize,
     is_failing: bool,
 }
 
 impl Worker {
     fn run(mut self, queue: &Receiver<Job>) {
-        let mut next_prune = Instant::now();
+        let mut next_tick = Instant::now() + TICK;
         loop {
-            if Instant::now() >= next_prune && !self.prune() {
-                next_prune = Instant::now() + PRUNE_INTERVAL.min(self.limits.retention);
+            if Instant::now() >= next_tick {
+                self.tick();
+                next_tick = Instant::now() + TICK;
             }
-            match queue.recv_timeout(next_prune.saturating_duration_since(Instant::now())) {
-                Ok(first) => {
-                    self.work(std::iter::once(first).chain(queue.try_iter().take(QUEUE_LENGTH)))
-                }
+            if Instant::now() >= self.pruner.due
+                && let Err(error) = self.pruner.step(&mut self.store, &self.fleet)
+            {
+                log(format_args!("cannot prune: {error}"));
+            }
+            let idle = next_tick
+                .min(self.pruner.due)
+                .saturating_duration_since(Instant::now());
+            match queue.recv_timeout(idle) {
+                Ok(first) => self.work(
+                    std::iter::once(first)
+                        .chain(queue.try_iter())
+                        .take(LARGEST_COMMIT),
+                ),
                 Err(RecvTimeoutError::Timeout) => {}
-                Err(RecvTimeoutError::Disconnected) => return,
+                Err(RecvTimeoutError::Disconnected) => return self.tick(),
             }
         }
+    }
+
+    /// If these fail, so will the next report, and that is told.
+    fn tick(&self) {
+        let _ = self.store.fit_to_disk();
+        let _ = self.store.note_listening(time::now());
     }
 
     fn work(&mut self, jobs: impl Iterator<Item = Job>) {
         let mut batch = Vec::new();
         for job in jobs {
             match job {
-                Job::Store(submission) => batch.push(submission),
-                Job::Forget(id, reply) => {
-                    let deleted = self.store.forget(&id);
-                    let _ = reply.send(deleted.map(|_| self.fleet.lock().forget(&id)));
-                }
+                Job::Store(submission) => self.admit(submission, &mut batch),
+                Job::Forget(boot_id, reply) => _ = reply.send(self.forget(&boot_id)),
             }
         }
-        let admitted = self.admit(batch);
-        if !admitted.is_empty() {
-            self.commit(admitted);
-        }
+        self.commit(batch);
     }
 
-    /// Turns away the reports of new machines for which there is no room.
-    fn admit(&self, batch: Vec<Submission>) -> Vec<Submission> {
-        let fleet = self.fleet.lock();
-        let room = self.limits.machines.saturating_sub(fleet.len());
-        let mut newcomers = HashSet::new();
-        let (admitted, refused): (Vec<_>, _) = batch.into_iter().partition(|submission| {
-            let id = &submission.report.machine.id;
-            fleet.contains(id)
-                || newcomers.contains(id)
-                || (newcomers.len() < room && newcomers.insert(id.clone()))
-        });
-        for submission in refused {
-            let _ = submission.reply.send(Outcome::TooManyMachines);
+    /// Turns away the report of a new machine for which there is no room.
+    fn admit(&mut self, submission: Submission, batch: &mut Vec<Submission>) {
+        let Submission { report, stored, .. } = &submission;
+        let has_room = |fleet: &SharedFleet, waiting, limit| fleet.read().len() + waiting < limit;
+        if !has_room(&self.fleet, batch.len(), self.max_machines)
+            && !self.fleet.write().knows(report, stored.received)
+        {
+            // Only once those before it are in the fleet is the count exact.
+            self.commit(std::mem::take(batch));
+            if !has_room(&self.fleet, 0, self.max_machines)
+                && !self.fleet.write().knows(report, stored.received)
+            {
+                let _ = submission.reply.send(Outcome::TooManyMachines);
+                return;
+            }
         }
-        admitted
+        batch.push(submission);
+    }
+
+    fn forget(&mut self, boot_id: &str) -> rusqlite::Result<()> {
+        let holdings = self.fleet.read().holdings(boot_id);
+        self.store.forget(holdings.as_slice())?;
+        self.fleet.write().forget(boot_id);
+        Ok(())
     }
 
     fn commit(&mut self, batch: Vec<Submission>) {
-        let inserted = self
-            .store
-            .insert(batch.iter().map(|one| (&one.report, &one.stored)));
+        if batch.is_empty() {
+            return;
+        }
+        let inserted = self.insert(&batch);
         match (&inserted, self.is_failing) {
             (Err(error), false) => log(format_args!("cannot store reports: {error}")),
             (Ok(_), true) => log("storing reports again"),
             _ => {}
         }
         self.is_failing = inserted.is_err();
-        for (
-            index,
-            Submission {
-                report,
-                stored,
-                reply,
-            },
-        ) in batch.into_iter().enumerate()
-        {
-            let _ = reply.send(match &inserted {
+        let mut fleet = self.fleet.write();
+        for (index, one) in batch.into_iter().enumerate() {
+            let _ = one.reply.send(match &inserted {
                 Ok(are_new) if are_new[index] => {
-                    self.fleet.lock().record(report, stored.received);
+                    fleet.record(&one.report, one.stored.received);
                     Outcome::Stored
                 }
                 Ok(_) => Outcome::Repeat,
@@ -201,36 +236,30 @@ impl Worker {
         }
     }
 
-    /// Tells whether there is more to do.
-    fn prune(&self) -> bool {
-        let heartbeats = time::now() - time::span(HEARTBEAT_RETENTION);
-        let more = match self.store.prune_heartbeats(heartbeats) {
-            Ok(false) => self.prune_past_retention(),
-            more => more,
+    fn insert(&mut self, batch: &[Submission]) -> rusqlite::Result<Vec<bool>> {
+        let insert =
+            |store: &mut Store| store.insert(batch.iter().map(|one| (&one.report, &one.stored)));
+        let is_full = |result: &rusqlite::Result<_>| {
+            (result.as_ref())
+                .is_err_and(|error| error.sqlite_error_code() == Some(ErrorCode::DiskFull))
         };
-        more.inspect_err(|error| log(format_args!("cannot prune: {error}")))
-            .unwrap_or(false)
-    }
-
-    fn prune_past_retention(&self) -> rusqlite::Result<bool> {
-        let cutoff = time::now() - time::span(self.limits.retention);
-        let (fleet, lists) = (self.fleet.lock().clone(), self.lists.borrow().clone());
-        // Forgetting an expected machine would turn it into one that never reported.
-        let kept: HashSet<_> = fleet
-            .machines()
-            .filter(|machine| {
-                machine.current.heard < cutoff && !lists.entries_for(machine).is_empty()
-            })
-            .map(|machine| machine.identity().id.as_str())
-            .collect();
-        let more = self
-            .store
-            .prune_reports(cutoff, kept.iter().copied().collect())?;
-        if !more {
-            self.fleet
-                .lock()
-                .forget_before(cutoff, |id| kept.contains(id));
+        let first = insert(&mut self.store);
+        if !is_full(&first) {
+            return first;
         }
-        Ok(more)
+        // Someone may have made room.
+        self.store.fit_to_disk()?;
+        self.store.fold_log()?;
+        let second = insert(&mut self.store);
+        if !is_full(&second) {
+            return second;
+        }
+        let bytes = batch.iter().map(|one| one.stored.json.len()).sum();
+        let made = self.evictor.make_room(&mut self.store, &self.fleet, bytes);
+        let before = self.evictions.reports.swap(self.evictor.evicted, Relaxed);
+        if before < self.evictor.evicted && self.evictions.last.swap(time::now(), Relaxed) == 0 {
+            log("the disk is full: deleting the oldest history to make room");
+        }
+        made.and_then(|()| insert(&mut self.store))
     }
 }

@@ -4,7 +4,7 @@ use std::fs;
 use std::net::TcpStream;
 use std::process::Command;
 
-use kit::{Process, json};
+use kit::{Process, json, wait_until};
 
 use super::sandboxed_site;
 use crate::harness::*;
@@ -25,29 +25,91 @@ fn it_listens_on_loopback_unless_told_otherwise_and_then_warns_of_missing_tokens
     collector.wait_for_text("anyone who can connect may read reports");
 }
 
+fn mount(site: &Site, options: &str) {
+    fs::create_dir_all(site.path("disk")).unwrap();
+    let arguments = ["-t", "tmpfs", "-o", options, "tmpfs", &site.path("disk")];
+    Process::start(Command::new("mount").args(arguments))
+        .finish()
+        .success();
+}
+
+fn unmount(site: &Site) {
+    Process::start(Command::new("umount").args(["--lazy", &site.path("disk")]))
+        .finish()
+        .success();
+}
+
 #[test]
-fn a_full_disk_is_never_acknowledged_and_room_mends_it() {
+fn a_full_disk_is_never_acknowledged_and_removing_machines_or_room_mends_it() {
     let (_sandbox, site) = sandboxed_site();
-    let disk = site.path("disk");
-    fs::create_dir(&disk).unwrap();
-    let mount = |program, arguments: &[&str]| {
-        Process::start(Command::new(program).args(arguments).arg(&disk))
-            .finish()
-            .success()
+    mount(&site, "size=512k");
+    site.write("token", "secret");
+    let options = ["--db", "disk/db", "--admin-token-file=token"];
+    let mut collector = site.serve(&options);
+    site.send(&report("quiet", 1, json!({"heartbeat_s": 1})));
+
+    let nth = |n: usize| report(&n.to_string(), 1, json!({"padding": "x".repeat(3000)}));
+    let fill = |from| {
+        let mut answers = (from..1000).map(|n| (n, site.post(nth(n).to_string())));
+        let (refused, refusal) = answers.find(|(_, answer)| answer.status != 202).unwrap();
+        refusal.refuses(503, "disk is full");
+        refused
     };
-    mount("mount", &["-t", "tmpfs", "-o", "size=256k", "tmpfs"]);
-    let mut collector = site.serve(&["--db", "disk/db"]);
-
-    let nth = |n: usize| report(&n.to_string(), 1, json!({}));
-    let mut answers = (0..1000).map(|n| (n, site.post(nth(n).to_string())));
-    let (stored, refusal) = answers.find(|(_, answer)| answer.status != 202).unwrap();
-    refusal.refuses(503, "disk is full");
-    assert_eq!(site.ids("").len(), stored);
-
-    mount("mount", &["-o", "remount,size=8m"]);
-    site.send(&nth(stored));
+    let stored = fill(0);
     assert_eq!(site.ids("").len(), stored + 1);
-    collector.wait_for_text("storing reports again");
+    site.get("/healthz")
+        .refuses(503, "Reports cannot be stored");
+    wait_until("one is silent", || {
+        site.machine("quiet")["state"] == "silent"
+    });
+    assert!(
+        site.get("/")
+            .body
+            .contains("The collector has been turning reports away")
+    );
+
     collector.kill();
-    mount("umount", &[]);
+    let collector = site.serve(&options);
+    (0..10).for_each(|n| assert_eq!(site.delete(&n.to_string()).status, 204));
+    site.send(&nth(stored));
+
+    let stored = fill(stored + 1);
+    mount(&site, "remount,size=8m");
+    site.send(&nth(stored));
+    assert_eq!(site.ids("").len(), stored - 10 + 2);
+    assert_eq!(site.get("/healthz").status, 200);
+    collector.wait_for_text("storing reports again");
+    unmount(&site);
+}
+
+#[test]
+fn on_a_disk_that_its_reports_fill_history_goes_first_then_finished_machines_and_no_fault() {
+    let (_sandbox, site) = sandboxed_site();
+    mount(&site, "size=2m");
+    let options = ["--db", "disk/db", "--max-reports-per-minute=9999"];
+    let mut collector = site.serve(&options);
+    // As a fetcher does: making room may take more than one try on a busy machine.
+    let send = |id: &str, seq, news| {
+        let report = changed(report(id, seq, news), json!({"padding": "x".repeat(7000)}));
+        wait_until("it is stored", || {
+            site.post(report.to_string()).status == 202
+        });
+    };
+    send("stuck", 1, fault("stuck", "CERT_EXPIRED", "worker"));
+    send("first", 1, done("files"));
+    (1..500).for_each(|seq| send("flapping", seq, fault("waiting", "TCP_REFUSED", "worker")));
+    assert_eq!(site.ids(""), ["stuck", "flapping", "first"]);
+    assert!(site.get("/").body.contains("had to make room"));
+
+    (0..500).for_each(|n| send(&n.to_string(), 1, done("files")));
+    collector.kill();
+    let _collector = site.serve(&options);
+    send("last", 1, json!({}));
+    let ids = site.ids("");
+    assert_eq!(ids[..3], ["stuck", "flapping", "last"]);
+    assert!(
+        ids.contains(&"499".into()) && !ids.contains(&"first".into()),
+        "{ids:?}"
+    );
+    unmount(&site);
 }

@@ -1,5 +1,6 @@
 //! The tests that need root, to have a network and mounts of their own.
 
+mod alerts;
 mod browser;
 mod fetcher;
 mod host;

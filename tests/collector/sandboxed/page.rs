@@ -111,6 +111,92 @@ fn send_fleet(site: &Site) {
     }
 }
 
+/// Every badge has a contrast of 4.5:1, by WCAG's formula.
+fn assert_readable(browser: &Browser) {
+    let least = browser.evaluate(
+        "(() => {
+            const pen = document.createElement('canvas').getContext('2d', {willReadFrequently: true});
+            const light = (color) => {
+                pen.fillStyle = color; pen.fillRect(0, 0, 1, 1);
+                const [r, g, b] = [...pen.getImageData(0, 0, 1, 1).data].map(v => v / 255)
+                    .map(v => v <= 0.04045 ? v / 12.92 : ((v + 0.055) / 1.055) ** 2.4);
+                return 0.2126 * r + 0.7152 * g + 0.0722 * b + 0.05;
+            };
+            return Math.min(...'failed stuck silent flagged waiting running ok unknown'.split(' ').map(tone => {
+                const badge = document.body.appendChild(document.createElement('span'));
+                badge.className = 'badge ' + tone;
+                const style = getComputedStyle(badge), ratio = light(style.color) / light(style.backgroundColor);
+                badge.remove();
+                return Math.max(ratio, 1 / ratio);
+            }));
+        })()",
+    );
+    assert!(least.as_f64().unwrap() >= 4.5, "{least}");
+}
+
+#[test]
+fn a_refresh_disturbs_nothing_and_an_admin_removes_machines() {
+    let (sandbox, site) = sandboxed_site();
+    site.write("token", "secret");
+    let _collector = site.serve(&["--admin-token-file=token"]);
+    let refused = |state, peer| {
+        lasting(
+            fault(state, "TCP_REFUSED", "worker"),
+            8,
+            json!({"peer": peer, "own_address": false}),
+        )
+    };
+    for n in 0..3 {
+        tell(
+            &site,
+            &format!("w-{n}"),
+            n,
+            &[(9 * MINUTE, refused("waiting", "10.0.0.5"))],
+        );
+    }
+    let browser = Browser::start(&sandbox);
+    browser.set_screen(390, 900, "light");
+    browser.open(&format!("{}/?pool=worker", site.url));
+    assert!(browser.texts("h1")[0].starts_with("3 of 3 machines failing and retrying, for up to "));
+    let disturbable = "[getSelection().toString().trim(), document.activeElement.textContent, document.querySelector('.scroll').scrollLeft]";
+    let before = browser.evaluate(&format!(
+        "(document.querySelector('tbody tr:last-child a').focus(), getSelection().selectAllChildren(document.querySelector('.facts')),
+          document.querySelector('.scroll').scrollLeft = 120, {disturbable})"
+    ));
+    let copied = "TCP_REFUSED at api-int.demo.test:22623 own_address: no; peer: 10.0.0.5";
+    assert_eq!(before, json!([copied, "52:54:00:1a:00:02", 120]));
+
+    tell(
+        &site,
+        "w-3",
+        3,
+        &[(9 * MINUTE, refused("stuck", "10.0.0.5"))],
+    );
+    wait_until("the page shows the fourth", || {
+        browser.texts("h1") == ["1 problem on 4 of 4 machines"]
+    });
+    assert_eq!(browser.evaluate(disturbable), before);
+    assert!(browser.texts(".size")[0].starts_with("4 machines (1 stuck, 3 waiting)"));
+
+    tell(
+        &site,
+        "w-4",
+        4,
+        &[(9 * MINUTE, refused("waiting", "10.0.0.6"))],
+    );
+    wait_until("the card tells the evidence apart", || {
+        browser.texts(".variants b") == ["w-3 and 3 more", "w-4"]
+    });
+    browser.screenshot("variants");
+
+    browser.follow("Remove machines");
+    browser.screenshot("remove");
+    browser.leave_by("(f => (f.id[0].checked = false, f.token.value = 'secret', f.requestSubmit()))(document.querySelector('main form'))");
+    assert_eq!(browser.texts("h1"), ["Removed 4 machines"]);
+    assert_eq!(site.ids(""), ["52:54:00:1a:00:03"]);
+    assert_eq!(browser.complaints(), json!([]));
+}
+
 #[test]
 fn an_operator_goes_from_the_worst_problem_to_one_machines_timeline() {
     let (sandbox, site) = sandboxed_site();
@@ -139,7 +225,11 @@ fn an_operator_goes_from_the_worst_problem_to_one_machines_timeline() {
         ["200 machines · for 23m"]
     );
     browser.screenshot("fleet");
+    assert_readable(&browser);
     browser.set_screen(390, 900, "dark");
+    assert_readable(&browser);
+    let least_height = "Math.min(...[...document.querySelectorAll('.chip, .more, .tile')].map(e => e.offsetHeight))";
+    assert_eq!(browser.evaluate(least_height), 44);
     browser.screenshot("phone");
     browser.set_screen(1100, 700, "dark");
 
@@ -152,8 +242,13 @@ fn an_operator_goes_from_the_worst_problem_to_one_machines_timeline() {
     browser.follow("1 silent");
     assert_eq!(browser.texts("tbody td:nth-child(2)"), ["storage-3"]);
 
+    browser.follow("Rollout");
+    browser.follow("Show everything");
+    assert_eq!(browser.texts(".steps .size b"), ["216", "210", "10", "6"]);
+    browser.screenshot("rollout");
+
     browser.leave_by(
-        "(q => (q.value = 'STORAGE-2', q.form.requestSubmit()))(document.querySelector('input'))",
+        "(q => (q.value = 'STORAGE-2', q.form.requestSubmit()))(document.querySelector('input[type=search]'))",
     );
     browser.follow("52:54:00:1a:01:2c");
     assert_eq!(
@@ -161,7 +256,11 @@ fn an_operator_goes_from_the_worst_problem_to_one_machines_timeline() {
         ["failed", "running", "ok", "waiting", "running"]
     );
     assert!(browser.texts(".next")[0].contains("Mend what the error names"));
-    assert!(browser.texts(".timeline dd").contains(&"10.20.0.2".into()));
+    assert!(
+        browser
+            .texts(".timeline code")
+            .contains(&"10.20.0.2".into())
+    );
     browser.set_screen(1100, 760, "light");
     browser.screenshot("machine");
     assert_eq!(browser.complaints(), json!([]));
@@ -198,7 +297,7 @@ fn the_page_keeps_itself_current_shows_markup_as_text_and_says_when_it_is_stale(
         let addresses = "[...document.links].map(a => a.href).concat(performance.getEntriesByType('resource').map(r => r.name))";
         assert_eq!(
             browser.evaluate(&format!(
-                "{addresses}.filter(a => new &site.url(a).host != location.host)"
+                "{addresses}.filter(a => new URL(a).host != location.host)"
             )),
             json!([])
         );
@@ -211,9 +310,12 @@ fn the_page_keeps_itself_current_shows_markup_as_text_and_says_when_it_is_stale(
 
     assert!(browser.texts("#stale").is_empty());
     collector.kill();
-    wait_until("the page says that it is stale", || {
-        browser.texts("#stale").len() == 1
-    });
+    let notice_says = |text| wait_until(text, || browser.texts("#stale").concat().contains(text));
+    notice_says("does not answer");
+    site.write("token", "changed");
+    let mut collector = site.serve(&["--read-token-file=token"]);
+    notice_says("wants the read token");
+    collector.kill();
     let _collector = site.serve(&[]);
     wait_until("the page recovers", || browser.texts("#stale").is_empty());
 }

@@ -112,18 +112,14 @@ fn a_config_that_the_cluster_lacks_has_drifted_even_after_the_next_reboot() {
         .served(config("rendered-master-a"))
         .start("firstboot");
     scenario.boot("m", 10 * MINUTE).pass(&["firstboot"]);
-    let named = "machineconfig.machineconfiguration.openshift.io/rendered-master-b\n";
-    scenario.lists.set_machine_configs(named).unwrap();
+    scenario.machine_configs = Some(&["rendered-master-b"]);
     let finding = &scenario.row("m", HOUR).findings["config-drift"];
     assert_eq!(
         finding,
         "rendered-master-a is not among the cluster's MachineConfigs."
     );
 
-    scenario
-        .lists
-        .set_machine_configs("NAME AGE\nrendered-master-a   5m\n")
-        .unwrap();
+    scenario.machine_configs = Some(&["rendered-master-a"]);
     assert!(scenario.flags("m", HOUR).is_empty());
 }
 
@@ -199,4 +195,57 @@ fn a_stuck_machine_is_flagged_only_if_nobody_ever_got_its_pool() {
         .fail("HTTP_5XX", "stuck", MINUTE);
     assert!(scenario.flags("worker", MINUTE).is_empty());
     assert_eq!(scenario.flags("typo", MINUTE), ["pool-never-served"]);
+}
+
+#[test]
+fn power_cycling_keeps_each_fault_as_the_cause() {
+    let mut scenario = Scenario::default();
+    for (id, code) in [("a", "TCP_REFUSED"), ("b", "CERT_EXPIRED")] {
+        for at in [0, 5 * MINUTE, 10 * MINUTE] {
+            let mut boot = scenario.boot(id, at);
+            boot.start("fetch").now += 10 * SECOND;
+            boot.fail(code, "stuck", at + 4 * MINUTE);
+        }
+    }
+    // Before the third boot has failed, and after.
+    for now in [10 * MINUTE + 9 * SECOND, 12 * MINUTE] {
+        let rows = scenario.at(now);
+        assert_eq!(
+            [&rows[0].cause, &rows[1].cause],
+            ["TCP_REFUSED", "CERT_EXPIRED"]
+        );
+        assert!(rows.iter().all(|row| row.flags == ["reboot-loop"]));
+    }
+}
+
+#[test]
+fn different_errors_and_files_are_different_causes_and_numbers_are_not() {
+    let mut scenario = Scenario::default();
+    let failed = |error| json!({"code": "STAGE_FAILED", "evidence": {"error": error}});
+    let missing = |path| json!({"code": "HTTP_NOT_FOUND", "url": format!("http://h/{path}")});
+    for (id, more) in [
+        ("a", failed("/dev/sdb not found")),
+        ("b", failed("tang server 10.0.0.1 unreachable")),
+        ("c", failed("tang server 10.0.0.22 unreachable")),
+        ("d", missing("base.ign")),
+        ("e", missing("52-54-00-ab-00-01.ign")),
+        ("f", missing("52-54-00-1a-ff-02.ign")),
+    ] {
+        scenario.boot(id, 0).say("disks", "done", "failed", more);
+    }
+    let mut causes: Vec<_> = scenario
+        .at(MINUTE)
+        .into_iter()
+        .map(|row| row.cause)
+        .collect();
+    causes.dedup();
+    assert_eq!(
+        causes,
+        [
+            "STAGE_FAILED in stage disks: /dev/sdb not found",
+            "STAGE_FAILED in stage disks: tang server *.*.*.* unreachable",
+            "HTTP_NOT_FOUND at h for /base.ign",
+            "HTTP_NOT_FOUND at h for /*-*-*-*-*-*.ign",
+        ]
+    );
 }

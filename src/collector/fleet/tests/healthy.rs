@@ -40,8 +40,12 @@ fn install(
 
 fn cluster() -> Scenario {
     let mut scenario = Scenario::default();
-    let names = "rendered-master-a\nrendered-worker-b\nrendered-infra-c\nrendered-worker-d";
-    scenario.lists.set_machine_configs(names).unwrap();
+    scenario.machine_configs = Some(&[
+        "rendered-master-a",
+        "rendered-worker-b",
+        "rendered-infra-c",
+        "rendered-worker-d",
+    ]);
     for (n, late) in [0, 20 * SECOND, 3 * MINUTE].into_iter().enumerate() {
         let workers_served = 54 * MINUTE + n as Millis * 2 * SECOND;
         install(
@@ -79,11 +83,11 @@ fn cluster() -> Scenario {
 fn nothing_goes_off_at_any_moment_of_a_healthy_install() {
     let mut scenario = cluster();
     scenario.arrivals.sort_by_key(|(at, _)| *at);
-    let mut fleet = Fleet::default();
+    let mut fleet = scenario.empty_fleet();
     for (at, json) in &scenario.arrivals {
         // Just before a report, a machine has been quiet for longest.
         let before = scenario.rows(&fleet, *at);
-        fleet.record(Report::parse(json).unwrap(), *at);
+        fleet.record(&Report::parse(json).unwrap(), *at);
         for row in before.iter().chain(&scenario.rows(&fleet, *at)) {
             let is_well = row.state > State::Silent && row.flags.is_empty();
             assert!(is_well, "at {at}: {}", serde_json::to_string(row).unwrap());
@@ -150,4 +154,26 @@ fn a_reinstall_with_the_same_names_is_as_quiet() {
             "{minute}"
         );
     }
+}
+
+#[test]
+fn the_rollout_counts_each_step_over_all_the_boots_of_an_install() {
+    let mut scenario = Scenario::default();
+    let config = config("rendered-worker-b");
+    // Only a machine's latest install counts.
+    for (id, at) in [("done", 0), ("done", 2 * HOUR), ("late", 3 * HOUR)] {
+        install(&mut scenario, id, "worker", at, at + 20 * MINUTE, &config);
+    }
+    let fleet = scenario.fleet_at(3 * HOUR + 15 * MINUTE);
+    let passages: Vec<_> = fleet
+        .slots
+        .iter()
+        .flatten()
+        .map(|entry| &entry.summary.passages)
+        .collect();
+    let steps = rollout::tally(&passages).into_iter();
+    let steps: Vec<_> = steps
+        .map(|step| (step.reached, step.within, step.slowest.unwrap() / MINUTE))
+        .collect();
+    assert_eq!(steps, [(2, 0, 12), (2, 1, 7), (1, 0, 8), (1, 0, 15)]);
 }

@@ -2,7 +2,9 @@
 
 mod flags;
 mod healthy;
+mod identity;
 mod order;
+mod shuffled;
 mod silence;
 
 use std::time::Duration;
@@ -10,6 +12,7 @@ use std::time::Duration;
 use serde_json::{Value, json};
 
 use super::*;
+use crate::report::Report;
 use crate::time::{HOUR, MINUTE, SECOND};
 
 const SERVER: &str = "api-int.demo.test:22623";
@@ -18,7 +21,9 @@ const SERVER: &str = "api-int.demo.test:22623";
 #[derive(Default)]
 struct Scenario {
     arrivals: Vec<(Millis, String)>,
-    lists: Lists,
+    /// The names of each expected machine, and its pool.
+    expected: Vec<(Vec<&'static str>, Option<&'static str>)>,
+    machine_configs: Option<&'static [&'static str]>,
     boots: usize,
     away: std::ops::Range<Millis>,
 }
@@ -37,26 +42,44 @@ impl Scenario {
         }
     }
 
-    fn at(&self, now: Millis) -> Vec<Row> {
+    fn fleet_at(&self, now: Millis) -> Fleet {
         let mut arrived: Vec<_> = self.arrivals.iter().filter(|(at, _)| *at <= now).collect();
         arrived.sort_by_key(|(at, _)| *at);
-        let mut fleet = Fleet::default();
+        let mut fleet = self.empty_fleet();
         for (at, json) in arrived {
-            fleet.record(Report::parse(json).unwrap(), *at);
+            fleet.record(&Report::parse(json).unwrap(), *at);
         }
-        self.rows(&fleet, now)
+        fleet
+    }
+
+    fn at(&self, now: Millis) -> Vec<Row> {
+        self.rows(&self.fleet_at(now), now)
+    }
+
+    fn empty_fleet(&self) -> Fleet {
+        let (mut fleet, mut lists) = (Fleet::default(), Lists::default());
+        for (line, (names, pool)) in (1..).zip(&self.expected) {
+            lists.expect(names, *pool, line).unwrap();
+        }
+        lists.machine_configs = self
+            .machine_configs
+            .map(|names| names.iter().map(ToString::to_string).collect());
+        fleet.set_lists(lists);
+        fleet
     }
 
     fn rows(&self, fleet: &Fleet, now: Millis) -> Vec<Row> {
         let silence = SilenceRules {
             reboot_grace: Duration::from_secs(1800),
             away: self.away.clone(),
+            last_refusal: None,
         };
         let rules = Rules {
             drift_window: Duration::from_secs(600),
             silence: Some(silence),
         };
-        let all = fleet.assess(&self.lists, &rules, now);
+        let mut all = fleet.assess(&rules, now);
+        all.sort_by(Assessment::worst_first);
         all.iter().map(|one| Row::new(one, now)).collect()
     }
 

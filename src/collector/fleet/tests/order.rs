@@ -140,3 +140,62 @@ fn another_unit_hides_neither_a_failure_nor_how_far_the_machine_came() {
         (State::Ok, Some("files"))
     );
 }
+
+#[test]
+fn no_other_stage_or_command_clears_a_fault() {
+    // Whether it has the boot's id, its stage, and whether the clocks show that it ran in that boot.
+    for (in_boot, stage, started) in [
+        (true, "raid", 0),
+        (true, "check", 0),
+        (false, "raid", 0),
+        (false, "raid", 55),
+        (false, "check", 55),
+        (false, "verify", 55),
+    ] {
+        let mut scenario = Scenario::default();
+        scenario
+            .boot("m", 0)
+            .fail("TCP_REFUSED", "stuck", 50 * SECOND);
+        let mut run = scenario.boot("m", started * SECOND);
+        if in_boot {
+            run.with("boot_id", json!("boot-1"));
+        }
+        run.now = MINUTE;
+        run.pass(&[stage]);
+        let row = scenario.row("m", 70 * SECOND);
+        assert_eq!(
+            (row.state, row.code.as_deref()),
+            (State::Stuck, Some("TCP_REFUSED")),
+            "{stage}"
+        );
+    }
+}
+
+#[test]
+fn a_fetch_by_hand_in_the_emergency_shell_does_not_mend_the_boot_and_a_new_boot_does() {
+    let mut scenario = Scenario::default();
+    scenario.boot("m", 0).pass(&["fetch"]).say(
+        "disks",
+        "done",
+        "failed",
+        json!({"code": "STAGE_FAILED"}),
+    );
+    let mut by_hand = scenario.boot("m", 0);
+    by_hand.now = 5 * MINUTE;
+    by_hand.pass(&["fetch"]);
+    scenario.boot("m", 10 * MINUTE).pass(&["fetch"]);
+    assert_eq!(scenario.row("m", 9 * MINUTE).state, State::Failed);
+    assert_eq!(scenario.row("m", HOUR).state, State::Ok);
+}
+
+#[test]
+fn a_later_stage_of_ignition_shows_that_it_got_past_a_lost_end_or_a_crash() {
+    for (state, code) in [("waiting", "TCP_REFUSED"), ("failed", "INTERNAL")] {
+        let mut scenario = Scenario::default();
+        scenario
+            .boot("m", 0)
+            .say("fetch", "failure", state, json!({ "code": code }))
+            .pass(&["disks", "files"]);
+        assert_eq!(scenario.row("m", HOUR).state, State::Ok);
+    }
+}

@@ -72,12 +72,18 @@ fn the_collector_does_not_blame_machines_for_its_own_absence() {
 #[test]
 fn an_expected_machine_is_known_by_any_of_its_names() {
     let mut scenario = Scenario::default();
-    let list = "# rack 1\r\n52-54-00-AA-00-02\r\nworker-1\nSN123 # by serial\n52:54:00:AA:00:09, worker-9 pool=worker\n";
-    scenario.lists.expect(list).unwrap();
+    scenario.expected = vec![
+        (vec!["52-54-00-AA-00-02"], None),
+        (vec!["worker-1"], None),
+        (vec!["SN123"], None),
+        (vec!["52:54:00:AA:00:09", "worker-9"], Some("worker")),
+        (vec!["worker-2.demo.test"], None),
+    ];
     for machine in [
         json!({"id": "a", "macs": ["52:54:00:aa:00:01", "52:54:00:aa:00:02"]}),
         json!({"id": "b", "hostname": "Worker-1.demo.test"}),
         json!({"id": "c", "serial": "SN123", "hostname": "localhost"}),
+        json!({"id": "d", "hostname": "worker-2"}),
     ] {
         scenario
             .boot("", 0)
@@ -86,25 +92,10 @@ fn an_expected_machine_is_known_by_any_of_its_names() {
     }
     let rows = scenario.at(MINUTE);
     let ids: Vec<_> = rows.iter().map(|row| row.id.as_str()).collect();
-    assert_eq!(ids, ["52:54:00:aa:00:09", "a", "b", "c"]);
+    assert_eq!(ids, ["52:54:00:aa:00:09", "a", "b", "c", "d"]);
     assert_eq!(
         (rows[0].state, rows[0].pool.as_deref()),
         (State::Silent, Some("worker"))
     );
     assert_eq!(rows[3].hostname.as_deref(), Some("SN123"));
-}
-
-#[test]
-fn a_bad_list_is_refused_with_its_line() {
-    for (list, why) in [
-        (
-            "a\nb role=x",
-            "line 2: role=x is neither a name nor pool=NAME",
-        ),
-        ("pool=worker", "line 1 names no machine"),
-        ("a\n\nA", "line 3: A is listed twice"),
-    ] {
-        assert_eq!(Lists::default().expect(list).unwrap_err().to_string(), why);
-    }
-    assert!(Lists::default().set_machine_configs("").is_err());
 }

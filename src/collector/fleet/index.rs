@@ -1,0 +1,33 @@
+//! Finds machines by name. It keeps hashes and not names, so whoever asks checks what it finds.
+
+use std::collections::BTreeSet;
+use std::hash::{BuildHasher, RandomState};
+
+use super::Slot;
+
+#[derive(Default)]
+pub struct Index {
+    hasher: RandomState,
+    entries: BTreeSet<(u64, Slot)>,
+}
+
+impl Index {
+    pub fn hash(&self, name: &str) -> u64 {
+        self.hasher.hash_one(name)
+    }
+
+    /// The most recently added machines first, as a rule.
+    pub fn get(&self, name: &str) -> impl Iterator<Item = Slot> + use<'_> {
+        let hash = self.hash(name);
+        let entries = self.entries.range((hash, 0)..=(hash, Slot::MAX));
+        entries.rev().map(|&(_, slot)| slot)
+    }
+
+    pub fn replace(&mut self, slot: Slot, old: &[u64], new: &[u64]) {
+        for hash in old.iter().filter(|hash| !new.contains(hash)) {
+            self.entries.remove(&(*hash, slot));
+        }
+        let added = new.iter().filter(|hash| !old.contains(hash));
+        self.entries.extend(added.map(|&hash| (hash, slot)));
+    }
+}

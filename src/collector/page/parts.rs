@@ -1,0 +1,109 @@
+//! The small pieces that all pages are made of.
+
+use std::hash::{DefaultHasher, Hash, Hasher};
+
+use maud::{Markup, Render, html};
+use serde_json::Value;
+
+use super::Filter;
+use crate::fleet::{Assessment, State, Status};
+use crate::text::{escape_controls, plain};
+use crate::time::{Millis, rfc3339, rounded};
+
+/// Text that a machine sent.
+pub struct Reported<'a>(pub &'a str);
+
+impl Render for Reported<'_> {
+    fn render_to(&self, buffer: &mut String) {
+        escape_controls(self.0).as_ref().render_to(buffer);
+    }
+}
+
+/// By this an element is known again when the page is refreshed, and so keeps its focus, its
+/// selection and how far it is scrolled.
+pub fn element_id(of: impl Hash) -> String {
+    let mut hasher = DefaultHasher::new();
+    of.hash(&mut hasher);
+    format!("e{:x}", hasher.finish())
+}
+
+pub fn link_to(page: &str, one: &Assessment) -> String {
+    Filter::default().link(page, |to| to.id = Some(one.key().into()))
+}
+
+pub fn badge(state: State) -> Markup {
+    html! { span.badge.(state.name()) { (state.name()) } }
+}
+
+pub fn clock_time(at: Millis) -> Markup {
+    let stamp = rfc3339(at);
+    html! { time datetime=(stamp) title=(stamp) { (stamp[11..19]) } }
+}
+
+pub fn time_since(at: Millis, now: Millis) -> Markup {
+    let stamp = rfc3339(at);
+    html! { time datetime=(stamp) title={ "since " (stamp) } { (rounded(now - at)) } }
+}
+
+pub fn facts<'a>(facts: impl IntoIterator<Item = (&'a String, &'a Value)>) -> Markup {
+    html! {
+        @for (key, value) in facts {
+            (fact(key, &plain(value)))
+        }
+    }
+}
+
+/// Inline, with its punctuation in the text, so that facts are copied as one line.
+pub fn fact(key: &str, value: &str) -> Markup {
+    html! { span.fact { span.key { (Reported(key)) ":" } " " code { (Reported(value)) } span.key { ";" } } " " }
+}
+
+pub fn evidence(fault: &Status) -> Markup {
+    html! {
+        @if let Some(url) = fault.file() { (fact("url", url)) }
+        (facts(&fault.evidence()))
+    }
+}
+
+/// Advice marks commands with backticks.
+pub fn next_step(advice: Option<&str>) -> Markup {
+    html! {
+        @if let Some(advice) = advice {
+            p.next {
+                strong { "Next step " }
+                @for (index, part) in advice.split('`').enumerate() {
+                    @if index % 2 == 1 { code { (Reported(part)) } } @else { (Reported(part)) }
+                }
+            }
+        }
+    }
+}
+
+pub fn table(machines: &[&Assessment], now: Millis) -> Markup {
+    html! {
+        div.scroll tabindex="0" role="region" aria-label="Machines" { table {
+            thead { tr { @for heading in ["Machine", "Name", "Address", "Pool", "State", "Code", "Stage", "For", "Flags"] { th { (heading) } } } }
+            tbody { @for one in machines { (row(one, now)) } }
+        } }
+    }
+}
+
+fn row(one: &Assessment, now: Millis) -> Markup {
+    let address = one
+        .machine
+        .as_ref()
+        .and_then(|machine| machine.addresses().next());
+    html! {
+        tr id=(element_id(("row", one.key()))) {
+            td { a href=(link_to("machine", one)) { (Reported(one.id())) } }
+            td { @if one.name() != one.id() || one.hostname().is_some() { (Reported(one.name())) } }
+            td { (Reported(address.unwrap_or(""))) }
+            td { (Reported(one.pool().unwrap_or(""))) }
+            td { (badge(one.state)) }
+            td { code { (Reported(one.code().unwrap_or(""))) } }
+            td { (Reported(one.status().map_or("", |status| &status.stage))) }
+            td { @if let Some(since) = one.since { (time_since(since, now)) } }
+            td { @for (flag, detail) in one.findings() { span.badge.flagged title=(Reported(&detail)) { (flag.name()) } " " } }
+        }
+    }
+}
