@@ -8,8 +8,10 @@ pub const MOUNT: &str = "mount";
 pub const FILES: &str = "files";
 /// In the real root.
 pub const FIRSTBOOT: &str = "firstboot";
+/// Follows first boot on a machine that has a kubelet.
+pub const JOIN: &str = "join";
 
 /// The stages of a boot, in order.
-pub const OF_A_BOOT: [&str; 6] = [FETCH, KARGS, DISKS, MOUNT, FILES, FIRSTBOOT];
+pub const OF_A_BOOT: [&str; 7] = [FETCH, KARGS, DISKS, MOUNT, FILES, FIRSTBOOT, JOIN];
 /// Those in which Ignition applies the config.
 pub const APPLYING: [&str; 4] = [KARGS, DISKS, MOUNT, FILES];

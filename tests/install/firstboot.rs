@@ -87,7 +87,8 @@ fn where_the_initramfs_cannot_label_tmpfiles_is_asked_to() {
     let sandbox = Sandbox::new();
     let root = ostree_root(&sandbox);
     fs::remove_dir_all(format!("{root}/etc/selinux/targeted")).unwrap();
-    files_stage(&sandbox, "true", &root, &["--firstboot"]).success();
+    let run = files_stage(&sandbox, "true", &root, &["--firstboot"]).success();
+    assert_eq!(run.last()["more"], true);
     let list = fs::read_to_string("/run/tmpfiles.d/ignfetch-firstboot.conf").unwrap();
     assert!(
         list.starts_with("Z /var\nZ /etc/ignfetch-firstboot\n"),
@@ -99,7 +100,8 @@ fn where_the_initramfs_cannot_label_tmpfiles_is_asked_to() {
 fn nothing_is_installed_unasked_after_a_failure_or_in_a_live_boot() {
     let sandbox = Sandbox::new();
     let root = ostree_root(&sandbox);
-    files_stage(&sandbox, "true", &root, &[]).success();
+    let run = files_stage(&sandbox, "true", &root, &[]).success();
+    assert_eq!(run.last()["more"], false);
     files_stage(&sandbox, "false", &root, &["--firstboot"]).exits(1);
     let first_record = format!("{:>80}", "coreos.liveiso=rhcos ignfetch.fir");
     sandbox.set_cmdline(&format!("{first_record}\nstboot"));
@@ -121,6 +123,7 @@ fn a_root_without_room_is_a_warning_and_keeps_none_of_the_files() {
     run.report("HOST_NO_SPACE")
         .expect("HOST_NO_SPACE", "running", evidence);
     assert_eq!((run.last().event(), run.last().state()), ("done", "ok"));
+    assert_eq!(run.last()["more"], false);
     assert_eq!(files_under(&["/run/root"]), [""; 0]);
 }
 

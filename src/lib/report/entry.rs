@@ -2,6 +2,7 @@
 
 use super::format::{Event, Json, Report, field};
 use crate::failure::State;
+use crate::stage::FIRSTBOOT;
 
 #[derive(Clone)]
 pub(super) struct Entry {
@@ -35,6 +36,11 @@ impl Entry {
             machine_id: field(json, "id")?.try_into().unwrap_or_default(),
             json: json.try_into().ok()?,
         })
+    }
+
+    /// Whether this ends first boot on a machine that has yet to join.
+    pub(super) fn leads_to_join(&self) -> bool {
+        field(&self.json, "more") == Some("true") && field(&self.json, "stage") == Some(FIRSTBOOT)
     }
 
     pub(super) fn is_failure(&self) -> bool {

@@ -88,6 +88,8 @@ pub(super) struct Report<'a> {
     pub heartbeat_s: u64,
     pub machine: &'a Identity,
     pub news: News<'a>,
+    /// Whether another stage follows the one that has just succeeded.
+    pub more: Option<bool>,
 }
 
 /// The most that is kept of each part that may be cut.
@@ -171,6 +173,9 @@ impl Serialize for Cut<'_, (&Report<'_>, bool)> {
         object.serialize_field("event", news.event.name())?;
         object.serialize_field("state", news.state.name())?;
         object.serialize_field("stage", news.stage)?;
+        if let Some(more) = report.more {
+            object.serialize_field("more", &more)?;
+        }
         if report.machine.live {
             object.serialize_field("live", &true)?;
         }

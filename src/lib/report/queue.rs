@@ -60,7 +60,8 @@ impl Queue {
         let at = if newest {
             self.len().checked_sub(1)?
         } else {
-            0
+            // Collectors of 0.1.0 would show `ok` until they had the report that follows it.
+            usize::from(self.len() > 1 && self.reports[0].leads_to_join())
         };
         let mut entry = self.reports.get(at)?.clone();
         self.in_transit = entry.seq;

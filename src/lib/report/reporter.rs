@@ -31,6 +31,7 @@ pub struct Reporter<'a> {
     mentions_sinks: Cell<bool>,
     shows_json: Cell<bool>,
     names_machine: Cell<bool>,
+    more: Cell<Option<bool>>,
 }
 
 #[derive(Default)]
@@ -65,6 +66,7 @@ impl<'a> Reporter<'a> {
             mentions_sinks: Cell::new(true),
             shows_json: Cell::new(true),
             names_machine: Cell::new(false),
+            more: Cell::new(None),
         }
     }
 
@@ -101,6 +103,11 @@ impl<'a> Reporter<'a> {
 
     pub fn warn(&self, warning: &Failure) {
         self.warning(warning, &Target::default());
+    }
+
+    /// Has each success from now on say whether another stage follows. `None` if nobody can know.
+    pub fn expect_more(&self, more: Option<bool>) {
+        self.more.set(more);
     }
 
     /// Ends the stage and its heartbeats.
@@ -246,6 +253,7 @@ impl<'a> Reporter<'a> {
             heartbeat_s: millis(self.heartbeat).div_ceil(1000),
             machine: &self.outlet.machine(),
             news,
+            more: self.more.get().filter(|_| news.state == State::Ok),
         };
         let entry = Entry::of(&report);
         self.outboxes.iter().for_each(|outbox| outbox.post(&entry));

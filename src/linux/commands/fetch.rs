@@ -39,6 +39,7 @@ pub async fn fetch(
     session: &Session<'_>,
     source: Result<Source<'static>, Failure>,
 ) -> Result<Fetched, FailedAttempt> {
+    session.reporter.expect_more(Some(false));
     let job = session.setup.job(source)?;
     let spooled = fetch::spool(session.host, &job, session.reporter, session.workspace()).await;
     let result = spooled.and_then(Spooled::publish);

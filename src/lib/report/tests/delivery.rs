@@ -142,6 +142,23 @@ fn a_report_that_is_rejected_does_not_hold_up_the_next() {
 }
 
 #[test]
+fn the_end_of_first_boot_arrives_after_the_start_of_the_join() {
+    let (world, peer) = (World::default(), Peer::default());
+    process(&world, &peer, None, async |reporter| {
+        reporter.expect_more(Some(true));
+        for (ending, next) in [("files", "firstboot"), ("firstboot", "join")] {
+            reporter.enter(ending);
+            reporter.succeeded(&Evidence::new());
+            reporter.start(next);
+            world.pass(1).await;
+        }
+    });
+    let told = |report: &Value| format!("{} {}", report["seq"], report["more"]);
+    let told: Vec<_> = peer.received.borrow().iter().map(told).collect();
+    assert_eq!(told, ["1 true", "2 null", "4 null", "3 true"]);
+}
+
+#[test]
 fn a_long_wait_at_the_end_does_not_hammer_a_sink_that_asks_for_a_pause() {
     let (world, peer) = (World::default(), Peer::default());
     peer.fault.set(Some((

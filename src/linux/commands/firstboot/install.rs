@@ -20,13 +20,17 @@ const HOOK: &str = "[Unit]\nWants=ignfetch-firstboot.service\n";
 
 /// Whatever goes wrong is a warning, and leaves `root` as it was.
 pub async fn after_files_stage(session: &Session<'_>, root: &Path) {
+    session.reporter.expect_more(Some(false));
     if session.setup.settings.firstboot {
         let mut writer = Writer {
             root,
             created: Vec::new(),
         };
         match writer.write_all(session.setup) {
-            Ok(()) => labels::apply(session, root, &writer.created).await,
+            Ok(()) => {
+                session.reporter.expect_more(Some(true));
+                labels::apply(session, root, &writer.created).await;
+            }
             Err(failure) => {
                 layout::remove(root);
                 let hint = "The boot goes on, but nothing will be reported from the real root.";

@@ -38,6 +38,7 @@ pub fn main(task: Task<'_>, mut setup: Setup, channel: &Channel) {
     let attend = |crash: Option<&Failure>| {
         supervisor::watch(|| {
             session::run(&setup, async |session| {
+                session.reporter.expect_more(Some(true));
                 if fetches {
                     Fetching::new(task, session, channel, &release)
                         .run(crash)
@@ -117,6 +118,7 @@ async fn later_stage(
 /// An installer is followed by `post-install`, and any other boot by its real root.
 async fn prepare_what_follows(task: Task<'_>, session: &Session<'_>) {
     if machine::describe().live {
+        session.reporter.expect_more(None);
         // The script cannot unfold a parm file by itself.
         let _ = fs::write(Path::new(RUN_DIRECTORY).join("cmdline"), kernel_cmdline());
     } else {
