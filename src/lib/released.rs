@@ -21,7 +21,20 @@ pub mod handoff {
     pub use crate::tree::flatten as build;
 }
 
+pub(crate) mod mcs {
+    use crate::failure::{Clue, Failure, State};
+
+    pub fn hint(failure: &Failure, pool: &str) -> Option<&'static str> {
+        let mut failure = failure.clone();
+        crate::mcs::note_pool(&mut failure, pool);
+        failure.note(Clue::HasLasted, failure.state > State::Waiting);
+        Some(failure.advice()).filter(|hint| *hint != failure.hint)
+    }
+}
+
 pub(crate) mod net {
+    pub const OWN_ADDRESS_HINT: &str = crate::failure::OWN_ADDRESS_HINT;
+
     pub use crate::host::{
         Assigned, Autoconfiguration, Cidr, Mac, Name, NetError, Network, Nic, Nics, Route,
         SocketId, Status, is_link_local,

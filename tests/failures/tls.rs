@@ -23,7 +23,7 @@ fn a_close_or_reset_before_tls_points_at_the_balancer() {
         );
         assert_eq!(
             report["hint"],
-            "The load balancer may have no MCS behind it."
+            "The load balancer may have no MCS behind it, or send it a PROXY header, which an MCS does not take."
         );
     }
 }

@@ -1,7 +1,7 @@
 //! PEM bundles, decoded one block at a time. As in Go, headers and damaged blocks are passed over.
 
 use super::{Emit, base64};
-use crate::failure::{Code, Failure};
+use crate::failure::{Clue, Code, Failure};
 
 const LONGEST_CERTIFICATE: usize = 16 * 1024;
 const BEGIN: &[u8] = b"-----BEGIN ";
@@ -160,7 +160,7 @@ fn extend(block: &mut heapless::VecView<u8>, bytes: &[u8]) -> Result<(), Failure
 pub fn not_pem(rule: &'static str) -> Failure {
     Failure::new(Code::ConfigInvalid)
         .text("rule", rule)
-        .hint("A CA must be given as PEM certificates and nothing else. Save it again.")
+        .noting(Clue::NotPem)
 }
 
 #[cfg(test)]

@@ -1,6 +1,6 @@
 //! Names what a body that is not JSON is instead.
 
-use crate::failure::{Code, Failure};
+use crate::failure::{Code, Fact, Failure};
 use crate::json::SyntaxError;
 
 /// How much of a body's start is looked at.
@@ -56,11 +56,7 @@ fn begins_yaml(line: &[u8]) -> bool {
 /// Explains a body that begins with `start` and has this syntax error.
 pub fn explain(start: &[u8], error: SyntaxError) -> Failure {
     if let Some((code, kind)) = recognise(start) {
-        return Failure::new(code).text("kind", kind).hint(match kind {
-            "cloud-config" | "script" => "This is for cloud-init. Ignition needs its own JSON: write a Butane config and convert it with butane.",
-            "machineconfig" => "A MachineConfig is applied to the cluster, not to a machine. Boot with the pool's pointer config.",
-            _ => code.hint(),
-        });
+        return Failure::new(code).text(Fact::Kind.key(), kind);
     }
     let (line, column, expected) = match error {
         SyntaxError::Unexpected {

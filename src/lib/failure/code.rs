@@ -189,7 +189,7 @@ codes! {
         "Allow this host and port on the proxy, or list the server in noProxy."
     TlsClosedEarly "TLS_CLOSED_EARLY" Tls Waiting
         "The connection closed before TLS began"
-        "The load balancer may have no server behind it. Check its back ends."
+        "The load balancer may have no server behind it, or send it a PROXY header that it does not expect. Check the back ends."
     TlsStalled "TLS_STALLED" Tls Waiting
         "The TLS handshake fell silent"
         "Large packets may be getting lost: check the MTU along the path. Otherwise the server hangs."

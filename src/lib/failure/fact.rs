@@ -1,25 +1,130 @@
-//! The evidence that policy goes by. Whoever gives it and whoever reads it name it by one type.
+//! The evidence that policy and hints go by. Whoever gives it and whoever reads it name it by one type.
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Fact {
-    /// The status of an HTTP reply.
-    Status,
-    /// How much had arrived.
-    Bytes,
-    /// A limit of ours that was passed.
-    Limit,
-    /// The setting that ended the retries.
-    GaveUp,
+macro_rules! facts {
+    ($($(#[$doc:meta])* $variant:ident $key:literal)*) => {
+        /// Evidence that a report shows, and that code goes on to read.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        pub enum Fact {
+            $($(#[$doc])* $variant,)*
+        }
+
+        impl Fact {
+            /// Its name in reports.
+            pub const fn key(self) -> &'static str {
+                match self { $(Self::$variant => $key,)* }
+            }
+        }
+    };
 }
 
-impl Fact {
-    /// Its name in reports.
-    pub const fn key(self) -> &'static str {
-        match self {
-            Self::Status => "status",
-            Self::Bytes => "bytes",
-            Self::Limit => "limit",
-            Self::GaveUp => "gave_up",
-        }
-    }
+facts! {
+    /// The status of an HTTP reply.
+    Status "status"
+    /// How much had arrived.
+    Bytes "bytes"
+    /// A limit of ours that was passed.
+    Limit "limit"
+    /// The setting that ended the retries.
+    GaveUp "gave_up"
+    /// What the system or a program said.
+    Error "error"
+    /// What a body is, in place of a config.
+    Kind "kind"
+    Program "program"
+    Issuer "issuer"
+    DamagedBlocks "damaged_blocks"
+    /// The settings that a warning is about.
+    Fields "fields"
+    /// Settings that were meant for this request, and that their document's spec lacks.
+    Ignored "ignored"
+    /// A spec in which an MCS serves the pool that it refuses in ours.
+    NewerSpec "newer_spec_served"
+    /// The URL looks like a template.
+    Unfilled "unfilled"
+    /// The name that DNS answered for, if a search domain made it.
+    ResolvedAs "resolved_as"
+    Route "route"
+    Icmp "icmp"
+    /// No proxy was used for a server beyond the gateway.
+    Direct "direct"
+    /// Another host that holds this machine's address.
+    Duplicate "duplicate"
+    /// The kernel's network arguments.
+    Arguments "arguments"
+    /// Network hardware without a driver.
+    Unbound "unbound"
+    LostAddress "lost_address"
+    /// The addresses that the rescue has, while the kernel has none.
+    RescueGot "rescue_got"
+    Switches "switches"
+    // Each of these lists the NICs of which it is true.
+    Unplugged "no_carrier"
+    Lacp "lacp"
+    TaggedVlans "tagged_vlans"
+    NotForwarding "not_forwarding"
+    Flapping "flapping"
+    NothingArrives "nothing_arrives"
+}
+
+/// What the code at a fault knows for sure, and a report says only in words or not at all.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Clue {
+    /// The fault has lasted for longer than is normal.
+    HasLasted,
+    /// The URL is an MCS's.
+    Mcs,
+    /// Its pool is one that the bootstrap MCS serves.
+    ControlPlane,
+
+    /// The stack is smoltcp.
+    Smoltcp,
+    /// smoltcp cannot do what is asked.
+    BeyondSmoltcp,
+    AllNicsDown,
+    /// An argument asks for the network, so `rd.neednet=1` would add nothing.
+    NetworkAskedFor,
+    StaticAddressGiven,
+    BondGiven,
+    VlanGiven,
+    NameServerGiven,
+    MalformedArgument,
+    /// A VLAN, bond or bridge that the arguments describe does not exist.
+    InterfaceNotMade,
+    OnlyDhcpv6,
+    DhcpOffered,
+
+    OwnAddress,
+    GatewaySilent,
+    /// The peer is on this link, and does not answer ARP or ND.
+    PeerSilent,
+    /// The peer is on this link, and answers ARP or ND.
+    PeerPresent,
+    /// The way leads through a gateway that answers.
+    GatewayPresent,
+    /// An ICMP error that only a packet filter sends.
+    Filtered,
+    /// A search domain was appended to a name that had a domain already.
+    SearchedFullName,
+    InvalidName,
+    /// A proxy is set, but not for this URL.
+    ProxyPassedOver,
+
+    NoTimeLeft,
+    NoTunnel,
+    /// The reply is what a TLS port gives to plain HTTP.
+    WantsTls,
+    MayWantTls,
+    NoReply,
+    NoSuchFile,
+    NotPem,
+
+    /// Only stock Ignition could do the fetch, and `hash` or `ca` forbids that.
+    RefusedForPin,
+    /// The same, for `delegate=never`.
+    RefusedBySetting,
+    Stopped,
+    /// The boot or the stage goes on in spite of this.
+    Harmless,
+    ConfigInPlace,
+    CutCmdline,
 }

@@ -3,13 +3,15 @@
 mod code;
 mod evidence;
 mod fact;
+mod hints;
 mod layer;
 
 use core::fmt::{self, Display};
 
 pub use code::{Code, State, Topic};
 pub use evidence::{Evidence, Items, MARK, Printable, Value};
-pub use fact::Fact;
+pub use fact::{Clue, Fact};
+pub(crate) use hints::OWN_ADDRESS_HINT;
 pub use layer::Layer;
 
 /// A failure or a warning. The console text and the report are both made from it.
@@ -19,7 +21,10 @@ pub struct Failure {
     /// The state this fault starts in. Time and local input can make it worse.
     pub state: State,
     pub evidence: Evidence,
+    /// What to advise if no rule knows better. People are given [`Self::advice`].
     pub hint: &'static str,
+    /// A bit for each [`Clue`].
+    pub clues: u128,
 }
 
 impl Failure {
@@ -30,6 +35,7 @@ impl Failure {
             state: code.first_state(),
             evidence: Evidence::new(),
             hint: code.hint(),
+            clues: 0,
         }
     }
 
@@ -59,8 +65,52 @@ impl Failure {
         self.evidence.get(fact.key()).is_some()
     }
 
-    pub(crate) fn has_status(&self, status: u16) -> bool {
-        self.evidence.get(Fact::Status.key()) == Some(Value::Number(status.into()))
+    /// 0 if there is none.
+    pub(crate) fn status(&self) -> i64 {
+        match self.evidence.get(Fact::Status.key()) {
+            Some(Value::Number(status)) => status,
+            _ => 0,
+        }
+    }
+
+    /// Whether the fact's text, or one of its items, holds `words`.
+    pub(crate) fn mentions(&self, fact: Fact, words: &str) -> bool {
+        match self.evidence.get(fact.key()) {
+            Some(Value::Text(text)) => text.contains(words),
+            Some(Value::List(items)) => items.iter().any(|item| item.contains(words)),
+            _ => false,
+        }
+    }
+
+    /// Whether the fact is a list with something in it.
+    fn lists(&self, fact: Fact) -> bool {
+        self.mentions(fact, "")
+    }
+
+    #[must_use]
+    pub fn noting(mut self, clue: Clue) -> Self {
+        self.note(clue, true);
+        self
+    }
+
+    pub fn note(&mut self, clue: Clue, holds: bool) {
+        self.clues |= u128::from(holds) << clue as u8;
+    }
+
+    pub fn shows(&self, clue: Clue) -> bool {
+        self.clues >> clue as u8 & 1 == 1
+    }
+
+    /// The best hint that the evidence allows.
+    pub fn advice(&self) -> &'static str {
+        hints::best(self).unwrap_or(self.hint)
+    }
+
+    /// The same evidence under another code.
+    #[must_use]
+    pub fn recoded(mut self, code: Code) -> Self {
+        (self.code, self.state, self.hint) = (code, code.first_state(), code.hint());
+        self
     }
 
     #[must_use]
@@ -75,7 +125,7 @@ impl Failure {
         self
     }
 
-    /// Replaces the code's usual hint with a better guess.
+    /// Replaces the code's usual hint. A hint that follows from evidence is a rule in `hints` instead.
     #[must_use]
     pub fn hint(mut self, hint: &'static str) -> Self {
         self.hint = hint;

@@ -7,7 +7,7 @@ use super::retry::Retry;
 use super::{Job, Source, web};
 use crate::codec::{data_url, gzip};
 use crate::config::Spec;
-use crate::failure::{Code, Fact, Failure};
+use crate::failure::{Clue, Code, Fact, Failure};
 use crate::host::{FileError, Host, LocalFile};
 use crate::spool::Spool;
 use crate::tftp;
@@ -88,7 +88,7 @@ impl<'a> Download<'a, '_> {
         let unreadable = |error| match error {
             FileError::NotFound => Failure::new(Code::ConfigNotFound)
                 .list("places", [redacted_path(path)])
-                .hint("The file does not exist. Correct its path."),
+                .noting(Clue::NoSuchFile),
             other => Failure::from(other).text("path", redacted_path(path)),
         };
         let mut file = LocalFile::open(self.host.files, path).map_err(unreadable)?;
@@ -99,8 +99,7 @@ impl<'a> Download<'a, '_> {
             {
                 return Err(unreadable(FileError::Other("The input has not ended"))
                     .with(Fact::Bytes, intake.length())
-                    .text(Fact::GaveUp.key(), "deadline")
-                    .hint("Check the program that writes to this pipe, or raise the deadline."));
+                    .text(Fact::GaveUp.key(), "deadline"));
             }
             match file.read(buffer).map_err(unreadable)? {
                 0 => return Ok(()),
@@ -116,6 +115,5 @@ fn unsupported(url: &Url<'_>) -> Failure {
     if !url.has_unsupported_host() {
         return failure;
     }
-    (failure.text("reason", "the host has an IPv6 zone or is not ASCII"))
-        .hint("Write the host as an ASCII name (xn--...) or as an address without a zone.")
+    (failure.text("reason", "the host has an IPv6 zone or is not ASCII")).noting(Clue::InvalidName)
 }

@@ -91,7 +91,7 @@ impl<'a, 'w> Intake<'a, 'w> {
             .with(Fact::Bytes, length);
         Err(
             match sniff::recognise(self.file.since(0).read_start(&mut [0; sniff::START])?) {
-                Some((code, kind)) => failure.text("kind", kind).hint(code.hint()),
+                Some((_, kind)) => failure.text(Fact::Kind.key(), kind),
                 None => failure,
             },
         )

@@ -3,7 +3,7 @@
 use core::time::Duration;
 
 use crate::config::Fingerprint;
-use crate::failure::{Code, Fact, Failure, State};
+use crate::failure::{Clue, Code, Fact, Failure, State};
 use crate::http::Response;
 use crate::mcs;
 use crate::time::{Instant, millis};
@@ -154,6 +154,7 @@ impl Retry {
         };
         if now >= stuck_at {
             failure.state = failure.state.max(State::Stuck);
+            failure.note(Clue::HasLasted, true);
         }
     }
 }

@@ -7,7 +7,7 @@ use super::headers::Headers;
 use super::intake::Intake;
 use super::retry::Retry;
 use crate::config::{LONGEST_LIST, Spec};
-use crate::failure::{Code, Fact, Failure};
+use crate::failure::{Clue, Code, Fact, Failure};
 use crate::http::{self, Request, Response, proxy};
 use crate::tls::{CaSetting, Roots, Trust};
 use crate::tree::Origin;
@@ -206,8 +206,7 @@ fn all_rejected(newest: Spec, url: &Url<'_>, last: &Response<'_>) -> Failure {
         let failure = last.status_failure();
         return match url.is_https() {
             true => failure,
-            false => failure
-                .hint("A port that expects TLS answers plain HTTP so. Try https:// in the URL."),
+            false => failure.noting(Clue::MayWantTls),
         };
     }
     let tried = core::iter::successors(Some(newest.newest_stable()), |spec| spec.step_down());

@@ -5,7 +5,7 @@ use core::ops::Range;
 use core::time::Duration;
 
 use super::framing::Framing;
-use crate::failure::{Code, Failure};
+use crate::failure::{Clue, Code, Failure};
 
 pub const LONGEST: usize = 32 * 1024;
 const PROTOCOL: &[u8] = b"HTTP/";
@@ -29,8 +29,7 @@ impl Head {
         let bytes = &bytes[..bytes.len().min(LONGEST)];
         let start = bytes.trim_ascii_start();
         if matches!(bytes, [0x15 | 0x16, ..]) {
-            return Err(malformed("the server answered in TLS")
-                .hint("This port speaks TLS. Use https:// in the URL."));
+            return Err(malformed("the server answered in TLS").noting(Clue::WantsTls));
         }
         if !PROTOCOL.starts_with(&start[..start.len().min(PROTOCOL.len())]) {
             return Err(malformed("it does not start with HTTP/1"));

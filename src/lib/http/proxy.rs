@@ -3,7 +3,7 @@
 use core::net::IpAddr;
 
 use super::{Connection, Request, exchange, request};
-use crate::failure::{Code, Fact, Failure, Layer, State};
+use crate::failure::{Clue, Code, Fact, Failure, Layer, State};
 use crate::host::{Cidr, Host};
 use crate::tls;
 use crate::url::Url;
@@ -103,10 +103,8 @@ pub(super) async fn open<'a>(
     if url.is_https() {
         let length = request::write_connect(&url, proxy, buffer)?;
         let reply = exchange(host, request, connection, buffer, length, None).await;
-        let (head, _) = reply.map_err(|failure| {
-            (failure.text("proxy", proxy.redacted()))
-                .hint("The proxy opened no tunnel. A firewall may keep it from the server's port, or the server belongs in noProxy.")
-        })?;
+        let (head, _) = reply
+            .map_err(|failure| (failure.text("proxy", proxy.redacted())).noting(Clue::NoTunnel))?;
         if !(200..300).contains(&head.status) {
             return Err(refusal(proxy, head.status));
         }
@@ -118,10 +116,10 @@ pub(super) async fn open<'a>(
 pub(super) fn refusal(proxy: &Url<'_>, status: u16) -> Failure {
     let failure = match status {
         // tinyproxy answers a wrong password with 401.
-        401 | 407 => Failure::new(Code::ProxyAuthRequired).flag("credentials_sent", proxy.userinfo.is_some()),
-        500.. => Failure::new(Code::ProxyDenied)
-            .starting_as(State::Waiting)
-            .hint("The proxy could not reach the server. It may not be up yet, or it belongs in noProxy."),
+        401 | 407 => {
+            Failure::new(Code::ProxyAuthRequired).flag("credentials_sent", proxy.userinfo.is_some())
+        }
+        500.. => Failure::new(Code::ProxyDenied).starting_as(State::Waiting),
         _ => Failure::new(Code::ProxyDenied),
     };
     failure
@@ -137,10 +135,7 @@ pub(super) fn unreachable(proxy: &Url<'_>, mut failure: Failure) -> Failure {
         Code::TcpRefused | Code::TcpTimeout | Code::TcpUnreachable
     ) {
         failure.evidence.text("cause", &failure.code);
-        failure = Failure {
-            evidence: failure.evidence,
-            ..Failure::new(Code::ProxyUnreachable)
-        };
+        failure = failure.recoded(Code::ProxyUnreachable);
     }
     failure.text("proxy", proxy.redacted())
 }

@@ -8,7 +8,7 @@ use embedded_io_async::{BufRead, Read};
 use super::Connection;
 use super::framing::Framing;
 use super::head::Head;
-use crate::failure::{Code, Fact, Failure, State};
+use crate::failure::{Clue, Code, Fact, Failure, State};
 use crate::time::{Clock, Instant, before, yield_now};
 use crate::tls::StreamError;
 
@@ -85,9 +85,7 @@ impl<'a> Response<'a> {
             500.. => Failure::new(Code::Http5xx),
             404 => Failure::new(Code::HttpNotFound),
             401 | 403 => Failure::new(Code::HttpDenied),
-            408 | 429 => Failure::new(Code::Http4xx)
-                .starting_as(State::Waiting)
-                .hint("The server is busy or limits its rate. It will be asked again."),
+            408 | 429 => Failure::new(Code::Http4xx).starting_as(State::Waiting),
             400.. => Failure::new(Code::Http4xx),
             300.. => {
                 Failure::new(Code::HttpRedirectRefused).text("reason", "it names no place to go")
@@ -208,6 +206,6 @@ pub(super) fn lost_before_head(error: StreamError) -> Failure {
         Failure::new(Code::BodyTruncated)
             .with(Fact::Bytes, 0)
             .text("error", error)
-            .hint("The connection closed before any reply. The server may be restarting, or a load balancer has none behind it.")
+            .noting(Clue::NoReply)
     })
 }

@@ -4,13 +4,17 @@ mod reply;
 
 use core::time::Duration;
 
-use crate::failure::{Code, Fact, Failure, State};
+use crate::failure::{Clue, Code, Failure};
 use crate::url::Url;
 
 pub use reply::Reply;
 
+#[doc(hidden)]
+pub use crate::released::mcs::*;
+
 const PORTS: [u16; 2] = [22623, 22624];
-const CONTROL_PLANE: &str = "master";
+/// The pools that the bootstrap MCS serves.
+const CONTROL_PLANE: [&str; 2] = ["master", "arbiter"];
 
 /// The pool that `url` asks for, if it looks like an MCS's. On another port than the MCS's own,
 /// a name with a dot is taken for a file.
@@ -35,44 +39,17 @@ pub fn firewall_note(failure: &Failure, url: &str) -> Option<&'static str> {
 /// How long this fault is normal, if that is longer than for others: the bootstrap MCS answers
 /// 500 to all but the control plane until the cluster has taken over.
 pub fn patience(failure: &Failure, pool: &str) -> Option<Duration> {
-    (is_500(failure) && pool != CONTROL_PLANE).then_some(Duration::from_secs(60 * 60))
+    (is_500(failure) && !CONTROL_PLANE.contains(&pool)).then_some(Duration::from_secs(60 * 60))
 }
 
 fn is_500(failure: &Failure) -> bool {
-    failure.code == Code::Http5xx && failure.has_status(500)
+    failure.code == Code::Http5xx && failure.status() == 500
 }
 
-/// A better guess than the code's own, knowing that the server is an MCS.
-pub fn hint(failure: &Failure, pool: &str) -> Option<&'static str> {
-    if failure.hint == crate::net::OWN_ADDRESS_HINT {
-        return None;
-    }
-    let nobody_answers = matches!(
-        failure.code,
-        Code::TcpRefused | Code::TcpTimeout | Code::TcpUnreachable | Code::TlsClosedEarly
-    ) && !failure.has(Fact::Bytes);
-    let has_waited = failure.state > State::Waiting;
-    Some(match (failure.code, pool == CONTROL_PLANE) {
-        (_, true) if nobody_answers && has_waited => {
-            "No MCS answers. A new control plane gets its config from the bootstrap MCS: if that machine is gone or out of the load balancer, bring it back."
-        }
-        (Code::TlsClosedEarly, _) if nobody_answers => {
-            "The load balancer may have no MCS behind it."
-        }
-        (Code::TcpRefused, _) => {
-            "No MCS or load balancer listens there yet. Check the bootstrap machine, or the control plane, and the balancer."
-        }
-        (_, true) if is_500(failure) => {
-            "The MCS cannot render this pool. Read the machine-config-server log."
-        }
-        (_, false) if is_500(failure) => {
-            "An MCS answers 500 both for a pool it cannot serve yet, as during bootstrap, and for a mistyped one. Look for the pool in: oc get mcp"
-        }
-        (Code::HttpNotFound, _) => {
-            "An MCS gives 404 only when the bootstrap machine lacks the pool's file. Otherwise another server is answering."
-        }
-        _ => return None,
-    })
+/// Tells the hints that the server is an MCS, which was asked for `pool`.
+pub fn note_pool(failure: &mut Failure, pool: &str) {
+    failure.note(Clue::Mcs, true);
+    failure.note(Clue::ControlPlane, CONTROL_PLANE.contains(&pool));
 }
 
 #[cfg(test)]

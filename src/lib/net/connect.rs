@@ -11,7 +11,7 @@ use heapless::Vec;
 
 use super::TcpStream;
 use super::dns::{self, Addresses, Patience};
-use crate::failure::{Code, Failure, Layer};
+use crate::failure::{Clue, Code, Failure, Layer};
 use crate::host::{Host, NetError, Network, Nic, is_link_local};
 use crate::time::{Instant, before, sleep};
 use crate::trace::Trace;
@@ -28,8 +28,6 @@ const TIMEOUT: Duration = Duration::from_millis(3500);
 const SECOND_SOCKET_AFTER: Duration = Duration::from_secs(2);
 /// An address that has failed is tried again this often while another keeps us waiting.
 const REDIAL_AFTER: Duration = Duration::from_secs(1);
-
-pub const OWN_ADDRESS_HINT: &str = "That address is this machine's own. Check the DNS record, and that DHCP does not hand out the server's address.";
 
 /// The addresses of `name` that have a route. `name` may be an IP literal without brackets. Never
 /// empty. Whichever DNS server answers first is believed.
@@ -215,7 +213,7 @@ impl<'a> Race<'a> {
             .list("tried", &self.dialers)
             .flag("own_address", is_own);
         if is_own && !peer.ip().is_loopback() {
-            return failure.hint(OWN_ADDRESS_HINT);
+            return failure.noting(Clue::OwnAddress);
         }
         failure
     }

@@ -11,7 +11,7 @@ mod socket;
 pub mod stack;
 
 pub(crate) use connect::resolve_layer;
-pub use connect::{OWN_ADDRESS_HINT, connect, resolve, resolve_before};
+pub use connect::{connect, resolve, resolve_before};
 pub use overlay::Overlay;
 pub use rescue::{Need, Rescue};
 pub use segment::{SegmentLimit, SegmentLimits};

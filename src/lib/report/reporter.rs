@@ -241,7 +241,7 @@ impl<'a> Reporter<'a> {
             for_ms: millis(self.clock.now() - since),
             target: &progress.target,
             evidence: failure.map_or(&NO_EVIDENCE, |failure| &failure.evidence),
-            hint: failure.map_or("", |failure| failure.hint),
+            hint: failure.map_or("", Failure::advice),
         }
     }
 
@@ -323,7 +323,7 @@ impl Observer for Reporter<'_> {
             code: Some(warning.code),
             target,
             evidence: &warning.evidence,
-            hint: warning.hint,
+            hint: warning.advice(),
             ..self.news(Event::Warning, &self.progress.borrow())
         });
     }

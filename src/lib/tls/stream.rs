@@ -156,15 +156,9 @@ fn handshake_failure(error: StreamError, received: usize) -> Failure {
     error.tls_failure().unwrap_or_else(|| {
         let failure = Failure::new(Code::TlsClosedEarly);
         match (received, error) {
-            // Some servers send no alert, and then the two causes look the same.
-            (0, StreamError::Net(NetError::Reset)) => failure.text("error", error).hint(
-                "The load balancer may have no server behind it. If other clients get through, the server lacks AES-GCM with ECDHE.",
-            ),
+            (0, StreamError::Net(NetError::Reset)) => failure.text(Fact::Error.key(), error),
             (0, _) => failure,
-            _ => failure
-                .with(Fact::Bytes, received)
-                .text("error", error)
-                .hint("The server began the handshake, then went away. It may be restarting."),
+            _ => failure.with(Fact::Bytes, received).text("error", error),
         }
     })
 }

@@ -8,7 +8,7 @@ use embedded_io::Read;
 
 use super::certificate::{Certificate, Utc};
 use crate::codec::{Emit, data_url, pem};
-use crate::failure::{Code, Failure, State};
+use crate::failure::{Clue, Code, Failure, State};
 use crate::host::{FileError, Files, Host, LocalFile};
 use crate::net::sntp;
 use crate::time::{Instant, within};
@@ -38,7 +38,7 @@ impl Roots for CaSetting<'_> {
         let unreadable = |error| match error {
             FileError::NotFound => Failure::new(Code::ConfigNotFound)
                 .list("places", [setting])
-                .hint("The CA file does not exist. Correct its path."),
+                .noting(Clue::NoSuchFile),
             other => Failure::from(other).text("path", setting),
         };
         let mut file = LocalFile::open(files, setting).map_err(unreadable)?;

@@ -6,7 +6,7 @@ use core::fmt::Write;
 use super::certificate::{Certificate, Utc};
 use super::chain::{Chain, Flaw};
 use super::trust::{CaSetting, Roots, Trust, each_root};
-use crate::failure::{Code, Failure, State};
+use crate::failure::{Code, Fact, Failure, State};
 use crate::host::Files;
 use crate::time::Clock;
 
@@ -112,15 +112,13 @@ impl Verifier<'_> {
             true
         });
         let failure = Failure::new(Code::CertUnknownCa)
-            .text("issuer", chain.top().issuer)
+            .text(Fact::Issuer.key(), chain.top().issuer)
             .text("subject", chain.leaf.subject)
             .list("trusted", trusted)
             .flag("system_roots", has_system_roots);
         match damaged_blocks {
             0 => failure,
-            _ => failure.number("damaged_blocks", damaged_blocks).hint(
-                "A damaged PEM block among the trusted CAs was skipped. If it was the issuer's, save it again.",
-            ),
+            _ => failure.number(Fact::DamagedBlocks.key(), damaged_blocks),
         }
     }
 }

@@ -5,7 +5,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use ignfetch::cmdline::Cmdline;
-use ignfetch::failure::{Code, Failure, State};
+use ignfetch::failure::{Code, Fact, Failure, State};
 use ignfetch::host::{Nics, Status};
 use ignfetch::net::stack::{FrameInfo, Links};
 use ignfetch::time::{Clock, Instant};
@@ -163,17 +163,15 @@ impl Links for PacketLinks<'_> {
         }
         if let Some(errno) = self.error.get() {
             let failure = Failure::new(Code::NetNoDevice)
-                .text("error", error_words(errno))
-                .starting_as(State::Stuck)
-                .hint("smoltcp needs root and a kernel with packet sockets. Otherwise use net=kernel.");
+                .text(Fact::Error.key(), error_words(errno))
+                .starting_as(State::Stuck);
             status.obstacle = Some(failure);
         } else if let Some((_, errno)) = self.unraised.borrow().first()
             && status.nics.iter().all(|nic| !nic.carrier)
         {
             let failure = Failure::new(Code::NetNoCarrier)
                 .list("interfaces", &status.nics)
-                .text("error", error_words(*errno))
-                .hint("A NIC could not be brought up. The image may lack its firmware.");
+                .text(Fact::Error.key(), error_words(*errno));
             status.obstacle = Some(failure);
         }
     }

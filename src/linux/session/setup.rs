@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use ignfetch::cmdline::Cmdline;
-use ignfetch::failure::{Code, Failure};
+use ignfetch::failure::{Clue, Code, Failure};
 use ignfetch::fetch::{Job, Source};
 use ignfetch::host::Files;
 use ignfetch::progress::FailedAttempt;
@@ -122,7 +122,7 @@ impl Setup {
                     "rule",
                     "it fills the kernel's buffer or ends within quotes, so it looks cut",
                 )
-                .hint("Shorten the kernel command line: move settings into /etc/ignfetch.conf.")
+                .noting(Clue::CutCmdline)
         });
         let unusable_ca = CaSetting(self.settings.report_ca).check(files).err();
         let unusable_ca = unusable_ca.map(|_| {

@@ -1,6 +1,6 @@
 //! An end that the child could not report itself.
 
-use ignfetch::failure::{Code, Failure, State};
+use ignfetch::failure::{Clue, Code, Failure, State};
 use ignfetch::progress::Observer;
 
 use crate::session::Session;
@@ -22,10 +22,9 @@ impl Death {
         let signal = signal_name(signal);
         let failure = Failure::new(Code::Internal);
         let mut failure = if was_stopped {
-            let hint = "A unit's timeout, a shutdown or a person ended it. Mend the fault that it was waiting on.";
             failure
                 .text("cause", format_args!("stopped by {signal}"))
-                .hint(hint)
+                .noting(Clue::Stopped)
         } else if last_words.is_empty() {
             failure.text("cause", format_args!("killed by {signal}"))
         } else {

@@ -6,7 +6,7 @@ use super::download::Download;
 use super::retry::Retry;
 use super::{Job, Workspace};
 use crate::config::Spec;
-use crate::failure::{Code, Evidence, Failure, State};
+use crate::failure::{Clue, Code, Evidence, Failure, State};
 use crate::host::Host;
 use crate::mcs;
 use crate::progress::{FailedAttempt, Fetched, Observer, Target};
@@ -185,8 +185,7 @@ impl<'a, 'w> Walk<'a, 'w> {
         }
         let resource = *self.tree.resource(step);
         if resource.is_remote() && self.host.clock.now() >= attempt.deadline {
-            return Err(Failure::new(Code::TcpTimeout)
-                .hint("No time was left to try. Raise the deadline, or the config's httpTotal."));
+            return Err(Failure::new(Code::TcpTimeout).noting(Clue::NoTimeLeft));
         }
         self.certificate_clock.answer_before(attempt.deadline);
         let download = Download {
@@ -242,8 +241,8 @@ impl<'a, 'w> Walk<'a, 'w> {
         );
         let pool = attempt.target.pool.as_deref();
         retry.escalate(&mut failure, pool, self.job.stuck_after, clock.now());
-        if let Some(hint) = pool.and_then(|pool| mcs::hint(&failure, pool)) {
-            failure.hint = hint;
+        if let Some(pool) = pool {
+            mcs::note_pool(&mut failure, pool);
         }
         let failed = FailedAttempt {
             failure,

@@ -6,7 +6,7 @@ use core::net::IpAddr;
 use heapless::Vec;
 
 use super::{Cidr, Mac};
-use crate::failure::{Code, Failure};
+use crate::failure::{Clue, Code, Failure};
 
 /// An interface's name, as long as Linux allows.
 pub type Name = heapless::String<15>;
@@ -145,7 +145,7 @@ impl Status {
         if self.nics.iter().any(|nic| nic.up) {
             failure
         } else {
-            failure.hint("Nothing has brought a NIC up. Check ip= and rd.neednet=1.")
+            failure.noting(Clue::AllNicsDown)
         }
     }
 
@@ -157,9 +157,7 @@ impl Status {
         if let Some(seen) = self.autoconfiguration {
             failure = seen.add_to(failure);
             if seen.needs_dhcpv6 {
-                failure = failure.hint(
-                    "The router leaves addresses to DHCPv6, which smoltcp lacks. Use ip= with a static address, or the kernel's network.",
-                );
+                failure = failure.noting(Clue::OnlyDhcpv6).noting(Clue::Smoltcp);
             }
         }
         failure.list("interfaces", &self.nics)

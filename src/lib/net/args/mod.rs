@@ -6,7 +6,7 @@ use core::net::IpAddr;
 
 use super::Backend;
 use crate::cmdline::{Argument, Cmdline};
-use crate::failure::{Code, Failure};
+use crate::failure::{Clue, Code, Failure};
 use crate::host::{Mac, Name, Nic};
 use grammar::{Ip, StaticRoute, Vlan};
 
@@ -213,7 +213,7 @@ pub fn unmet(argument: &str, reason: &str) -> Failure {
         .text("argument", argument)
         .text("reason", reason);
     if reason.starts_with("smoltcp") {
-        return failure.hint("Use one NIC with DHCPv4, SLAAC or a static address, or boot an image with a network manager.");
+        return failure.noting(Clue::BeyondSmoltcp);
     }
     failure
 }

@@ -9,7 +9,7 @@ use core::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 use core::time::Duration;
 
 use super::connect::{local_fault, no_route};
-use crate::failure::{Code, Failure};
+use crate::failure::{Clue, Code, Failure};
 use crate::host::{self, Host};
 use exchange::{Lead, Outcome, Plan, Refusal};
 use files::Options;
@@ -154,7 +154,7 @@ fn failure(
     else {
         return Failure::new(Code::DnsNxdomain)
             .text("name", name)
-            .hint("This is not a valid DNS name. Correct the name in the URL.");
+            .noting(Clue::InvalidName);
     };
     if code == Code::DnsTimeout
         && let Some(fault) = local_fault(host.net, server)

@@ -4,7 +4,7 @@ use std::os::unix::process::CommandExt;
 use std::process::Command;
 use std::time::Duration;
 
-use ignfetch::failure::{Code, Failure};
+use ignfetch::failure::{Clue, Code, Fact, Failure};
 use rustix::process::{WaitOptions, wait};
 use rustix::system::{RebootCommand, reboot};
 
@@ -24,9 +24,9 @@ pub fn finish(command: Option<&str>) -> Failure {
     while let Ok(Some(_)) = wait(WaitOptions::NOHANG) {}
     let error = Command::new(program).args(words).exec();
     Failure::new(Code::HostIo)
-        .text("program", program)
+        .text(Fact::Program.key(), program)
         .text("error", file_error(error))
-        .hint("The config is in place. Check exec, and that the image holds the program and its libraries.")
+        .noting(Clue::ConfigInPlace)
 }
 
 fn power_off() -> Failure {
@@ -36,8 +36,7 @@ fn power_off() -> Failure {
     });
     drain.map(|drain| drain.wait(CONSOLE_PATIENCE));
     rustix::fs::sync();
-    let failure = Failure::new(Code::HostIo)
-        .hint("The config is in place, but the kernel would not power the machine off.");
+    let failure = Failure::new(Code::HostIo).noting(Clue::ConfigInPlace);
     match reboot(RebootCommand::PowerOff) {
         Ok(()) => failure,
         Err(errno) => failure.text("error", file_error(errno)),

@@ -1,6 +1,6 @@
 //! Which fetches are left to stock Ignition.
 
-use ignfetch::failure::{Code, Evidence, Fact, Failure, State};
+use ignfetch::failure::{Clue, Code, Evidence, Fact, Failure, State};
 use ignfetch::settings::Settings;
 
 use crate::host::is_confidential;
@@ -58,16 +58,18 @@ pub fn warning(fault: &Failure) -> Failure {
     evidence.text("fault", &fault.code);
     evidence.append(&fault.evidence);
     evidence.text("reason", &fault.code.meaning());
-    Failure {
-        evidence,
-        ..Failure::new(Code::Delegated)
-    }
+    let mut warning = Failure::new(Code::Delegated);
+    warning.evidence = evidence;
+    warning
 }
 
 /// For when the settings forbid what `failure` calls for.
 pub fn refused(failure: Failure, is_pinned: bool) -> Failure {
-    (failure.flag("delegation_refused", true).starting_as(State::Failed)).hint(match is_pinned {
-        true => "Only stock Ignition could do this fetch, and it would not enforce hash or ca. Remove that setting, or the cause.",
-        false => "Only stock Ignition could do this fetch, and delegate=never forbids that. Remove that setting, or the cause.",
+    (failure
+        .flag("delegation_refused", true)
+        .starting_as(State::Failed))
+    .noting(match is_pinned {
+        true => Clue::RefusedForPin,
+        false => Clue::RefusedBySetting,
     })
 }

@@ -5,7 +5,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use embassy_futures::select::select;
-use ignfetch::failure::{Code, Evidence, Failure};
+use ignfetch::failure::{Clue, Code, Evidence, Failure};
 use ignfetch::net::Backend;
 use ignfetch::report::Patience;
 use ignfetch::time::{Clock, sleep};
@@ -94,11 +94,7 @@ async fn later_stage(
         None => session.start(task.stage.name()),
         Some(crash) => {
             reporter.enter(task.stage.name());
-            reporter.warn(
-                &crash
-                    .clone()
-                    .hint("The stage goes on unharmed. Please file a bug with this report."),
-            );
+            reporter.warn(&crash.clone().noting(Clue::Harmless));
         }
     }
     let run = Run::order(session, channel, &Message::RunAsGiven);

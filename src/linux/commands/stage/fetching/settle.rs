@@ -40,7 +40,11 @@ impl Fetching<'_, '_> {
         self.opening.release();
         // Ignition has not run, so the unit's journal and the emergency shell would show no cause.
         if self.session.setup.is_early_boot() && variable("JOURNAL_STREAM").is_some() {
-            complain(&format_args!("{}. {}", failed.failure, failed.failure.hint));
+            complain(&format_args!(
+                "{}. {}",
+                failed.failure,
+                failed.failure.advice()
+            ));
         }
         self.session.reporter.finished(&Err(failed));
         status

@@ -1,0 +1,259 @@
+//! Every hint that is better than its code's usual one. The first rule that fits is taken, so an
+//! exact rule stands above a general one, and what has merely lasted comes last of its code.
+
+use super::Clue::*;
+use super::Code::*;
+use super::{Fact, Failure};
+
+pub(crate) const OWN_ADDRESS_HINT: &str = "That address is this machine's own. Check the DNS record, and that DHCP does not hand out the server's address.";
+
+macro_rules! rules {
+    ($it:ident: $($codes:pat $(if $condition:expr)? => $hint:tt)*) => {
+        pub(super) fn best($it: &Failure) -> Option<&'static str> {
+            Some(match $it.code {
+                $($codes $(if $condition)? => $hint,)*
+                _ => return None,
+            })
+        }
+
+        #[cfg(test)]
+        const HINTS: &[&str] = &[$($hint),*];
+    };
+}
+
+rules! { it:
+    // The settings forbid the only remedy.
+    _ if it.shows(RefusedForPin) =>
+        "Only stock Ignition could do this fetch, and it would not enforce hash or ca. Remove that setting, or the cause."
+    _ if it.shows(RefusedBySetting) =>
+        "Only stock Ignition could do this fetch, and delegate=never forbids that. Remove that setting, or the cause."
+
+    // NICs and arguments.
+    NetNoDevice if it.has(Fact::Error) =>
+        "smoltcp needs root and a kernel with packet sockets. Otherwise use net=kernel."
+    NetNoCarrier if it.has(Fact::Error) =>
+        "A NIC could not be brought up. The image may lack its firmware."
+    NetArgsUnmet if it.shows(BeyondSmoltcp) =>
+        "Use one NIC with DHCPv4, SLAAC or a static address, or boot an image with a network manager."
+    NetArgsUnmet if it.shows(MalformedArgument) =>
+        "Correct the argument. The reason says what is wrong with it."
+    NetArgsUnmet if it.shows(InterfaceNotMade) =>
+        "The network manager has not made this interface. The image may lack its kernel module, or a keyfile may override the arguments. Read its journal."
+    NetArgsUnmet | NetNoCarrier if it.lists(Fact::Unbound) =>
+        "A NIC has no driver, and may be the one that is meant. Add its driver or firmware to the image. Otherwise check the argument and the cable."
+    NetNoCarrier if it.shows(AllNicsDown) && it.shows(NetworkAskedFor) =>
+        "The network is asked for, but nothing has brought a NIC up. Check that the network manager runs, and read its journal."
+    NetNoCarrier if it.shows(AllNicsDown) =>
+        "Nothing has brought a NIC up. Boot with rd.neednet=1, and with ip= if DHCP will not do."
+    NetNoAddress if it.has(Fact::RescueGot) && !it.shows(NetworkAskedFor) =>
+        "DHCP works here, but nothing asked the image to set the network up. Boot with rd.neednet=1."
+    NetNoAddress if it.has(Fact::RescueGot) && !it.shows(StaticAddressGiven) =>
+        "ignfetch got an address here, but the network manager did not. Check its keyfiles and the NIC named in ip=, and read its journal."
+
+    // What was heard on the link.
+    _ if it.has(Fact::Duplicate) =>
+        "Another host has this machine's address. Find it by its MAC, and change one of the two addresses."
+    _ if it.has(Fact::Flapping) =>
+        "The link keeps going down and up. Check the cable, the transceiver, and the port's speed and error counters."
+    _ if it.has(Fact::Lacp) && is_cut_off(it) && it.shows(BondGiven) =>
+        "The switch port speaks LACP and gets no answer. The bond needs mode=802.3ad, and this NIC among its members."
+    _ if it.has(Fact::Lacp) && is_cut_off(it) =>
+        "The switch port speaks LACP, but its NIC is in no bond. Add bond=bond0:NICS:mode=802.3ad for the kernel's stack, or let the port work without LACP."
+    _ if it.has(Fact::NotForwarding) && is_cut_off(it) =>
+        "Spanning tree seems not to forward on this port yet, which can take 30 seconds. Make it an edge port (portfast)."
+    NetNoAddress if it.shows(StaticAddressGiven) && !it.shows(Smoltcp) =>
+        "The network manager has not set the address given in ip=. Another host may hold it, or a keyfile may override the arguments. Read its journal."
+    NetNoAddress if it.shows(OnlyDhcpv6) && it.shows(Smoltcp) =>
+        "The router leaves addresses to DHCPv6, which smoltcp lacks. Use ip= with a static address, or the kernel's network."
+    NetNoAddress if it.shows(OnlyDhcpv6) =>
+        "The router leaves addresses to DHCPv6. Check that server, and that ip= allows DHCPv6."
+    _ if it.has(Fact::TaggedVlans) && is_alone(it) && it.shows(VlanGiven) =>
+        "The port carries other VLANs than the one in vlan=. Correct the ID, or add that VLAN to the port."
+    _ if it.has(Fact::TaggedVlans) && is_alone(it) =>
+        "Nothing answers untagged, but the port carries tagged VLANs. Add vlan=NIC.ID:NIC and use that name in ip=, or set the port's native VLAN."
+    NetNoAddress if it.has(Fact::NothingArrives) =>
+        "Nothing at all arrives on this port. It may be blocked, wait for 802.1X, or be in an empty VLAN. Otherwise the network has no DHCP server."
+    NetNoAddress if it.has(Fact::LostAddress) =>
+        "The address was lost. If it was leased, the DHCP server has stopped renewing it."
+    NetNoAddress if it.shows(DhcpOffered) =>
+        "A DHCP server answers, but no usable lease came of it. Check its reservation for this MAC, and look for a second server."
+    NetNoRoute | DnsNoResolver if it.has(Fact::Unplugged) =>
+        "A NIC that the arguments name has no link. Check its cable and its switch port."
+
+    // The path.
+    _ if it.shows(OwnAddress) =>
+        OWN_ADDRESS_HINT
+    _ if it.shows(GatewaySilent) =>
+        "The gateway does not answer. Check its address and the netmask. The port may be in the wrong VLAN, or the route on the wrong NIC."
+    TcpRefused | TcpTimeout | TcpUnreachable | TlsClosedEarly | CertUnknownCa | CertNameMismatch | HttpNotFound
+    if it.shows(SearchedFullName) =>
+        "DNS answered for the name with a search domain appended, perhaps from a wildcard. Add a record for the name in the URL itself."
+    _ if it.mentions(Fact::Ignored, ".proxy.") && it.code.is_before_connection() =>
+        "The config's proxy was not used, because its spec lacks that setting. Raise its ignition.version to 3.1.0 or later."
+    _ if it.shows(Filtered) =>
+        "A firewall rejects this port, on the host that sent the ICMP error. Open it for the machine network."
+    TcpRefused | ProxyUnreachable if it.mentions(Fact::Icmp, "port unreachable") =>
+        "A firewall rejects this port, since a closed port would answer with a reset. Open it for the machine network."
+    DnsTimeout if it.mentions(Fact::Icmp, "port unreachable") =>
+        "No DNS server listens at that address, or its firewall rejects port 53. Check the address, and start the server."
+    DnsTimeout if it.shows(PeerSilent) =>
+        "No host on this link answers for the DNS server's address. Check that address, the netmask and the port's VLAN."
+    DnsTimeout if it.has(Fact::Icmp) =>
+        "A router cannot reach the DNS server. Check the server's address, and the routes of the ICMP error's sender."
+    DnsNxdomain if it.shows(InvalidName) =>
+        "This is not a valid DNS name. Correct the name in the URL."
+    TcpTimeout if it.shows(NoTimeLeft) =>
+        "No time was left to try. Raise the deadline, or the config's httpTotal."
+    TcpUnreachable | TcpTimeout if it.shows(PeerSilent) && awaits_bootstrap(it) =>
+        "No host holds that address on this link. Check the VIP's holder, the netmask and the port's VLAN. If the bootstrap machine held it and is gone, bring it back."
+    TcpUnreachable | TcpTimeout if it.shows(PeerSilent) =>
+        "No host holds that address on this link. Check the address or the VIP's holder, the netmask and the port's VLAN."
+    TcpUnreachable if it.shows(PeerPresent) =>
+        "The host is there, so its firewall rejects this port, or it forwards to a server that is gone. Check both."
+    TcpUnreachable if it.has(Fact::Icmp) && it.has(Fact::Direct) && !it.mentions(Fact::Icmp, "host") && !it.shows(ProxyPassedOver) =>
+        "The sender of the ICMP error has no way to that address. Check the address and the routes. The fetch went direct: if this network needs a proxy, set one."
+    TcpUnreachable if it.has(Fact::Icmp) =>
+        "The sender of the ICMP error cannot reach that address. No host may hold it yet, or a route is missing. Check the address or VIP, and that router."
+    TcpUnreachable if it.shows(GatewayPresent) =>
+        "A router or a firewall turns the connection back. Check that a host holds the address or VIP, the routes to it, and that the port is open."
+    TcpTimeout if it.shows(PeerPresent) =>
+        "The host is there but this port is silent, so a firewall probably drops it. Open it for the machine network."
+    TcpTimeout if it.has(Fact::Direct) && it.shows(ProxyPassedOver) =>
+        "The host may be down, or a firewall may drop this port. The fetch went direct, because noProxy or the URL's scheme leaves the proxy out."
+    TcpTimeout if it.has(Fact::Direct) && awaits_bootstrap(it) =>
+        "A firewall may drop this port, or the host is down. The fetch went direct, with no proxy. If that host was the bootstrap machine, bring it back."
+    TcpTimeout if it.has(Fact::Direct) =>
+        "The host may be down, or a firewall may drop this port. The fetch went direct: if this network needs a proxy, set one."
+    TcpRefused if awaits_bootstrap(it) =>
+        "No MCS or load balancer listens there. A new control plane gets its config from the bootstrap MCS: if that machine is gone, bring it back."
+    TcpRefused if it.shows(Mcs) =>
+        "No MCS or load balancer listens there yet. Check the bootstrap machine, or the control plane, and the balancer."
+
+    // The proxy.
+    _ if it.shows(NoTunnel) =>
+        "The proxy opened no tunnel. A firewall may keep it from the server's port, or the server belongs in noProxy."
+    ProxyDenied if it.status() >= 500 =>
+        "The proxy could not reach the server. It may not be up yet, or it belongs in noProxy."
+
+    // TLS.
+    TlsClosedEarly if it.has(Fact::Bytes) =>
+        "The server began the handshake, then went away. It may be restarting."
+    TlsClosedEarly if awaits_bootstrap(it) =>
+        "The load balancer may have no MCS behind it, or send it a PROXY header. A new control plane needs the bootstrap MCS: if that is gone or left out, bring it back."
+    TlsClosedEarly if it.shows(Mcs) =>
+        "The load balancer may have no MCS behind it, or send it a PROXY header, which an MCS does not take."
+    // Some servers send no alert, and then the causes look the same.
+    TlsClosedEarly if it.mentions(Fact::Error, "reset") =>
+        "The load balancer may have no server behind it, or send it a PROXY header. If other clients get through, the server lacks AES-GCM with ECDHE."
+    CertUnknownCa if it.mentions(Fact::Issuer, "CN=kube-apiserver-") =>
+        "This is the API server, not the MCS. The URL needs port 22623, and the load balancer must send that to 22623, not to 6443."
+    CertUnknownCa if it.shows(Mcs) && it.mentions(Fact::Issuer, "CN=ingress-operator") =>
+        "This is the cluster's ingress, not the MCS. Check the DNS record, and the load balancer's back ends for this port."
+    CertUnknownCa if it.has(Fact::DamagedBlocks) =>
+        "A damaged PEM block among the trusted CAs was skipped. If it was the issuer's, save it again."
+    CertUnknownCa if it.mentions(Fact::Ignored, ".security.") =>
+        "The config's CA was not used, because its spec lacks that setting. Raise its ignition.version."
+
+    // Who answered, and with what.
+    HttpMalformed if it.shows(WantsTls) =>
+        "This port speaks TLS. Use https:// in the URL."
+    HttpDenied | HttpNotFound | Http4xx | SpecAcceptRejected | Http5xx
+    if it.mentions(Fact::Ignored, ".httpHeaders") && !matches!(it.status(), 408 | 429 | 500..=510) =>
+        "The header was never sent, because the config's spec lacks httpHeaders. Raise its ignition.version to 3.1.0 or later."
+    Http4xx if matches!(it.status(), 408 | 429) =>
+        "The server is busy or limits its rate. It will be asked again."
+    HttpNotFound | HttpDenied | Http4xx | SpecAcceptRejected if it.has(Fact::Unfilled) =>
+        "A variable in the URL seems not to have been filled in. Check the boot script or the template that made it."
+    Http4xx if it.shows(MayWantTls) =>
+        "A port that expects TLS answers plain HTTP so. Try https:// in the URL."
+    Http5xx if it.status() == 511 =>
+        "From HyperShift, this means that the token is unknown or was rotated: use the NodePool's current user data. Otherwise a captive portal wants a login."
+    Http5xx if it.has(Fact::NewerSpec) =>
+        "The boot image is too old: the MCS serves this pool only in a newer spec. Use the boot image of the cluster's release."
+    Http5xx if it.status() == 500 && it.shows(ControlPlane) =>
+        "The MCS cannot render this pool. Read the machine-config-server log."
+    Http5xx if it.status() == 500 && it.shows(Mcs) =>
+        "An MCS answers 500 both for a pool it cannot serve yet, as during bootstrap, and for a mistyped one. Look for the pool in: oc get mcp"
+    HttpNotFound if it.shows(Mcs) =>
+        "The bootstrap MCS answers 404 when it lacks the pool's file or its rendered config: read its log and bootkube's. Otherwise another server is answering."
+    BodyTruncated if it.shows(NoReply) =>
+        "The connection closed before any reply. The server may be restarting, or a load balancer has none behind it or sends it a PROXY header."
+
+    // The content.
+    BodyYaml | HashMismatch if it.mentions(Fact::Kind, "cloud-config") || it.mentions(Fact::Kind, "script") =>
+        "This is for cloud-init. Ignition needs its own JSON: write a Butane config and convert it with butane."
+    BodyYaml | HashMismatch if it.mentions(Fact::Kind, "machineconfig") =>
+        "A MachineConfig is applied to the cluster, not to a machine. Boot with the pool's pointer config."
+    HashMismatch if it.has(Fact::Kind) =>
+        "What was served is no config, and kind says what it is. Check the URL, and put the config itself there."
+    ConfigInvalid if it.shows(NotPem) =>
+        "A CA must be given as PEM certificates and nothing else. Save it again."
+    ConfigNotFound if it.shows(NoSuchFile) =>
+        "The file does not exist. Correct its path."
+    SchemeUnsupported if it.shows(InvalidName) =>
+        "Write the host as an ASCII name (xn--...) or as an address without a zone."
+    SpecFieldIgnored if it.mentions(Fact::Fields, ".config.append") =>
+        "Rename append to merge, as spec 3 calls it. Nothing that it lists was fetched."
+    SpecFieldIgnored if it.mentions(Fact::Fields, ".config.merge") && !it.mentions(Fact::Fields, ".merge.") =>
+        "Rename merge to append, as spec 2 calls it. Nothing that it lists was fetched."
+
+    // This machine, and ignfetch itself.
+    HostIo if it.has(Fact::GaveUp) && it.has(Fact::Bytes) =>
+        "Check the program that writes to this pipe, or raise the deadline."
+    HostIo if it.shows(ConfigInPlace) && it.has(Fact::Program) =>
+        "The config is in place. Check exec, and that the image holds the program and its libraries."
+    HostIo if it.shows(ConfigInPlace) =>
+        "The config is in place, but the kernel would not power the machine off."
+    ArgsInvalid if it.shows(CutCmdline) =>
+        "Shorten the kernel command line: move settings into /etc/ignfetch.conf."
+    Internal if it.shows(Harmless) =>
+        "The stage goes on unharmed. Please file a bug with this report."
+    Internal if it.shows(Stopped) =>
+        "A unit's timeout, a shutdown or a person ended it. Mend the fault that it was waiting on."
+}
+
+/// Nothing on the link has answered, not even a DHCP server or the gateway.
+fn is_alone(it: &Failure) -> bool {
+    (it.code == NetNoAddress && !it.shows(DhcpOffered)) || it.shows(GatewaySilent)
+}
+
+/// The same, or the one host that was asked has not.
+fn is_cut_off(it: &Failure) -> bool {
+    is_alone(it) || it.shows(PeerSilent)
+}
+
+fn awaits_bootstrap(it: &Failure) -> bool {
+    it.shows(ControlPlane) && it.shows(HasLasted)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_hint_is_a_sentence_or_three_in_ascii() {
+        for hint in HINTS {
+            assert!(hint.is_ascii() && hint.len() <= 200, "{hint}");
+        }
+    }
+
+    #[test]
+    fn lasting_adds_to_an_exact_hint_or_leaves_it_alone() {
+        for (code, clue, words) in [
+            (TcpUnreachable, Filtered, "A firewall rejects"),
+            (TcpUnreachable, PeerSilent, "No host holds"),
+            (TcpUnreachable, GatewaySilent, "The gateway"),
+            (TcpTimeout, PeerPresent, "firewall probably drops"),
+            (TcpRefused, OwnAddress, "machine's own"),
+            (TcpRefused, SearchedFullName, "wildcard"),
+        ] {
+            let fresh = Failure::new(code).noting(clue).noting(Mcs);
+            let lasting = fresh.clone().noting(ControlPlane).noting(HasLasted);
+            for hint in [fresh.advice(), lasting.advice()] {
+                assert!(hint.contains(words), "{hint}");
+            }
+            let blames_bootstrap = lasting.advice().contains("bootstrap");
+            assert_eq!(blames_bootstrap, clue == PeerSilent);
+        }
+    }
+}
