@@ -11,6 +11,11 @@ pub const FIRSTBOOT: &str = "firstboot";
 /// Follows first boot on a machine that has a kubelet.
 pub const JOIN: &str = "join";
 
+/// The initramfs's other units, which run before, between and after Ignition's stages.
+pub const INITRAMFS: &str = "initramfs";
+/// The units of a live system, the installer among them.
+pub const INSTALL: &str = "install";
+
 /// The stages of a boot, in order.
 pub const OF_A_BOOT: [&str; 7] = [FETCH, KARGS, DISKS, MOUNT, FILES, FIRSTBOOT, JOIN];
 /// Those in which Ignition applies the config.

@@ -88,7 +88,8 @@ pub fn parse(arguments: &[&'static str]) -> Result<Request, Usage> {
                     let value = parser.value().ok().filter(|value| !is_option(value));
                     Some(value.ok_or_else(missing)?)
                 };
-                after_switch = name == Some(Name::Firstboot) && value.is_none();
+                after_switch =
+                    matches!(name, Some(Name::Firstboot | Name::Logs)) && value.is_none();
                 match (name, value) {
                     (None, Some(value)) => options.push((key, value)),
                     _ => flags.push(Assignment {

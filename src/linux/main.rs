@@ -53,6 +53,7 @@ fn run() -> Result<u8, Usage> {
         "report" => commands::report::main(&invocation),
         "stage" => commands::stage::main(&invocation),
         "firstboot" => commands::firstboot::main(&invocation),
+        "watch" => commands::watch::main(&invocation),
         other => Err(cli::unknown("command", "", other)),
     }
 }

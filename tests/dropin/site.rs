@@ -70,9 +70,11 @@ pub fn served_files() -> Vec<(String, String)> {
     files.iter().map(|entry| file(entry).unwrap()).collect()
 }
 
-/// `STAGE STATE` for each stage that ended.
+/// `STAGE STATE` for each stage that ended. The watcher has a success to report only in a slow boot.
 pub fn results(reports: &[Report]) -> Vec<String> {
-    let done = reports.iter().filter(|report| report.event() == "done");
+    let done = reports.iter().filter(|report| {
+        report.event() == "done" && !(report.is_watchers() && report.state() == "ok")
+    });
     done.map(|report| format!("{} {}", report["stage"].as_str().unwrap(), report.state()))
         .collect()
 }

@@ -13,6 +13,7 @@ mod post_install_faults;
 mod real_disks;
 mod site;
 mod walkthroughs;
+mod watcher;
 
 use kit::guest::shell;
 

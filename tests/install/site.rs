@@ -86,6 +86,15 @@ impl Site {
         self.power_on(log, &[&["ipxe"], qemu_arguments].concat())
     }
 
+    /// Boots the live kernel and the sandbox's `initrd`, with neither firmware nor a boot loader.
+    pub fn boot_kernel(&self, log: &str, arguments: &str) -> Guest {
+        let (kernel, initrd) = (
+            self.sandbox.path("rhcos-live-kernel-x86_64"),
+            self.sandbox.path("initrd"),
+        );
+        self.power_on(log, &["kernel", &kernel, &initrd, arguments])
+    }
+
     fn power_on(&self, log: &str, arguments: &[&str]) -> Guest {
         let mut command = Command::new(kit::repository().join("qemu/coreos/power-on"));
         Guest::start(
@@ -108,11 +117,11 @@ impl Site {
     }
 }
 
-/// The stages of one boot that ended well, in their order.
+/// The stages of one boot that ended well, in their order. The watcher's are there only in a slow boot.
 pub fn stages_done(reports: &[Report]) -> Vec<&str> {
     let done = reports
         .iter()
-        .filter(|it| (it.event(), it.state()) == ("done", "ok"));
+        .filter(|it| (it.event(), it.state()) == ("done", "ok") && !it.is_watchers());
     let mut done: Vec<_> = done.collect();
     done.sort_by_key(|report| (report["stage"] == "firstboot", report["seq"].as_u64()));
     let mut stages: Vec<_> = done.iter().filter_map(|it| it["stage"].as_str()).collect();

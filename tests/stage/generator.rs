@@ -27,7 +27,7 @@ fn drop_in_for(sandbox: &Sandbox, unit: &str) -> Option<Vec<String>> {
         .finish()
         .success();
     assert!(
-        fs::read_dir(&directory).unwrap().count() <= 1,
+        !directory.path().join("ignition-files.service.d").exists(),
         "absent units get no drop-in"
     );
     let drop_in = fs::read_to_string(

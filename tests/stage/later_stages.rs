@@ -100,6 +100,72 @@ fn a_password_hash_in_a_failed_command_is_not_reported() {
 }
 
 #[test]
+fn with_logs_the_last_lines_are_sent_and_none_of_the_dump() {
+    let user = json!({"name": "core", "passwordHash": "$6$CANARY-has-a:colon"});
+    let long = format!("data:,{}", "CANARY-long".repeat(9000));
+    let file = json!({"path": "/etc/a", "contents": {"source": long}});
+    let config = json!({
+        "ignition": {"version": "3.2.0"}, "passwd": {"users": [user]}, "storage": {"files": [file]}
+    });
+    let (initramfs, sink) = fetched(&config.to_string());
+    initramfs.write("sysroot/etc/passwd", "");
+    initramfs.unchecked("files").finish();
+    assert!(sink.reports().iter().all(|it| it.code() != "UNIT_LOG"));
+
+    initramfs.configure(&format!("console=null logs=on report={}", sink.url()));
+    let wrapped = initramfs.unchecked("files").finish();
+    assert!(wrapped.stderr.contains("CANARY-long"));
+    // The sink itself refuses any canary.
+    let evidence = json!({"unit": "ignition-files.service", "line_01": "INFO*Ignition *"});
+    sink.wait_for_code("UNIT_LOG")
+        .expect("UNIT_LOG", "running", evidence);
+    let all = format!("{:?}", sink.reports());
+    assert!(all.contains("CRITICAL : Ignition failed") && !all.contains("DEBUG"));
+}
+
+#[test]
+fn a_remote_file_with_no_resolver_blames_the_resolver() {
+    let (initramfs, sink) = fetched(&writing("/etc/a", "http://files.demo.test/a"));
+    initramfs.ip("link add eth0 up type veth peer name switch0");
+    initramfs.ip("link set switch0 up");
+    initramfs.ip("address add 198.51.100.7/24 dev eth0");
+    initramfs.cover("/etc/resolv.conf", "");
+    let _files = initramfs.unchecked("files");
+    let evidence = json!({
+        "error": "*lookup files.demo.test*", "dns_servers": [], "addresses": ["eth0 198.51.100.7/24"]
+    });
+    let report = sink.wait_for_code("STAGE_STALLED");
+    report.expect("STAGE_STALLED", "waiting", evidence);
+    assert!(report["hint"].as_str().unwrap().contains("no DNS server"));
+}
+
+#[test]
+fn a_full_run_is_put_down_to_memory() {
+    let config = writing("/etc/a", &format!("data:,{}", "x".repeat(600_000)));
+    let initramfs = Initramfs::with_pointer(config);
+    let shrink = ["-t", "tmpfs", "-o", "size=256k", "tmpfs", "/run"];
+    Process::start(Command::new("mount").args(shrink))
+        .finish()
+        .success();
+    let run = initramfs.unchecked("fetch-offline").finish();
+    let reports = kit::Report::all_in(&run.stderr);
+    let faults: Vec<_> = reports.iter().filter(|it| !it.code().is_empty()).collect();
+    assert_eq!(
+        Vec::from_iter(faults.iter().map(|it| it.code())),
+        ["DELEGATED", "STAGE_FAILED"]
+    );
+    for fault in faults {
+        assert!(
+            fault["hint"]
+                .as_str()
+                .unwrap()
+                .contains("too little memory"),
+            "{fault}"
+        );
+    }
+}
+
+#[test]
 fn a_download_that_keeps_failing_is_reported_until_it_works() {
     let (initramfs, sink) = fetched(&writing("/etc/a", "http://127.0.0.1:8080/a?CANARY-token"));
     let mut files = initramfs.unchecked("files");

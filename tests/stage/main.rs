@@ -10,3 +10,4 @@ mod later_stages;
 mod old_releases;
 mod releases;
 mod safety_net;
+mod watcher;

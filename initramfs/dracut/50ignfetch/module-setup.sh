@@ -17,7 +17,7 @@ install() {
     inst_binary "$(find_binary ignfetch)" /usr/bin/ignfetch
     inst_simple "$moddir/ignfetch-generator" "$systemdutildir/system-generators/ignfetch-generator"
     # Most stages log only to the journal, so that is where their errors are read.
-    inst_multiple journalctl mkdir
+    inst_multiple journalctl mkdir systemctl
     for file in "$dracutsysrootdir"/etc/ignfetch.conf "$dracutsysrootdir"/etc/ignfetch/*; do
         [[ ! -f $file ]] || inst_simple "${file#"$dracutsysrootdir"}"
     done

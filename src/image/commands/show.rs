@@ -153,6 +153,6 @@ fn shown(name: Name, value: &str) -> String {
             None => value.into(),
         },
         Out | Spec | Hash | Ca | ReportCa | NoProxy | Delegate | Firstboot | Net | Deadline
-        | Attempts | Heartbeat | StuckAfter | MaxSize | Ntp | Console | Json => value.into(),
+        | Attempts | Heartbeat | StuckAfter | MaxSize | Ntp | Console | Json | Logs => value.into(),
     }
 }

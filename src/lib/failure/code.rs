@@ -331,6 +331,15 @@ codes! {
     ArgsInvalid "ARGS_INVALID" Other Running
         "A setting was not understood"
         "Correct the kernel argument or the line in /etc/ignfetch.conf."
+    ConfigAbsent "CONFIG_ABSENT" Content Running
+        "The machine was given no config, so it boots with none"
+        "Give it one: a URL in ignition.config.url=, the installer's --ignition-url or --dest-ignition, or the platform's user data."
+    IgnitionSkipped "IGNITION_SKIPPED" Other Running
+        "This live boot has a config, but Ignition will not run"
+        "Add the kernel arguments ignition.firstboot and ignition.platform.id=metal."
+    UnitLog "UNIT_LOG" Stage Running
+        "These are the last lines of a unit that has failed"
+        "See the failure that follows."
     NetRescued "NET_RESCUED" Address Running
         "The kernel has no address, so ignfetch sent this itself"
         "The image's network set-up failed. Check ip= and the interface names."

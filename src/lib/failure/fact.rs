@@ -57,6 +57,17 @@ facts! {
     /// The addresses that the rescue has, while the kernel has none.
     RescueGot "rescue_got"
     Switches "switches"
+    /// The systemd unit at fault.
+    Unit "unit"
+    /// What Ignition's error leaves unsaid.
+    Detail "detail"
+    /// The code that made ignfetch delegate.
+    Fault "fault"
+    /// Why the machine has no address, beside the failure of another program.
+    Network "network"
+    DnsServers "dns_servers"
+    /// Given only when `/run` is all but full.
+    RunFree "run_free_kib"
     // Each of these lists the NICs of which it is true.
     Unplugged "no_carrier"
     Lacp "lacp"
@@ -127,4 +138,6 @@ pub enum Clue {
     Harmless,
     ConfigInPlace,
     CutCmdline,
+    /// The watcher found this, in a unit that is not one of Ignition's stages.
+    Watched,
 }

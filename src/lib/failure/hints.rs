@@ -197,6 +197,33 @@ rules! { it:
     SpecFieldIgnored if it.mentions(Fact::Fields, ".config.merge") && !it.mentions(Fact::Fields, ".merge.") =>
         "Rename merge to append, as spec 2 calls it. Nothing that it lists was fetched."
 
+    // Another program's error, where the machine explains it.
+    Delegated | StageFailed | StageStalled
+    if it.mentions(Fact::Fault, "HOST_NO_SPACE") || (it.has(Fact::RunFree) && says(it, "pace left")) =>
+        "/run is full, so this machine has too little memory. Give it more, or make the config smaller."
+    StageFailed | StageStalled if it.has(Fact::Network) && (needs_dns(it) || says(it, "nreachable")) =>
+        "This machine has no address. Check its link and the DHCP server, and that the kernel arguments ask for the network."
+    StageFailed | StageStalled if it.has(Fact::DnsServers) && !it.lists(Fact::DnsServers) && needs_dns(it) =>
+        "This machine has no DNS server. Have DHCP offer one, or set nameserver=."
+
+    // The other units of the initramfs, and the installer.
+    StageStalled if it.mentions(Fact::Unit, "coreos-livepxe-rootfs") =>
+        "The live system is not arriving. Check the server in coreos.live.rootfs_url=, and the way to it."
+    StageFailed if it.mentions(Fact::Unit, "coreos-livepxe-rootfs") =>
+        "Check that coreos.live.rootfs_url= names the rootfs image of this initramfs's release."
+    StageFailed if it.mentions(Fact::Unit, "coreos-installer.") && says(it, "No such file") && says(it, "/dev/") =>
+        "The disk is not there. Correct coreos.inst.install_dev= or --dest-device, or add the disk's driver to the image."
+    StageFailed | StageStalled if it.mentions(Fact::Unit, ".device") =>
+        "The device has not appeared. Check its name or label, that the disk is attached, and that the image has its driver."
+    StageFailed if it.shows(Watched) && !it.has(Fact::Error) =>
+        "The machine waits in an emergency shell. There, journalctl -b says why."
+    StageFailed if it.shows(Watched) =>
+        "Mend what the error names, and boot again."
+    StageStalled if it.shows(Watched) && it.has(Fact::Error) =>
+        "The unit keeps trying. Mend what its error names, and it will go on."
+    StageStalled if it.shows(Watched) =>
+        "The unit has long been silent. It may wait for a disk or a server, or copy a very large disk."
+
     // This machine, and ignfetch itself.
     HostIo if it.has(Fact::GaveUp) && it.has(Fact::Bytes) =>
         "Check the program that writes to this pipe, or raise the deadline."
@@ -220,6 +247,16 @@ fn is_alone(it: &Failure) -> bool {
 /// The same, or the one host that was asked has not.
 fn is_cut_off(it: &Failure) -> bool {
     is_alone(it) || it.shows(PeerSilent)
+}
+
+/// Whether another program's error has these words.
+fn says(it: &Failure, words: &str) -> bool {
+    it.mentions(Fact::Error, words) || it.mentions(Fact::Detail, words)
+}
+
+/// As Go, curl and coreos-installer put it.
+fn needs_dns(it: &Failure) -> bool {
+    says(it, "lookup ") || says(it, "resolve host") || says(it, "dns error")
 }
 
 fn awaits_bootstrap(it: &Failure) -> bool {

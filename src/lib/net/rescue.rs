@@ -31,6 +31,7 @@ pub struct Rescue<'a> {
     /// Since when, and the latest reason.
     in_need: Cell<Option<(Instant, Code)>>,
     has_warned: Cell<bool>,
+    is_allowed: Cell<bool>,
 }
 
 impl<'a> Rescue<'a> {
@@ -48,7 +49,13 @@ impl<'a> Rescue<'a> {
             check_at: Cell::default(),
             in_need: Cell::new(None),
             has_warned: Cell::new(false),
+            is_allowed: Cell::new(true),
         }
+    }
+
+    /// While it is not allowed, the rescue does not start, and stops if it runs.
+    pub fn allow(&self, is_allowed: bool) {
+        self.is_allowed.set(is_allowed);
     }
 
     /// Takes the place of [`Stack::poll`].
@@ -107,7 +114,8 @@ impl<'a> Rescue<'a> {
     }
 
     fn check(&self, now: Instant) {
-        let cause = self.watched.status().and_then(|status| self.cause(&status));
+        let status = self.is_allowed.get().then(|| self.watched.status());
+        let cause = status.flatten().and_then(|status| self.cause(&status));
         let since = self.in_need.get().map_or(now, |(since, _)| since);
         self.in_need.set(cause.map(|cause| (since, cause)));
         match (cause, self.stack.is_running()) {

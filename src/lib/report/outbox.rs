@@ -84,9 +84,6 @@ impl<'a> Outbox<'a> {
         clock: &'a dyn Clock,
     ) -> Self {
         queue.clear();
-        if let Some(store) = store {
-            store.adopt(sink.key(), &mut |line| queue.restore(line));
-        }
         let outbox = Self {
             sink,
             queue: RefCell::new(queue),
@@ -98,8 +95,21 @@ impl<'a> Outbox<'a> {
             last_code: Cell::new(None),
             was_mentioned: Cell::new(false),
         };
-        outbox.changed();
+        outbox.adopt();
         outbox
+    }
+
+    pub(super) fn adopt(&self) {
+        let mut has_adopted = false;
+        if let Some(store) = self.store {
+            store.adopt(self.sink.key(), &mut |line| {
+                self.queue.borrow_mut().restore(line);
+                has_adopted = true;
+            });
+        }
+        if has_adopted {
+            self.changed();
+        }
     }
 
     pub(super) fn post(&self, entry: &Entry) {

@@ -43,6 +43,8 @@ struct Progress {
     /// What is wrong now, and since when its code has held.
     fault: Option<(Failure, Instant)>,
     last_code: Option<Code>,
+    /// What heartbeats say while nothing is wrong.
+    work: Evidence,
 }
 
 impl<'a> Reporter<'a> {
@@ -99,6 +101,21 @@ impl<'a> Reporter<'a> {
             self.tell(self.news(Event::Failure, &self.progress.borrow()));
             self.put_off_heartbeat();
         }
+    }
+
+    /// Sets the evidence of this stage's heartbeats, for while nothing is wrong.
+    pub fn working_on(&self, evidence: &Evidence) {
+        self.progress.borrow_mut().work.clone_from(evidence);
+    }
+
+    /// Sends no heartbeats until the next start or failure.
+    pub fn rest(&self) {
+        self.next_heartbeat.set(Instant::NEVER);
+    }
+
+    /// Takes over what processes that have ended since could not deliver.
+    pub fn adopt_undelivered(&self) {
+        self.outboxes.iter().for_each(Outbox::adopt);
     }
 
     pub fn warn(&self, warning: &Failure) {
@@ -229,7 +246,6 @@ impl<'a> Reporter<'a> {
     }
 
     fn news<'p>(&self, event: Event, progress: &'p Progress) -> News<'p> {
-        static NO_EVIDENCE: Evidence = Evidence::new();
         let failure = progress.fault.as_ref().map(|(failure, _)| failure);
         let since = (progress.fault.as_ref()).map_or(progress.began, |(_, since)| *since);
         News {
@@ -240,7 +256,7 @@ impl<'a> Reporter<'a> {
             attempt: progress.attempt,
             for_ms: millis(self.clock.now() - since),
             target: &progress.target,
-            evidence: failure.map_or(&NO_EVIDENCE, |failure| &failure.evidence),
+            evidence: failure.map_or(&progress.work, |failure| &failure.evidence),
             hint: failure.map_or("", Failure::advice),
         }
     }

@@ -30,7 +30,7 @@ names! {
     ReportProxy "report-proxy" Hash "hash" Ca "ca" Proxy "proxy" NoProxy "no-proxy"
     Delegate "delegate" Firstboot "firstboot" Net "net" Deadline "deadline" Attempts "attempts"
     Heartbeat "heartbeat" StuckAfter "stuck-after" MaxSize "max-size" Ntp "ntp" Console "console"
-    Json "json" Exec "exec"
+    Json "json" Exec "exec" Logs "logs"
 }
 
 impl Name {
@@ -49,7 +49,7 @@ impl Name {
 
     /// Whether the name alone means "on".
     pub fn is_switch(self) -> bool {
-        matches!(self, Self::Firstboot | Self::Json)
+        matches!(self, Self::Firstboot | Self::Json | Self::Logs)
     }
 }
 

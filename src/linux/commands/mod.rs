@@ -4,6 +4,7 @@
 //! |---|---|
 //! | [`check`], [`fetch`], [`report`], [`verify`] | The commands for people and scripts |
 //! | [`firstboot`] | Reporting from the real root |
+//! | [`watch`] | Reporting on the other units of the initramfs, and on the installer |
 //! | [`init`], [`stage`] | PID 1; the drop-in |
 
 pub mod check;
@@ -13,3 +14,4 @@ pub mod init;
 pub mod report;
 pub mod stage;
 pub mod verify;
+pub mod watch;

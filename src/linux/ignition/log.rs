@@ -68,9 +68,14 @@ impl<'a> Entry<'a> {
     }
 }
 
-/// Whether [`Errors::note`] would take anything from this line.
+/// Whether the worker has a use for this line.
 pub fn is_notable(line: &[u8]) -> bool {
-    Entry::parse(&String::from_utf8_lossy(line)).is_some()
+    is_log_line(line) || Entry::parse(&String::from_utf8_lossy(line)).is_some()
+}
+
+/// Whether Ignition has printed this as part of its log, and at a level above debug.
+pub fn is_log_line(line: &[u8]) -> bool {
+    (LEVELS[..4].iter()).any(|level| line.starts_with(level.as_bytes()))
 }
 
 /// What has gone wrong for Ignition so far, free of secrets.

@@ -108,6 +108,12 @@ impl Networks {
         .await
     }
 
+    pub fn allow_rescue(&self, is_allowed: bool) {
+        if let Some(rescue) = &self.rescue {
+            rescue.allow(is_allowed);
+        }
+    }
+
     /// The next `NET_RESCUED`.
     pub async fn warning(&self) -> Failure {
         poll_fn(|_| {

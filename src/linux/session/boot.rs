@@ -14,6 +14,9 @@ use crate::host::{RUN_DIRECTORY, SystemEntropy, entries, private_file, read_fact
 
 const SEQ: &str = "seq";
 pub const MACHINE_ID: &str = "machine-id";
+/// Locked while a stage runs.
+const STAGE: &str = "stage";
+const STAGE_FAILED: &str = "stage-failed";
 const UNDELIVERED: &str = "undelivered";
 /// More than a full queue takes.
 const LONGEST_PENDING_FILE: u64 = 32 * 1024;
@@ -115,6 +118,28 @@ impl PendingStore for Boot {
                     .for_each(&mut *visit)
             });
     }
+}
+
+/// Tells the watcher that a stage runs, for as long as the result is kept. It never waits.
+pub fn mark_stage_running() -> Option<File> {
+    fs::create_dir_all(RUN_DIRECTORY).ok()?;
+    let file = private_file().create(true).open(path(STAGE)).ok()?;
+    file.try_lock().ok().map(|()| file)
+}
+
+/// The watcher's own lock lasts for an instant, in which a stage could go unmarked. That would cost
+/// only some heartbeats too many.
+pub fn is_stage_running() -> bool {
+    File::open(path(STAGE)).is_ok_and(|file| file.try_lock().is_err())
+}
+
+/// Tells the watcher that the cause of the emergency to come has been reported.
+pub fn mark_stage_failed() {
+    let _ = private_file().create(true).open(path(STAGE_FAILED));
+}
+
+pub fn has_stage_failed() -> bool {
+    path(STAGE_FAILED).exists()
 }
 
 fn take_if_orphaned(name: &Path) -> Option<Vec<u8>> {

@@ -1,6 +1,7 @@
 //! Wires the machine, the network and the reporter together, and runs one task among them.
 
 pub mod boot;
+mod context;
 mod outlet;
 mod setup;
 
@@ -104,6 +105,11 @@ impl Session<'_> {
     /// The memory for this session's one fetch.
     pub fn workspace(&self) -> &'static mut Workspace {
         WORKSPACE.take()
+    }
+
+    /// Whether reports may go out through smoltcp while the kernel has no address. At first they may.
+    pub fn allow_rescue(&self, is_allowed: bool) {
+        self.networks.allow_rescue(is_allowed);
     }
 
     /// Once in a boot is enough, though each of its processes reads the same settings.

@@ -62,6 +62,10 @@ impl Report {
         self.text("state")
     }
 
+    pub fn is_watchers(&self) -> bool {
+        self["stage"] == "initramfs" || self["stage"] == "install"
+    }
+
     pub fn event(&self) -> &str {
         self.text("event")
     }

@@ -22,20 +22,25 @@ const HOOK: &str = "[Unit]\nWants=ignfetch-firstboot.service\n";
 pub async fn after_files_stage(session: &Session<'_>, root: &Path) {
     session.reporter.expect_more(Some(false));
     if session.setup.settings.firstboot {
-        let mut writer = Writer {
-            root,
-            created: Vec::new(),
-        };
-        match writer.write_all(session.setup) {
-            Ok(()) => {
-                session.reporter.expect_more(Some(true));
-                labels::apply(session, root, &writer.created).await;
-            }
-            Err(failure) => {
-                layout::remove(root);
-                let hint = "The boot goes on, but nothing will be reported from the real root.";
-                session.reporter.warn(&failure.hint(hint));
-            }
+        install_unit(session, root, UNIT).await;
+    }
+}
+
+/// Installs the program, its settings, and a unit with this text.
+pub async fn install_unit(session: &Session<'_>, root: &Path, unit: &str) {
+    let mut writer = Writer {
+        root,
+        created: Vec::new(),
+    };
+    match writer.write_all(session.setup, unit) {
+        Ok(()) => {
+            session.reporter.expect_more(Some(true));
+            labels::apply(session, root, &writer.created).await;
+        }
+        Err(failure) => {
+            layout::remove(root);
+            let hint = "The boot goes on, but nothing will be reported from the real root.";
+            session.reporter.warn(&failure.hint(hint));
         }
     }
 }
@@ -47,7 +52,7 @@ struct Writer<'a> {
 }
 
 impl Writer<'_> {
-    fn write_all(&mut self, setup: &Setup) -> Result<(), Failure> {
+    fn write_all(&mut self, setup: &Setup, unit: &str) -> Result<(), Failure> {
         let mut settings = setup.settings.clone();
         self.copy("/proc/self/exe", layout::PROGRAM, 0o755)?;
         if let Some(file) = settings.report_ca.filter(|ca| scheme_of(ca).is_none()) {
@@ -63,7 +68,7 @@ impl Writer<'_> {
         )?;
         let lines = reporting_lines(&settings);
         self.write(layout::SETTINGS, 0o600, &mut lines.as_bytes())?;
-        self.write(layout::UNIT, 0o644, &mut UNIT.as_bytes())?;
+        self.write(layout::UNIT, 0o644, &mut unit.as_bytes())?;
         self.write(layout::HOOK, 0o644, &mut HOOK.as_bytes())
     }
 
@@ -115,6 +120,7 @@ fn reporting_lines(settings: &Settings<'_>) -> String {
         (Name::Ntp, settings.ntp),
         (Name::Console, settings.console),
         (Name::Delegate, no_tls),
+        (Name::Logs, settings.logs.then_some("on")),
     ] {
         value.inspect(|value| line(name, value));
     }

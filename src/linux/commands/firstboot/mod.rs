@@ -25,7 +25,7 @@ use crate::ignition::Release;
 use crate::session::{self, Role, Session, Setup, boot};
 use crate::supervisor;
 use crate::sys::exit::DONE;
-pub use install::after_files_stage;
+pub use install::{after_files_stage, install_unit};
 use units::Units;
 
 const STAGE: &str = ignfetch::stage::FIRSTBOOT;
@@ -38,6 +38,21 @@ const WAIT_FOR_SINKS: Duration = Duration::from_secs(600);
 
 /// Always succeeds, since a failed unit would leave the system degraded.
 pub fn main(invocation: &Invocation) -> Result<u8, Usage> {
+    let setup = setup_in_real_root(invocation)?;
+    let ended = supervisor::watch(|| {
+        session::run(&setup, see_through);
+        DONE
+    });
+    match ended {
+        Ok(_) => {}
+        Err(death) if death.was_stopped => announce_reboot(setup),
+        Err(death) => session::run(&setup, async |session| death.report(session, STAGE)),
+    }
+    Ok(DONE)
+}
+
+/// With the settings that the files stage has left.
+pub fn setup_in_real_root(invocation: &Invocation) -> Result<Setup, Usage> {
     let settings = Path::new(layout::SETTINGS);
     if !invocation.operands.is_empty() || !settings.exists() {
         return Err("firstboot is run by the unit that the setting of that name installs".into());
@@ -51,16 +66,7 @@ pub fn main(invocation: &Invocation) -> Result<u8, Usage> {
     });
     setup.follows_first_boot = true;
     restore_machine_id();
-    let ended = supervisor::watch(|| {
-        session::run(&setup, see_through);
-        DONE
-    });
-    match ended {
-        Ok(_) => {}
-        Err(death) if death.was_stopped => announce_reboot(setup),
-        Err(death) => session::run(&setup, async |session| death.report(session, STAGE)),
-    }
-    Ok(DONE)
+    Ok(setup)
 }
 
 /// After the reboot, other drivers or a bond could make the machine seem another.

@@ -14,8 +14,9 @@ use ignfetch::time::{Clock, Instant, before};
 
 use super::channel::{Channel, Incoming, Message};
 use super::outcome::Outcome;
+use crate::host::journal::Tail;
 use crate::host::{is_confidential, tool};
-use crate::ignition::log::Errors;
+use crate::ignition::log::{self, Errors};
 use crate::session::Session;
 
 const LOOK_EVERY: Duration = Duration::from_secs(5);
@@ -46,6 +47,7 @@ pub struct Run<'a, 's> {
     stuck_at: Instant,
     id: Option<i32>,
     pub errors: Errors,
+    printed: Tail,
     /// The error is why it did not start.
     pub ended: Option<Result<ExitStatus, String>>,
 }
@@ -60,6 +62,7 @@ impl<'a, 's> Run<'a, 's> {
             stuck_at: session.poller.now() + stuck_after,
             id: None,
             errors: Errors::default(),
+            printed: Tail::default(),
             ended: None,
         }
     }
@@ -74,7 +77,12 @@ impl<'a, 's> Run<'a, 's> {
         match before(self.session.poller, at, message).await {
             Some(Message::Started(id)) => self.id = Some(id),
             Some(Message::NotStarted(error)) => self.ended = Some(Err(error)),
-            Some(Message::Printed(line)) => self.errors.note(&line),
+            Some(Message::Printed(line)) => {
+                self.errors.note(&line);
+                if log::is_log_line(&line) {
+                    self.printed.add_line(&line);
+                }
+            }
             Some(Message::Ended(status)) => self.ended = Some(Ok(ExitStatus::from_raw(status))),
             Some(_) => {}
             None => return false,
@@ -129,7 +137,7 @@ impl<'a, 's> Run<'a, 's> {
             .failing_download()
             .filter(|_| !is_confidential())
         {
-            Some(error) => reporter.failing(&stalled.text("error", error)),
+            Some(error) => reporter.failing(&self.session.in_context(stalled.text("error", error))),
             None if is_overlong => reporter.failing(&stalled),
             None => reporter.recovered(),
         }
@@ -139,13 +147,23 @@ impl<'a, 's> Run<'a, 's> {
         if !status.success() {
             self.journalctl(&["--sync"]).await;
             self.read_journal().await;
+            if let (Some(id), true) = (self.id, self.wants_journal_lines()) {
+                // Debug lines hold the arguments of commands, and in old releases whole configs.
+                let filters = ["--priority=info", "--lines=60", &format!("_PID={id}")];
+                self.printed = Tail::of(self.session.poller, &filters).await;
+            }
         }
         let shown = |text: Option<&str>| text.filter(|_| !is_confidential()).unwrap_or("").into();
         Outcome {
             status,
             error: shown(self.errors.cause()),
             detail: shown(self.errors.detail()),
+            log: self.printed,
         }
+    }
+
+    fn wants_journal_lines(&self) -> bool {
+        self.session.setup.settings.logs && self.printed.last().is_none()
     }
 
     /// Most stages log to the journal only. To make them print instead would lose the priorities

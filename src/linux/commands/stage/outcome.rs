@@ -9,7 +9,9 @@ use std::process::ExitStatus;
 use ignfetch::failure::{Code, Failure};
 
 use super::CANNOT_RUN;
+use crate::host::journal::Tail;
 use crate::host::read_fact;
+use crate::session::Session;
 use crate::sys::exit::FAILED;
 use crate::sys::signals::signal_name;
 
@@ -18,6 +20,7 @@ pub struct Outcome {
     /// Ignition's one error line, or empty.
     pub error: String,
     pub detail: String,
+    pub log: Tail,
 }
 
 impl Outcome {
@@ -26,6 +29,7 @@ impl Outcome {
             status: ExitStatus::from_raw(i32::from(CANNOT_RUN) << 8),
             error: format!("cannot run {program}: {error}"),
             detail: String::new(),
+            log: Tail::default(),
         }
     }
 
@@ -40,6 +44,11 @@ impl Outcome {
             Some(signal) => failure.text("signal", signal_name(signal)),
             None => failure.number("exit_status", self.code()),
         }
+    }
+
+    pub fn report_failure(&self, session: &Session<'_>, stage: &str) {
+        session.send_log(&format!("ignition-{stage}.service"), &self.log);
+        session.reporter.failed(&session.in_context(self.failure()));
     }
 
     pub fn code(&self) -> u8 {
@@ -68,6 +77,7 @@ impl Outcome {
             status: ExitStatus::from_raw(lines.next()?.parse().ok()?),
             error: lines.next().unwrap_or("").into(),
             detail: lines.next().unwrap_or("").into(),
+            log: Tail::default(),
         })
     }
 }

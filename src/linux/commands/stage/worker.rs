@@ -15,11 +15,11 @@ use super::channel::{Channel, Message};
 use super::fetching::Fetching;
 use super::follow::Run;
 use super::outcome::Outcome;
-use crate::commands::firstboot;
+use crate::commands::{firstboot, watch};
 use crate::host::{Poller, RUN_DIRECTORY, kernel_cmdline, machine};
 use crate::ignition::command::Stage;
 use crate::ignition::{Release, probe};
-use crate::session::{self, Session, Setup};
+use crate::session::{self, Session, Setup, boot};
 use crate::supervisor::{self, Death};
 
 /// How long a failed stage waits for its report to get out, before the emergency target takes the
@@ -28,6 +28,7 @@ const WAIT_FOR_NETWORK: Duration = Duration::from_secs(120);
 const WAIT_FOR_SINKS: Duration = Duration::from_secs(15);
 
 pub fn main(task: Task<'_>, mut setup: Setup, channel: &Channel) {
+    let _running = boot::mark_stage_running();
     let poller = Poller::new();
     let (fetches, release) = poller.block_on(part_in(task, &poller));
     setup.ignition = Some(release.clone());
@@ -107,26 +108,32 @@ async fn later_stage(
         }
         reporter.succeeded(&Evidence::new());
     } else {
-        reporter.failed(&outcome.failure());
+        outcome.report_failure(session, task.stage.name());
     }
 }
 
 /// An installer is followed by `post-install`, and any other boot by its real root.
 async fn prepare_what_follows(task: Task<'_>, session: &Session<'_>) {
+    let root = Path::new(task.ignition.flag("root").unwrap_or("/"));
     if machine::describe().live {
         session.reporter.expect_more(None);
         // The script cannot unfold a parm file by itself.
         let _ = fs::write(Path::new(RUN_DIRECTORY).join("cmdline"), kernel_cmdline());
+        if !task.settings.report.is_empty() {
+            firstboot::install_unit(session, root, watch::LIVE_UNIT).await;
+        }
     } else {
-        let root = task.ignition.flag("root").unwrap_or("/");
-        firstboot::after_files_stage(session, Path::new(root)).await;
+        firstboot::after_files_stage(session, root).await;
     }
 }
 
 async fn see_failure_delivered(task: Task<'_>, session: &Session<'_>) {
     let (clock, reporter) = (session.poller, session.reporter);
-    if !reporter.has_failed() || !session.setup.is_early_boot() || task.stage == Stage::FetchOffline
-    {
+    if !reporter.has_failed() || !session.setup.is_early_boot() {
+        return;
+    }
+    boot::mark_stage_failed();
+    if task.stage == Stage::FetchOffline {
         return;
     }
     let has_waited_enough = async {

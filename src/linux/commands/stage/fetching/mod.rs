@@ -6,6 +6,7 @@ use std::fmt::Display;
 use std::pin::pin;
 
 use embassy_futures::select::{Either, select};
+use ignfetch::cmdline::Cmdline;
 use ignfetch::failure::{Code, Evidence, Fact, Failure};
 use ignfetch::fetch::{self, Job, Source, Spooled};
 use ignfetch::progress::{FailedAttempt, Observer, Target};
@@ -18,7 +19,7 @@ use super::follow::{Run, withdraw};
 use super::opening::Opening;
 use super::outcome::Outcome;
 use super::trial::Trials;
-use crate::host::{file_error, path_for_others};
+use crate::host::{file_error, kernel_cmdline, path_for_others};
 use crate::ignition::Release;
 use crate::ignition::command::Stage;
 use crate::ignition::search::{self, Found};
@@ -131,6 +132,14 @@ impl<'a, 's> Fetching<'a, 's> {
             }
             Found::Nothing => {
                 self.opening.release();
+                // An installer that kernel arguments drive needs none.
+                if Cmdline::new(kernel_cmdline())
+                    .value("coreos.inst.install_dev")
+                    .is_none()
+                {
+                    let warning = Failure::new(Code::ConfigAbsent).text("platform", platform);
+                    self.session.reporter.warn(&warning);
+                }
                 let run = self.order(&Message::RunAsGiven);
                 self.see_through(run, &stalled(), &flag("no_config")).await
             }

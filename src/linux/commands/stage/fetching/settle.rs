@@ -33,7 +33,7 @@ impl Fetching<'_, '_> {
                 return Some(DONE);
             }
             Stop::IgnitionFailed(outcome) => {
-                self.session.reporter.failed(&outcome.failure());
+                outcome.report_failure(self.session, self.task.stage.name());
                 return outcome.status.code().map(|_| outcome.code());
             }
         };

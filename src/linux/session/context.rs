@@ -1,0 +1,67 @@
+//! What goes with the failure of another program: the state of the machine, and its last lines.
+
+use std::path::Path;
+
+use ignfetch::failure::{Code, Fact, Failure};
+use ignfetch::host::Resolvers;
+
+use super::Session;
+use crate::host::journal::Tail;
+use crate::host::read_fact;
+
+/// Less than a config or a journal file may take.
+const FULL_BELOW_KIB: u64 = 1024;
+/// What one report has room for beside the machine's names.
+const LOG_BYTES_PER_REPORT: usize = 480;
+const LONGEST_LOG_LINE: usize = 200;
+
+impl Session<'_> {
+    /// Adds the machine's network, and its lack of memory.
+    pub fn in_context(&self, mut failure: Failure) -> Failure {
+        let status = self.host.net.status().unwrap_or_default();
+        let mut resolvers = Resolvers::default();
+        let resolv_conf = read_fact("/etc/resolv.conf").unwrap_or_default();
+        resolv_conf.lines().for_each(|it| resolvers.apply_line(it));
+
+        let free_kib = room_in_run().filter(|free| *free < FULL_BELOW_KIB);
+        let evidence = &mut failure.evidence;
+        if let Some(free) = free_kib {
+            evidence.number(Fact::RunFree.key(), free);
+        }
+        match status.fault() {
+            Some(fault) => evidence.text(Fact::Network.key(), &fault.code),
+            None => {
+                evidence.list("addresses", status.addresses.iter().take(3));
+                evidence.list("gateways", &status.gateways);
+            }
+        }
+        evidence.list(Fact::DnsServers.key(), &resolvers.servers);
+        failure
+    }
+
+    /// With the setting `logs`, sends these lines as warnings. Call it before the failure is reported.
+    pub fn send_log(&self, unit: &str, tail: &Tail) {
+        if !self.setup.settings.logs {
+            return;
+        }
+        let mut lines = tail.lines().zip(1u32..).peekable();
+        while lines.peek().is_some() {
+            let mut part = Failure::new(Code::UnitLog).text("unit", unit);
+            let mut bytes = 0;
+            while let Some((line, number)) = lines.next_if(|(line, _)| {
+                bytes += line.len().min(LONGEST_LOG_LINE) + r#""line_00":"","#.len();
+                bytes <= LOG_BYTES_PER_REPORT
+            }) {
+                let line = &line[..line.floor_char_boundary(LONGEST_LOG_LINE)];
+                part.evidence.text(&format!("line_{number:02}"), &line);
+            }
+            self.reporter.warn(&part);
+        }
+    }
+}
+
+fn room_in_run() -> Option<u64> {
+    let run = rustix::fs::statvfs(Path::new("/run")).ok()?;
+    // A ramfs has no size.
+    (run.f_blocks > 0).then_some(run.f_bavail * run.f_bsize / 1024)
+}
