@@ -160,6 +160,11 @@ impl Report {
         self.event == "warning"
     }
 
+    /// Whether its evidence is some lines of a unit's log.
+    pub fn is_log(&self) -> bool {
+        self.known_code == Some(Code::UnitLog)
+    }
+
     pub fn is_heartbeat(&self) -> bool {
         self.event == "heartbeat"
     }

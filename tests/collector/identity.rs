@@ -46,6 +46,26 @@ fn search_takes_any_spelling_and_any_listed_name_and_puts_exact_matches_first() 
 }
 
 #[test]
+fn a_machines_page_has_its_failed_units_log_in_order_and_as_text() {
+    let site = Site::new();
+    let _collector = site.serve(&[]);
+    for (seq, mut evidence) in [
+        (2, json!({"line_03": "third"})),
+        (1, json!({"line_01": "<b>first", "line_02": "second"})),
+    ] {
+        evidence["unit"] = json!("a.service");
+        let news = json!({"event": "warning", "state": "running", "stage": "initramfs", "code": "UNIT_LOG", "evidence": evidence});
+        site.send(&report("m1", seq, news));
+    }
+    let page = site.get("/machine?id=m1").body;
+    assert!(page.contains("The last lines of a.service"), "{page}");
+    assert!(
+        page.contains("&lt;b&gt;first\nsecond\nthird\n</pre>"),
+        "{page}"
+    );
+}
+
+#[test]
 fn waiting_counts_a_machine_once_though_its_id_changes() {
     let site = Site::new();
     let _collector = site.serve(&[]);

@@ -13,7 +13,7 @@ use tokio::time::{sleep, timeout};
 
 use super::client::{Address, Client, RequestError};
 use super::table;
-use crate::fleet::{Row, State};
+use crate::fleet::{Flag, Row, State};
 use crate::report::stage_rank;
 use crate::text::{counted, escape_controls_in_json, log};
 use crate::time::parse_duration;
@@ -214,6 +214,7 @@ impl Options {
 
     fn is_far_enough(&self, row: &Row) -> bool {
         let rank = |stage: &Option<String>| stage_rank(stage.as_deref()?);
-        row.state == State::Ok && rank(&row.passed) >= rank(&self.through)
+        let has_config = row.flags.iter().all(|flag| flag != Flag::NoConfig.name());
+        row.state == State::Ok && has_config && rank(&row.passed) >= rank(&self.through)
     }
 }

@@ -76,7 +76,25 @@ impl Stage {
         let is_final =
             self.status.state == State::Failed && self.status.code() != Some(Code::Internal.name());
         let is_earlier = self.status.rank.is_some() && self.status.rank < other.status.rank;
-        is_earlier && self.at < other.at && !other.is_warning && !is_final
+        let is_followed = self.at < other.at && !is_final;
+        let gives_way = match (self.status.is_watchers(), other.status.is_watchers()) {
+            // The watcher fills the gaps between stages, and its success adds nothing to theirs.
+            (true, false) => other.status.rank.is_some() && (is_followed || self.status.is_ok()),
+            (false, true) => other.has_ended_boot_of(self),
+            _ => is_earlier && is_followed,
+        };
+        gives_way && !other.is_warning
+    }
+
+    /// When a unit ends the boot, systemd stops the stage that runs beside it, which is not at fault.
+    fn has_ended_boot_of(&self, stage: &Self) -> bool {
+        let says = |stage: &Self, key: &str, words: &str| {
+            let evidence = stage.status.evidence();
+            (evidence.get(key).and_then(|it| it.as_str())).is_some_and(|it| it.contains(words))
+        };
+        self.status.state == State::Failed
+            && (says(stage, "cause", "SIGTERM") || says(stage, "signal", "SIGTERM"))
+            && !says(self, "unit", &format!("ignition-{}", stage.status.stage))
     }
 }
 
@@ -97,6 +115,8 @@ pub struct Boot {
     pub warnings: Vec<(Position, Text)>,
     pub pool: Option<(Position, Text)>,
     pub live: bool,
+    /// Its fetch found no config at all.
+    pub has_no_config: bool,
     /// When the newest report arrived.
     pub heard: Millis,
     /// Arrival less uptime, from the report that travelled fastest.
@@ -119,6 +139,7 @@ impl Boot {
             warnings: Vec::new(),
             pool: None,
             live: false,
+            has_no_config: false,
             heard: received,
             started: Millis::MAX,
             newest: Position::of(report),
@@ -142,9 +163,15 @@ impl Boot {
         }
         let pool = interner.name(report.pool.as_deref()).map(|pool| (at, pool));
         self.pool = self.pool.take().max(pool);
-        if report.is_warning() {
+        if report.is_log() {
+            // It belongs to the failure that follows.
+        } else if report.is_warning() {
             self.record_warning(interner.name(report.code.as_deref()), at);
         } else if report.stage == stage::FETCH && report.is_ok() {
+            self.has_no_config |= report
+                .evidence
+                .get("no_config")
+                .is_some_and(|it| it == true);
             self.record_delivery(interner.delivery(report), at);
         }
         self.record_stage(Stage {
@@ -287,7 +314,12 @@ impl Boot {
             self.passed(),
             Some(stage::KARGS | stage::DISKS | stage::MOUNT)
         ) || (self.progress() > 0 && self.progress().is_multiple_of(2));
-        self.deciding().status.is_ok() && !self.live && !more_must_follow && !self.has_lost_a_stage
+        let status = &self.deciding().status;
+        status.is_ok()
+            && !status.is_watchers()
+            && !self.live
+            && !more_must_follow
+            && !self.has_lost_a_stage
     }
 
     pub fn is_faulty(&self) -> bool {

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use ignfetch::config::Spec;
+use ignfetch::failure::Code;
 
 use super::status::{Delivery, Text};
 use super::summary::Summary;
@@ -21,15 +22,17 @@ pub enum Flag {
     ConfigDrift,
     SpecSkew,
     SharedId,
+    NoConfig,
 }
 
 impl Flag {
-    pub const ALL: [Self; 5] = [
+    pub const ALL: [Self; 6] = [
         Self::PoolNeverServed,
         Self::RebootLoop,
         Self::ConfigDrift,
         Self::SpecSkew,
         Self::SharedId,
+        Self::NoConfig,
     ];
 
     pub const fn name(self) -> &'static str {
@@ -39,6 +42,7 @@ impl Flag {
             Self::ConfigDrift => "config-drift",
             Self::SpecSkew => "spec-skew",
             Self::SharedId => "shared-id",
+            Self::NoConfig => "no-config",
         }
     }
 
@@ -49,6 +53,7 @@ impl Flag {
             Self::ConfigDrift => "The pool's rendered config is in doubt",
             Self::SpecSkew => "The boot image's spec is behind the cluster's",
             Self::SharedId => "Several machines report under one id",
+            Self::NoConfig => "The machine booted with no config",
         }
     }
 
@@ -63,6 +68,7 @@ impl Flag {
             Self::ConfigDrift => {
                 "Check that the bootstrap server is out of the load balancer, and that `oc get machineconfigs` lists each name. A node whose config the cluster lacks stays degraded."
             }
+            Self::NoConfig => Code::ConfigAbsent.hint(),
             Self::SpecSkew => "Use the boot image of the cluster's release.",
             Self::SharedId => {
                 "If they are clones, give each its own MAC. If the id is a BMC's USB NIC, update ignfetch in the boot image. If it is one machine that was renamed, remove the old entry."
@@ -84,6 +90,7 @@ pub enum Finding {
     OlderSpec(Arc<Summary>),
     /// With the number of other machines.
     SharedId(usize),
+    NoConfig,
 }
 
 impl Finding {
@@ -94,6 +101,7 @@ impl Finding {
             Self::UnlistedConfig | Self::OtherConfig(_) => Flag::ConfigDrift,
             Self::NewerInnerSpec | Self::NoCommonSpec | Self::OlderSpec(_) => Flag::SpecSkew,
             Self::SharedId(_) => Flag::SharedId,
+            Self::NoConfig => Flag::NoConfig,
         }
     }
 
@@ -136,6 +144,7 @@ impl Finding {
                 spec(machine),
                 fact(machine, |got| &got.inner_spec).unwrap_or_default()
             ),
+            Self::NoConfig => "Ignition found no config, so it applied nothing.".into(),
             Self::NoCommonSpec => {
                 "It and the server share no spec, while others of its pool were served.".into()
             }
@@ -219,6 +228,7 @@ impl Fleet {
             self.others_with_id(&machine.identity.id)
                 .map(Finding::SharedId),
         );
+        found.extend(machine.has_no_config.then_some(Finding::NoConfig));
         found
     }
 

@@ -5,6 +5,7 @@ use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
 use ignfetch::failure::{Code, Topic};
+use ignfetch::stage;
 use serde_json::{Map, Value};
 
 use super::State;
@@ -74,6 +75,11 @@ impl Status {
     /// `ignfetch check` and `verify` try something out, and say nothing of how provisioning goes.
     pub fn is_trial(&self) -> bool {
         matches!(&*self.stage, "check" | "verify")
+    }
+
+    /// The watcher speaks for the units around the usual stages.
+    pub fn is_watchers(&self) -> bool {
+        matches!(&*self.stage, stage::INITRAMFS | stage::INSTALL)
     }
 
     /// The URL, where machines that failed on different ones have different things to mend.

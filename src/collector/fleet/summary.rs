@@ -37,6 +37,8 @@ pub struct Summary {
     pub live: bool,
     pub progress: &'static str,
     pub passed: Option<&'static str>,
+    /// An installer may need none, so this is never true of one.
+    pub has_no_config: bool,
     pub pool: Option<Text>,
     pub warnings: Box<[Text]>,
     /// How many reboots in a row got no further, if that makes a loop.
@@ -69,6 +71,8 @@ impl Summary {
             Some((boot.started + at.uptime, delivery.clone()))
         };
         let delivery = machine.fetching_boot().and_then(dated);
+        let has_no_config =
+            (machine.fetching_boot()).is_some_and(|it| it.has_no_config && !it.live);
         let mut served: Vec<(Millis, Arc<Delivery>)> = Vec::new();
         for (at, one) in machine.boots().rev().filter_map(dated) {
             if served
@@ -114,8 +118,12 @@ impl Summary {
                 _ => state == State::Running,
             },
             live: boot.live,
-            progress: progress(status, boot.live),
+            progress: match has_no_config {
+                true => "booted with no config",
+                false => progress(status, boot.live),
+            },
             passed: boot.passed(),
+            has_no_config,
             pool: machine
                 .boots()
                 .find_map(|boot| Some(boot.pool.as_ref()?.1.clone())),
@@ -163,6 +171,7 @@ fn progress(status: &Status, live: bool) -> &'static str {
     match (&*status.stage, status.is_ok()) {
         _ if live => "installing",
         (stage::FETCH, false) => "fetching config",
+        (stage::INITRAMFS, _) => "in the initramfs",
         (stage::FILES, true) => "config applied",
         (stage::FIRSTBOOT, false) => "in first boot",
         (stage::FIRSTBOOT, true) => "first boot done",

@@ -1,5 +1,7 @@
 //! One machine: how it stands, what to do, and what each of its boots reported.
 
+use std::collections::BTreeMap;
+
 use maud::{Markup, html};
 
 use super::card::ROWS_IN_A_TABLE;
@@ -106,11 +108,33 @@ fn boot_section(boot: &Boot, newest_first: &[Report]) -> Markup {
                 @if boot.live { "Live installer boot" } @else { "Boot" } " at " (started)
                 small { (Reported(&boot.id)) }
             }
+            (logs(newest_first))
             ol.timeline {
-                @for (age, report) in newest_first.iter().enumerate() {
+                @for (age, report) in newest_first.iter().filter(|it| !it.is_log()).enumerate() {
                     (entry(boot, report, age == 0))
                 }
             }
+        }
+    }
+}
+
+/// The last lines of each unit that failed. They come in several reports, in any order.
+fn logs(newest_first: &[Report]) -> Markup {
+    let mut by_unit = BTreeMap::<_, BTreeMap<_, _>>::new();
+    for report in newest_first.iter().rev().filter(|it| it.is_log()) {
+        let lines = by_unit
+            .entry(report.fact("unit").unwrap_or_default())
+            .or_default();
+        let numbered = report
+            .evidence
+            .iter()
+            .filter(|(key, _)| key.starts_with("line_"));
+        lines.extend(numbered.filter_map(|(key, line)| Some((key, line.as_str()?))));
+    }
+    html! {
+        @for (unit, lines) in by_unit {
+            h3 { "The last lines of " (Reported(unit)) }
+            pre.log { @for line in lines.values() { (Reported(line)) "\n" } }
         }
     }
 }

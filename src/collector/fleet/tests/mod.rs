@@ -6,6 +6,7 @@ mod identity;
 mod order;
 mod shuffled;
 mod silence;
+mod watcher;
 
 use std::time::Duration;
 
