@@ -66,6 +66,11 @@ pub struct Sender {
     #[serde(default)]
     pub uuid: Value,
     #[serde(default)]
+    pub instance: Value,
+    /// A list of strings, likewise.
+    #[serde(default)]
+    pub switches: Value,
+    #[serde(default)]
     pub addresses: Vec<String>,
     #[serde(default)]
     pub macs: Vec<String>,

@@ -14,7 +14,11 @@ pub const DAY: Millis = 24 * HOUR;
 const LONGEST: Millis = 200 * 365 * DAY;
 
 pub fn now() -> Millis {
-    span(UNIX_EPOCH.elapsed().unwrap_or_default())
+    of(SystemTime::now())
+}
+
+pub fn of(at: SystemTime) -> Millis {
+    span(at.duration_since(UNIX_EPOCH).unwrap_or_default())
 }
 
 pub fn span(duration: Duration) -> Millis {

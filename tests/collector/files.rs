@@ -31,11 +31,13 @@ fn lists_and_logs_give_the_same_table_however_they_were_saved() {
             "decode",
             "--expect=expect",
             "--machine-configs=configs",
+            "--cluster=cluster",
             "log",
         ])
     };
     let files = [
         ("expect", "name;mac\nw-1;5254.0012.3456\nw-2;5254001a0002\n"),
+        ("cluster", "{\n\"kind\": \"List\",\n\"items\": []\n}\n"),
         ("configs", "NAME\nrendered-worker-a\n"),
         (
             "log",

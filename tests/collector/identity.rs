@@ -162,3 +162,26 @@ fn the_form_takes_only_a_token_that_was_typed_into_it() {
     }
     assert!(site.ids("").is_empty());
 }
+
+#[test]
+fn a_switch_port_outlasts_the_reports_that_told_of_it_and_can_be_searched() {
+    let site = Site::new();
+    let _collector = site.serve(&[]);
+    let link = "eno1 on SW-17 port Gi1/0/12 vlan 100";
+    site.send(&report("m", 2, done("files")));
+    site.send(&report(
+        "m",
+        1,
+        json!({"machine": {"id": "m", "switches": [link]}}),
+    ));
+    site.send(&report(
+        "other",
+        1,
+        json!({"machine": {"id": "other", "switches": 7}}),
+    ));
+    assert_eq!(site.machine("m")["switches"], json!([link]));
+    assert!(site.get("/machine?id=m").body.contains(link));
+    for sought in ["sw-17", "gi1/0/12", "sw-17+port+Gi1/0/12"] {
+        assert_eq!(site.ids(&format!("q={sought}")), ["m"]);
+    }
+}

@@ -2,6 +2,7 @@
 //! without root: `cargo test --all-features --test collector -- --skip sandboxed::`.
 
 mod access;
+mod cluster;
 mod decode;
 mod files;
 mod harness;

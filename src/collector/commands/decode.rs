@@ -23,7 +23,7 @@ pub struct Options {
     #[arg(value_name = "LOG", default_value = "-", hide_default_value = true)]
     logs: Vec<PathBuf>,
     /// Print each report as a line of JSON
-    #[arg(long, conflicts_with_all = ["expect", "machine_configs"])]
+    #[arg(long, conflicts_with_all = ["expect", "machine_configs", "cluster"])]
     json: bool,
     #[command(flatten)]
     lists: ListFiles,

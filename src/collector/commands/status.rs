@@ -148,7 +148,9 @@ impl Watcher<'_> {
     }
 
     fn is_recent(&self, row: &Row) -> bool {
-        let ages = self.options.since.zip(row.quiet_s);
+        // A node that joined without a report is as old as its joining.
+        let joined_s = row.for_s.filter(|_| row.state == State::Ok);
+        let ages = self.options.since.zip(row.quiet_s.or(joined_s));
         ages.is_none_or(|(since, quiet_s)| {
             quiet_s.unsigned_abs() <= (since + self.began.elapsed()).as_secs()
         })

@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::io::{self, BufWriter, Write};
 
+use crate::fleet::cluster::approval;
 use crate::fleet::{Row, State};
 use crate::text::{counted, escape_controls, plain, shortened};
 use crate::time::{SECOND, rounded};
@@ -63,11 +64,14 @@ fn cells(row: &Row) -> [String; HEADINGS.len()] {
         .for_s
         .map(|seconds| rounded(seconds.saturating_mul(SECOND)));
     let mut detail = vec![row.code.as_deref().unwrap_or(&row.progress)];
+    let cluster = row.cluster.as_ref();
+    detail.extend(cluster.and_then(|cluster| cluster.phase.as_deref()));
+    detail.extend(cluster.and_then(|cluster| cluster.csr.as_deref()));
     detail.extend(row.flags.iter().map(String::as_str));
     [
         Some(row.id.as_str()),
-        row.hostname
-            .as_deref()
+        (cluster.and_then(|cluster| cluster.machine.as_deref()))
+            .or(row.hostname.as_deref())
             .or(row.serial.as_deref().filter(|_| row.key != row.id)),
         row.pool.as_deref(),
         Some(row.state.name()),
@@ -124,9 +128,23 @@ fn write_problems(out: &mut impl Write, rows: &[Row]) -> io::Result<()> {
                 },
             )?;
         }
+        if let Some(error) = row
+            .cluster
+            .iter()
+            .find_map(|cluster| cluster.error.as_ref())
+        {
+            write_wrapped(out, &format!("The cluster says of {name}: {error}"))?;
+        }
         row.hint
             .iter()
             .try_for_each(|hint| write_wrapped(out, hint))?;
+        let requests = group
+            .iter()
+            .filter_map(|row| row.cluster.as_ref()?.csr.as_deref());
+        // On one line, so that it can be copied.
+        if let Some(command) = approval(requests) {
+            writeln!(out, "  {command}")?;
+        }
     }
     Ok(())
 }

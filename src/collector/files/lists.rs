@@ -8,8 +8,9 @@ use std::time::{Duration, SystemTime};
 
 use anyhow::{Context, ensure};
 
-use super::{expected, read_text, trimmed};
+use super::{cluster, expected, read_text, trimmed};
 use crate::fleet::Lists;
+use crate::time::{self, parse_duration};
 
 const CHECK_INTERVAL: Duration = Duration::from_secs(1);
 
@@ -21,10 +22,23 @@ pub struct ListFiles {
     /// The cluster's MachineConfigs, from `oc get machineconfigs -o name`
     #[arg(long, value_name = "FILE")]
     machine_configs: Option<PathBuf>,
+    /// What the cluster expects, from `oc get machines,baremetalhosts,nodes,csr -A -o json`
+    #[arg(long, value_name = "FILE")]
+    cluster: Option<PathBuf>,
+    /// How long a Machine may take to get a node, and a new node to become Ready
+    #[arg(long, value_name = "TIME", default_value = "30m", value_parser = parse_duration, requires = "cluster")]
+    join_within: Duration,
 }
 
 impl ListFiles {
+    /// For reports from logs, which have no dates.
     pub fn read(&self) -> anyhow::Result<Lists> {
+        let mut lists = self.load()?;
+        lists.cluster.logs_read_at = Some(time::now());
+        Ok(lists)
+    }
+
+    fn load(&self) -> anyhow::Result<Lists> {
         let mut lists = Lists::default();
         for (path, add) in [
             (&self.expect, expected::read as fn(&str, &mut Lists) -> _),
@@ -34,6 +48,11 @@ impl ListFiles {
             read_text(path)
                 .and_then(|text| add(&text, &mut lists))
                 .with_context(|| format!("cannot use {}", path.display()))?;
+        }
+        if let Some(path) = &self.cluster {
+            cluster::read(path, &mut lists.cluster)
+                .with_context(|| format!("cannot use {}", path.display()))?;
+            lists.cluster.patience = time::span(self.join_within);
         }
         Ok(lists)
     }
@@ -45,14 +64,14 @@ impl ListFiles {
         F: Fn(anyhow::Result<Lists>) + Send + 'static,
     {
         let mut seen = self.versions();
-        let lists = self.read()?;
+        let lists = self.load()?;
         let follow = move |changed: F| {
             thread::spawn(move || {
                 loop {
                     thread::sleep(CHECK_INTERVAL);
                     let versions = self.versions();
                     if versions != std::mem::replace(&mut seen, versions) {
-                        changed(self.read());
+                        changed(self.load());
                     }
                 }
             });
@@ -60,12 +79,12 @@ impl ListFiles {
         Ok((lists, follow))
     }
 
-    fn versions(&self) -> [Option<(SystemTime, u64, u64)>; 2] {
+    fn versions(&self) -> [Option<(SystemTime, u64, u64)>; 3] {
         let version = |path: &Path| {
             let metadata = path.metadata().ok()?;
             Some((metadata.modified().ok()?, metadata.len(), metadata.ino()))
         };
-        [&self.expect, &self.machine_configs].map(|path| version(path.as_ref()?))
+        [&self.expect, &self.machine_configs, &self.cluster].map(|path| version(path.as_ref()?))
     }
 }
 

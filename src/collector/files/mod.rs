@@ -1,5 +1,6 @@
 //! The files that an operator gives the collector, however they were saved.
 
+mod cluster;
 mod expected;
 mod lists;
 pub mod tls;

@@ -4,10 +4,11 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
+use super::cluster::{Csr, Member, Standing};
 use super::flags::{Finding, Flag};
 use super::lists::Expected;
 use super::names::comparable;
-use super::{Fleet, Slot, State, Status, Summary};
+use super::{Entry, Fleet, Slot, State, Status, Summary};
 use crate::time::{self, Millis};
 
 #[derive(Clone)]
@@ -33,6 +34,9 @@ pub struct Assessment {
     /// `None` for an expected machine that never spoke.
     pub machine: Option<Arc<Summary>>,
     pub listed: Option<Arc<Expected>>,
+    pub member: Option<Arc<Member>>,
+    /// The cluster's word, where that and not a report gives the state.
+    pub standing: Option<Standing>,
     pub state: State,
     pub since: Option<Millis>,
     findings: Vec<Finding>,
@@ -49,8 +53,15 @@ impl Fleet {
         let mut all = Vec::with_capacity(self.len());
         let slots = (0..self.slots.len()).filter(|&slot| self.slots[slot].is_some());
         all.extend(slots.map(|slot| self.assess_one(slot, rules, now)));
-        let missing = (0..self.heard_as.len()).filter(|&listed| self.heard_as[listed] == 0);
-        all.extend(missing.map(|listed| self.assess_missing(listed, rules)));
+        let mut is_shown: Vec<_> = self.heard_as_member.iter().map(|&n| n > 0).collect();
+        for listed in (0..self.heard_as.len()).filter(|&listed| self.heard_as[listed] == 0) {
+            all.push(self.assess_missing(listed, rules, now));
+            if let Some(member) = self.lists.member_of(listed) {
+                is_shown[member] = true;
+            }
+        }
+        let unheard = (0..is_shown.len()).filter(|&member| !is_shown[member]);
+        all.extend(unheard.filter_map(|member| self.assess_member(member, false, rules, now)));
         all
     }
 
@@ -73,7 +84,7 @@ impl Fleet {
             slots = vec![slot];
         } else if let Some(listed) = self.lists.entry_named(name).filter(|_| slots.is_empty()) {
             if self.heard_as[listed] == 0 {
-                return vec![self.assess_missing(listed, rules)];
+                return vec![self.assess_missing(listed, rules, now)];
             }
             for name in &self.lists.expected[listed].names {
                 let name = comparable(name);
@@ -87,6 +98,16 @@ impl Fleet {
             slots.retain(|&slot| self.entry(slot).listed.contains(&listed));
             slots.sort_unstable();
             slots.dedup();
+        } else if let Some(member) =
+            (self.lists.cluster.member_named(name)).filter(|_| slots.is_empty())
+        {
+            if self.heard_as_member[member] == 0 {
+                return Vec::from_iter(self.assess_member(member, true, rules, now));
+            }
+            // Addresses have no index, and no link of the page's leads here.
+            let is_member = |entry: &Entry| entry.member == Some(member);
+            let all = 0..self.slots.len();
+            slots.extend(all.filter(|&slot| self.slots[slot].as_ref().is_some_and(is_member)));
         }
         let mut found: Vec<_> = slots
             .into_iter()
@@ -103,19 +124,28 @@ impl Fleet {
             .silence
             .as_ref()
             .filter(|silence| silence.is_overdue(machine, now));
-        let (state, since) = match silence {
+        let reported = match silence {
             Some(_) => (State::Silent, machine.heard),
             None => (machine.state, machine.since),
         };
+        let cluster = &self.lists.cluster;
+        let member = entry.member.map(|member| &cluster.members[member]);
+        let (standing, (state, since)) = member.map_or((None, reported), |member| {
+            cluster.judge(member, machine, reported, now)
+        });
+        let mut findings = self.findings(slot, state, rules, now);
+        findings.retain(|finding| standing.is_none() || !finding.is_about_failing());
         Assessment {
             machine: Some(machine.clone()),
+            member: member.cloned(),
+            standing,
             listed: entry
                 .listed
                 .first()
                 .map(|&listed| self.lists.expected[listed].clone()),
             state,
             since: Some(since),
-            findings: self.findings(slot, state, rules, now),
+            findings,
             has_shared_id: self.others_with_id(&machine.identity.id).is_some(),
             was_removed: false,
             may_be_unheard: silence
@@ -123,27 +153,61 @@ impl Fleet {
         }
     }
 
-    fn assess_missing(&self, listed: usize, rules: &Rules) -> Assessment {
+    fn assess_missing(&self, listed: usize, rules: &Rules, now: Millis) -> Assessment {
         let expected = &self.lists.expected[listed];
+        let member = self.lists.member_of(listed);
+        let member = member.filter(|&member| self.heard_as_member[member] == 0);
+        let known = member.and_then(|member| self.assess_member(member, true, rules, now));
         Assessment {
-            machine: None,
             listed: Some(expected.clone()),
-            state: State::Silent,
-            since: None,
-            findings: Vec::new(),
-            has_shared_id: false,
             was_removed: self.removed.contains(expected.id()),
-            may_be_unheard: (rules.silence.as_ref())
-                .is_some_and(|silence| silence.last_refusal.is_some()),
+            ..known.unwrap_or_else(|| Assessment::unheard(rules))
         }
+    }
+
+    /// One that has no reports. A node that joined long ago is left out, unless it `is_wanted`.
+    fn assess_member(
+        &self,
+        member: usize,
+        is_wanted: bool,
+        rules: &Rules,
+        now: Millis,
+    ) -> Option<Assessment> {
+        let cluster = &self.lists.cluster;
+        let member = &cluster.members[member];
+        let (standing, (state, since)) = cluster.judge_alone(member, is_wanted, now)?;
+        Some(Assessment {
+            member: Some(member.clone()),
+            standing: Some(standing),
+            state,
+            since: Some(since),
+            ..Assessment::unheard(rules)
+        })
     }
 }
 
 impl Assessment {
+    fn unheard(rules: &Rules) -> Self {
+        Self {
+            machine: None,
+            listed: None,
+            member: None,
+            standing: None,
+            state: State::Silent,
+            since: None,
+            findings: Vec::new(),
+            has_shared_id: false,
+            was_removed: false,
+            may_be_unheard: (rules.silence.as_ref())
+                .is_some_and(|silence| silence.last_refusal.is_some()),
+        }
+    }
+
     pub fn id(&self) -> &str {
         let reported = self.machine.as_ref().map(|machine| &*machine.identity.id);
         reported
             .or_else(|| Some(self.listed.as_ref()?.id()))
+            .or_else(|| Some(self.member.as_ref()?.id()))
             .unwrap_or_default()
     }
 
@@ -160,21 +224,50 @@ impl Assessment {
             .machine
             .as_ref()
             .and_then(|machine| machine.identity.hostname.as_deref());
-        reported.or_else(|| self.listed.as_ref()?.name())
+        reported
+            .or_else(|| self.listed.as_ref()?.name())
+            .or_else(|| Some(self.member.as_ref()?.id()))
     }
 
     /// What to call it where there is room for one name.
     pub fn name(&self) -> &str {
         let machine = self.machine.as_ref().filter(|_| self.has_shared_id);
         let distinction = machine.and_then(|machine| machine.identity.distinction());
-        distinction.or(self.hostname()).unwrap_or(self.id())
+        let wanted = self
+            .member
+            .as_ref()
+            .and_then(|member| member.machine.as_ref());
+        // A cloud's host names say nothing, and `oc get machines` is where the operator comes from.
+        let name = distinction.or(wanted.map(|wanted| &*wanted.name));
+        name.or(self.hostname()).unwrap_or(self.id())
     }
 
     /// Every name that it has reported or is listed under.
     pub fn names(&self) -> impl Iterator<Item = &str> {
         let listed = self.listed.iter().flat_map(|listed| &listed.names);
         let reported = self.machine.iter().flat_map(|machine| machine.names());
-        reported.chain(listed.map(AsRef::as_ref))
+        let in_cluster = self.member.iter().flat_map(|member| member.names());
+        reported.chain(listed.map(AsRef::as_ref)).chain(in_cluster)
+    }
+
+    /// As reported, or else as the cluster has them.
+    pub fn addresses(&self) -> impl Iterator<Item = &str> {
+        let reported = || self.machine.iter().flat_map(|machine| machine.addresses());
+        let member = self
+            .member
+            .iter()
+            .filter(move |_| reported().next().is_none());
+        reported().chain(member.flat_map(|member| member.addresses()))
+    }
+
+    /// Where its NICs are plugged in.
+    pub fn switches(&self) -> impl Iterator<Item = &str> {
+        let switches = self.machine.iter().flat_map(|machine| &machine.switches);
+        switches.flat_map(|switches| switches.lines())
+    }
+
+    pub fn csr(&self) -> Option<&Csr> {
+        self.member.as_ref()?.csr.as_ref()
     }
 
     pub fn pool(&self) -> Option<&str> {
@@ -182,23 +275,33 @@ impl Assessment {
             .machine
             .as_ref()
             .and_then(|machine| machine.pool.as_deref());
-        reported.or_else(|| self.listed.as_ref()?.pool.as_deref())
+        reported
+            .or_else(|| self.listed.as_ref()?.pool.as_deref())
+            .or_else(|| self.member.as_ref()?.pool.as_deref())
     }
 
     pub fn status(&self) -> Option<&Status> {
         Some(&self.machine.as_ref()?.status)
     }
 
-    /// The report of its fault.
+    /// The report of its fault, unless the cluster has later news.
     pub fn fault(&self) -> Option<&Status> {
-        self.machine.as_ref()?.fault.as_deref()
+        let fault = self.machine.as_ref()?.fault.as_deref();
+        fault.filter(|_| self.standing.is_none())
     }
 
     pub fn code(&self) -> Option<&str> {
         self.fault()?.code()
     }
 
+    pub fn has_joined(&self) -> bool {
+        self.standing == Some(Standing::Joined)
+    }
+
     pub fn progress(&self) -> &'static str {
+        if self.has_joined() {
+            return "joined";
+        }
         self.machine
             .as_ref()
             .map_or("never reported", |machine| machine.progress)

@@ -108,6 +108,8 @@ pub struct Boot {
     pub former_hostname: Option<Box<str>>,
     /// With a space between them.
     pub addresses: Text,
+    /// A line for each NIC. Only reports that follow a network fault have them.
+    pub switches: Option<(Position, Text)>,
     /// Never empty.
     stages: Vec<Stage>,
     /// What the successful fetch got.
@@ -134,6 +136,7 @@ impl Boot {
             other_ids: Vec::new(),
             former_hostname: None,
             addresses: interner.text(""),
+            switches: None,
             stages: Vec::new(),
             delivery: None,
             warnings: Vec::new(),
@@ -163,6 +166,8 @@ impl Boot {
         }
         let pool = interner.name(report.pool.as_deref()).map(|pool| (at, pool));
         self.pool = self.pool.take().max(pool);
+        let switches = interner.lines(&report.machine.switches);
+        self.switches = self.switches.take().max(switches.map(|lines| (at, lines)));
         if report.is_log() {
             // It belongs to the failure that follows.
         } else if report.is_warning() {

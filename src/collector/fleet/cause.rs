@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::hash::{Hash, Hasher};
 
+use super::cluster::Standing;
 use super::status::Fault;
 use super::{Assessment, Flag, State};
 
@@ -10,6 +11,7 @@ use super::{Assessment, Flag, State};
 pub enum Cause<'a> {
     NeverReported,
     Removed,
+    Cluster(Standing),
     WentSilent {
         stage: &'a str,
     },
@@ -44,6 +46,18 @@ impl Hash for ByKey<'_> {
 
 impl Assessment {
     pub fn cause(&self) -> Cause<'_> {
+        match self.standing {
+            Some(Standing::Joined | Standing::Coming) if self.flags().next().is_some() => {}
+            Some(Standing::NoNode) if self.flags().any(|flag| flag == Flag::NoConfig) => {
+                return Cause::Flagged {
+                    flag: Flag::NoConfig,
+                    pool: self.pool(),
+                };
+            }
+            Some(Standing::Joined) => return Cause::Progress(self.progress()),
+            Some(standing) => return Cause::Cluster(standing),
+            None => {}
+        }
         let Some(status) = self.status() else {
             return if self.was_removed {
                 Cause::Removed
@@ -81,15 +95,20 @@ impl Assessment {
             Cause::Removed => Some(
                 "If it is retired, take it off the --expect list too. Otherwise it shows again with its next report.",
             ),
-            Cause::NeverReported | Cause::WentSilent { .. } if self.may_be_unheard => Some(
-                "The collector has been turning reports away, and this machine's may be among them. Mend that first.",
-            ),
+            Cause::NeverReported | Cause::WentSilent { .. } | Cause::Cluster(Standing::Absent)
+                if self.may_be_unheard =>
+            {
+                Some(
+                    "The collector has been turning reports away, and this machine's may be among them. Mend that first.",
+                )
+            }
             Cause::NeverReported => Some(
                 "Check that it is powered on, that it boots an image with ignfetch.report set, and that it can reach this collector. If it is retired, take it off the --expect list.",
             ),
             Cause::WentSilent { .. } => Some(
                 "Look at its console. It may be switched off, hung, cut off from this collector, or booted into an image without ignfetch.",
             ),
+            Cause::Cluster(standing) => standing.hint(),
             Cause::Flagged { flag, .. } => Some(flag.hint()),
             Cause::Fault(_) => self.fault()?.hint.as_deref(),
             Cause::Unexplained { .. } => self.status()?.hint.as_deref(),
@@ -103,6 +122,7 @@ impl Cause<'_> {
         match *self {
             Self::NeverReported => "Expected, but never reported".into(),
             Self::Removed => "Removed, but still on the list of expected machines".into(),
+            Self::Cluster(standing) => standing.title().into(),
             Self::WentSilent { stage } => format!("Went silent in stage {stage}"),
             Self::Flagged { flag, .. } => flag.meaning().into(),
             Self::Fault(ByKey(fault)) => fault

@@ -105,6 +105,14 @@ impl Finding {
         }
     }
 
+    /// Whether it explains a fault, and so ends with it.
+    pub fn is_about_failing(&self) -> bool {
+        matches!(
+            self,
+            Self::PoolNeverServed(_) | Self::RebootLoop(_) | Self::NoCommonSpec
+        )
+    }
+
     pub fn describe(&self, machine: &Summary) -> String {
         let pool = machine.status.pool.as_deref().unwrap_or_default();
         let rendered = |machine| fact(machine, |got| &got.rendered).unwrap_or_default();

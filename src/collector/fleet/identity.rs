@@ -15,6 +15,7 @@ pub struct Identity {
     pub hostname: Option<Box<str>>,
     pub serial: Option<Box<str>>,
     pub uuid: Option<Box<str>>,
+    pub instance: Option<Box<str>>,
     pub macs: Box<[Box<str>]>,
 }
 
@@ -51,6 +52,7 @@ impl Identity {
             hostname: sender.hostname.as_deref().filter(is_own).map(kept),
             serial: sender.serial.as_deref().filter(is_real).map(kept),
             uuid: sender.uuid.as_str().filter(is_real).map(kept),
+            instance: sender.instance.as_str().filter(is_real).map(kept),
             macs: macs.filter_map(|mac| Some(as_mac(mac)?.into())).collect(),
         }
     }
@@ -60,6 +62,7 @@ impl Identity {
         self.hostname = self.hostname.or_else(|| older.hostname.clone());
         self.serial = self.serial.or_else(|| older.serial.clone());
         self.uuid = self.uuid.or_else(|| older.uuid.clone());
+        self.instance = self.instance.or_else(|| older.instance.clone());
         let mut macs = [self.macs, older.macs.clone()].concat();
         macs.sort_unstable();
         macs.dedup();
@@ -70,7 +73,7 @@ impl Identity {
 
     /// Every name that a person might look for it by.
     pub fn names(&self) -> impl Iterator<Item = &str> {
-        let single = [&self.hostname, &self.serial, &self.uuid];
+        let single = [&self.hostname, &self.serial, &self.uuid, &self.instance];
         let others = single.into_iter().flatten().chain(&self.macs);
         std::iter::once(&self.id).chain(others).map(AsRef::as_ref)
     }
@@ -89,7 +92,7 @@ impl Identity {
     }
 
     /// Those of its own hardware. Bridges, VLANs and containers make theirs up at each boot.
-    fn lasting_macs(&self) -> impl Iterator<Item = &str> {
+    pub fn lasting_macs(&self) -> impl Iterator<Item = &str> {
         let id = Some(&self.id).filter(|id| id.len() == 17 && id.as_bytes()[2] == b':');
         let is_made_up = |mac: &str| "2367abef".contains(&mac[1..2]) && !mac.starts_with(QEMU_MACS);
         let listed = self.macs.iter().filter(move |mac| !is_made_up(mac));

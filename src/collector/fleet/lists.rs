@@ -1,5 +1,5 @@
-//! What the operator knows and the reports cannot tell: which machines should come, and which
-//! MachineConfigs the cluster has.
+//! What the operator knows and the reports cannot tell: which machines should come, and what
+//! the cluster has.
 
 use std::collections::hash_map::Entry;
 use std::collections::{HashMap, HashSet};
@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 use anyhow::ensure;
 
+use super::cluster::Cluster;
 use super::names::{as_mac, comparable, without_domain};
 use super::summary::Summary;
 
@@ -18,6 +19,7 @@ pub struct Lists {
     /// The same for host names less their domains; `None` where that leaves two alike.
     by_short_name: HashMap<Box<str>, Option<usize>>,
     pub machine_configs: Option<HashSet<String>>,
+    pub cluster: Cluster,
 }
 
 pub struct Expected {
@@ -79,6 +81,24 @@ impl Lists {
         let name = comparable(name);
         let short = || *self.by_short_name.get(&*name)?;
         self.by_name.get(&*name).copied().or_else(short)
+    }
+
+    /// The cluster's member that goes by a name of this expected machine.
+    pub(super) fn member_of(&self, listed: usize) -> Option<usize> {
+        if self.cluster.members.is_empty() {
+            return None;
+        }
+        let mut names = self.expected[listed].names.iter();
+        names.find_map(|name| {
+            let short = || self.cluster.member_named(without_domain(name)?);
+            self.cluster.member_named(name).or_else(short)
+        })
+    }
+
+    /// The list can supply a name that the reports lack.
+    pub(super) fn member_for(&self, machine: &Summary, listed: &[usize]) -> Option<usize> {
+        let by_list = listed.iter().filter_map(|&listed| self.member_of(listed));
+        self.cluster.member_for(machine, by_list)
     }
 
     /// The entries of `expected` that name this machine. Either side may leave out the domain.

@@ -8,6 +8,7 @@
 mod assess;
 mod boot;
 mod cause;
+pub mod cluster;
 mod flags;
 mod identity;
 mod index;
@@ -59,6 +60,8 @@ pub struct Fleet {
     lists: Lists,
     /// For each expected machine, how many have reported under its names.
     heard_as: Vec<u32>,
+    /// The same for each of the cluster's members.
+    heard_as_member: Vec<u32>,
     /// The ids of expected machines whose reports were deleted.
     removed: HashSet<Box<str>>,
     interner: Interner,
@@ -71,6 +74,8 @@ struct Entry {
     hashes: Box<[u64]>,
     /// Its entries among the expected machines.
     listed: Box<[usize]>,
+    /// Its place among the cluster's members.
+    member: Option<usize>,
 }
 
 /// The rows of the database that hold one machine's reports.
@@ -88,15 +93,25 @@ impl Fleet {
     /// Gives back the lists that it had.
     pub fn set_lists(&mut self, lists: Lists) -> Lists {
         self.heard_as = vec![0; lists.expected.len()];
+        self.heard_as_member = vec![0; lists.cluster.members.len()];
         for entry in self.slots.iter_mut().flatten() {
             entry.listed = lists.entries_for(&entry.summary);
             entry
                 .listed
                 .iter()
                 .for_each(|&listed| self.heard_as[listed] += 1);
+            entry.member = lists.member_for(&entry.summary, &entry.listed);
+            if let Some(member) = entry.member {
+                self.heard_as_member[member] += 1;
+            }
         }
         self.removed.retain(|id| lists.entry_named(id).is_some());
         std::mem::replace(&mut self.lists, lists)
+    }
+
+    /// When the cluster's file was written, if there is one.
+    pub fn cluster_saved(&self) -> Option<Millis> {
+        self.lists.cluster.saved
     }
 
     pub fn boot(&self, id: &str) -> Option<&Boot> {
@@ -208,6 +223,9 @@ impl Fleet {
         slot: Slot,
         change: impl FnOnce(&mut Machine, &mut Interner) -> T,
     ) -> T {
+        if let Some(member) = self.slots[slot].as_ref().and_then(|entry| entry.member) {
+            self.heard_as_member[member] -= 1;
+        }
         let (mut machine, old, old_hashes, old_listed) = match self.slots[slot].take() {
             Some(entry) => (
                 entry.machine,
@@ -254,11 +272,16 @@ impl Fleet {
         }
         match new {
             Some(summary) => {
+                let member = self.lists.member_for(&summary, &listed);
+                if let Some(member) = member {
+                    self.heard_as_member[member] += 1;
+                }
                 self.slots[slot] = Some(Entry {
                     machine,
                     summary,
                     hashes,
                     listed,
+                    member,
                 })
             }
             None => self.free.push(slot),

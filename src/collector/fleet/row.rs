@@ -2,9 +2,11 @@
 
 use std::collections::BTreeMap;
 
+use ignfetch::stage;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
+use super::cluster::Member;
 use super::{Assessment, State, Status};
 use crate::time::{Millis, SECOND, rfc3339};
 
@@ -26,6 +28,10 @@ pub struct Row {
     pub warnings: Vec<String>,
     pub hostname: Option<String>,
     pub addresses: Vec<String>,
+    #[serde(default)]
+    pub switches: Vec<String>,
+    #[serde(default)]
+    pub cluster: Option<InCluster>,
     pub progress: String,
     pub passed: Option<String>,
     /// The same for all machines with the same problem.
@@ -40,13 +46,43 @@ pub struct Row {
     pub quiet_s: Option<i64>,
 }
 
+/// The names of its objects in the cluster, and what they say.
+#[derive(Serialize, Deserialize)]
+pub struct InCluster {
+    pub machine: Option<String>,
+    pub host: Option<String>,
+    pub node: Option<String>,
+    pub csr: Option<String>,
+    pub phase: Option<String>,
+    pub created: Option<String>,
+    pub error: Option<String>,
+}
+
+impl InCluster {
+    fn of(member: &Member) -> Self {
+        let wanted = member.machine.as_ref();
+        Self {
+            machine: wanted.map(|wanted| wanted.name.to_string()),
+            host: member.host.as_deref().map(Into::into),
+            node: member.node.as_ref().map(|node| node.name.to_string()),
+            csr: member.csr.as_ref().map(|csr| csr.name.to_string()),
+            phase: member.phase().map(Into::into),
+            created: wanted.map(|wanted| rfc3339(wanted.created)),
+            error: member.complaint().map(Into::into),
+        }
+    }
+}
+
 impl Row {
     pub fn new(one: &Assessment, now: Millis) -> Self {
         let machine = one.machine.as_deref();
         let shown = one.fault().or(one.status());
         let heard = machine.map(|machine| machine.heard);
         let warnings = machine.iter().flat_map(|machine| &machine.warnings);
-        let addresses = machine.iter().flat_map(|machine| machine.addresses());
+        let passed = match one.has_joined() {
+            true => stage::OF_A_BOOT.last().copied(),
+            false => machine.and_then(|machine| machine.passed),
+        };
         let findings = one.findings().into_iter();
         let seconds_ago = |at: Millis| (now - at).max(0) / SECOND;
         let cause = one.cause();
@@ -66,9 +102,11 @@ impl Row {
                 .collect(),
             warnings: warnings.map(ToString::to_string).collect(),
             hostname: one.hostname().map(Into::into),
-            addresses: addresses.map(Into::into).collect(),
+            addresses: one.addresses().map(Into::into).collect(),
+            switches: one.switches().map(Into::into).collect(),
+            cluster: one.member.as_deref().map(InCluster::of),
             progress: one.progress().into(),
-            passed: machine.and_then(|machine| machine.passed).map(Into::into),
+            passed: passed.map(Into::into),
             cause: cause.key(),
             summary: cause.title(),
             hint: one.next_step().map(Into::into),

@@ -9,8 +9,8 @@ use ignfetch::stage;
 use serde_json::{Map, Value};
 
 use super::State;
-use crate::report::{self, LONGEST_NAME, Report, stage_rank};
-use crate::text::shortened;
+use crate::report::{self, LONGEST_LIST, LONGEST_NAME, Report, stage_rank};
+use crate::text::{escape_controls, shortened};
 use crate::time::Millis;
 
 pub type Text = Arc<str>;
@@ -200,6 +200,13 @@ impl Interner {
 
     pub fn name(&mut self, name: Option<&str>) -> Option<Text> {
         name.map(|name| self.text(&shortened(name, LONGEST_NAME)))
+    }
+
+    /// A list of strings as one text, unless it has none.
+    pub fn lines(&mut self, list: &Value) -> Option<Text> {
+        let items = list.as_array()?.iter().filter_map(Value::as_str);
+        let lines: Vec<_> = items.take(LONGEST_LIST).map(escape_controls).collect();
+        (!lines.is_empty()).then(|| self.text(&lines.join("\n")))
     }
 
     pub fn status(&mut self, report: &Report) -> Arc<Status> {

@@ -22,6 +22,7 @@ pub struct Summary {
     /// Ids and host names that only its earlier boots had.
     pub former_names: Box<[Box<str>]>,
     pub addresses: Text,
+    pub switches: Option<Text>,
     pub boot_id: Box<str>,
     /// Of the stage that gives the state.
     pub status: Arc<Status>,
@@ -100,6 +101,9 @@ impl Summary {
             identity,
             former_names: former_names.into(),
             addresses: boot.addresses.clone(),
+            switches: machine
+                .boots()
+                .find_map(|boot| Some(boot.switches.as_ref()?.1.clone())),
             boot_id: boot.id.clone(),
             status: status.clone(),
             state,

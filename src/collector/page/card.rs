@@ -5,11 +5,13 @@ use std::collections::HashMap;
 use maud::{Markup, html};
 
 use super::parts::{
-    Reported, badge, element_id, evidence, fact, link_to, next_step, table, time_since,
+    Reported, approve, badge, cluster_facts, element_id, evidence, fact, link_to, next_step, table,
+    time_since,
 };
 use super::{FRONT_PAGE, Filter, Frame};
 use crate::fleet::{Assessment, Cause, Flag, Group, State};
 use crate::text::counted;
+use crate::time::Millis;
 
 /// A card names this many machines; its own page lists them all, a table at a time.
 const NAMES_ON_A_CARD: usize = 8;
@@ -44,7 +46,7 @@ pub fn card(group: &Group, filter: &Filter, as_table: bool, frame: &Frame) -> Ma
                     @if let Some(since) = oldest.filter(|_| !is_calm && !is_flag) { " · for " (time_since(since, frame.now)) }
                 }
             }
-            div.why { @if !is_calm { (explanation(group)) } }
+            div.why { @if !is_calm { (explanation(group, frame.now)) } }
             @if as_table { (pages_of_rows(group, filter, &key, frame)) } @else { (names(group, &own_page)) }
         }
     }
@@ -88,7 +90,7 @@ fn variants<'a>(group: &Group<'a>) -> Vec<(&'a Assessment, usize)> {
     variants
 }
 
-fn explanation(group: &Group) -> Markup {
+fn explanation(group: &Group, now: Millis) -> Markup {
     let variants = variants(group);
     let shown = &variants[..variants.len().min(VARIANTS_ON_A_CARD)];
     let advice = group.worst.next_step();
@@ -121,8 +123,33 @@ fn explanation(group: &Group) -> Markup {
                 @if rest > 0 { li.differs { "Other evidence on " (counted(rest, "more machine")) "." } }
             }
         }
+        (in_cluster(group, now))
         (flags(group))
         @if is_advice_shared { (next_step(advice)) }
+        (approve(&group.members))
+    }
+}
+
+/// What the cluster says of the first few, where that is the cause or they are all that there are.
+fn in_cluster(group: &Group, now: Millis) -> Markup {
+    let rest = group.members.len().saturating_sub(VARIANTS_ON_A_CARD);
+    if rest > 0 && !matches!(group.cause, Cause::Cluster(_)) {
+        return html! {};
+    }
+    let mut shown = group.first(VARIANTS_ON_A_CARD);
+    shown.retain(|one| one.member.is_some());
+    html! {
+        @if !shown.is_empty() {
+            ul.variants {
+                @for one in shown {
+                    li { p.facts {
+                        @if one.member.iter().all(|member| member.phase().is_none()) { (fact("name", one.name())) }
+                        (cluster_facts(one, now))
+                    } }
+                }
+                @if rest > 0 { li.differs { "And " (counted(rest, "more machine")) "." } }
+            }
+        }
     }
 }
 

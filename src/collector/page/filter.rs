@@ -11,7 +11,7 @@ pub struct Filter {
     pub code: Option<String>,
     pub pool: Option<String>,
     pub cause: Option<String>,
-    /// Part of a name, address, code or flag.
+    /// Part of a name, address, switch port, code or flag.
     pub q: Option<String>,
     /// How many of the page's machines of one cause to skip.
     pub from: Option<usize>,
@@ -110,8 +110,7 @@ impl Filter {
 }
 
 fn names_and_addresses(one: &Assessment) -> impl Iterator<Item = &str> {
-    one.names()
-        .chain(one.machine.iter().flat_map(|machine| machine.addresses()))
+    one.names().chain(one.addresses())
 }
 
 struct Search {
@@ -139,7 +138,9 @@ impl Search {
                 .is_some_and(|digits| is_mac && name.replace(':', "").contains(digits))
         };
         let flags = one.flags().map(|flag| Flag::name(flag) as &str);
-        let mut texts = names_and_addresses(one).chain(one.code()).chain(flags);
+        let csr = one.csr().map(|csr| &*csr.name);
+        let texts = names_and_addresses(one).chain(one.switches()).chain(csr);
+        let mut texts = texts.chain(one.code()).chain(flags);
         texts.any(|text| text.to_lowercase().contains(&self.text) || has_digits(text))
     }
 }

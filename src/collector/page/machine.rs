@@ -6,8 +6,8 @@ use maud::{Markup, html};
 
 use super::card::ROWS_IN_A_TABLE;
 use super::parts::{
-    Reported, badge, clock_time, element_id, evidence, fact, facts, link_to, next_step, table,
-    time_since,
+    Reported, approve, badge, clock_time, cluster_facts, element_id, evidence, fact, facts,
+    link_to, next_step, table, time_since,
 };
 use super::{FRONT_PAGE, Filter, Frame, Refresh};
 use crate::fleet::{Assessment, Boot, Cause, Flag, State, Summary};
@@ -23,7 +23,9 @@ pub fn machine(one: &Assessment, timeline: &[(Boot, Vec<Report>)], frame: &Frame
         p.facts.identity {
             (fact("id", one.id()))
             @if let Some(pool) = one.pool() { (fact("pool", pool)) }
+            @if one.addresses().next().is_some() { (fact("addresses", &one.addresses().collect::<Vec<_>>().join(", "))) }
             @if let Some(machine) = &one.machine { (identity(machine)) }
+            @for switch in one.switches() { (fact("link", switch)) }
             @if let Some(report) = latest { (facts(&report.machine.other)) }
             @if let Some(listed) = &one.listed {
                 (fact("expected as", &format!("{} (line {})", listed.names.join(", "), listed.line)))
@@ -51,13 +53,11 @@ pub fn namesakes(name: &str, machines: &[Assessment], frame: &Frame) -> String {
 fn identity(machine: &Summary) -> Markup {
     let identity = &machine.identity;
     let lists = [
-        (
-            "addresses",
-            machine.addresses().collect::<Vec<_>>().join(", "),
-        ),
+        ("hostname", identity.hostname.as_slice().concat()),
         ("macs", identity.macs.join(", ")),
         ("serial", identity.serial.as_slice().concat()),
         ("uuid", identity.uuid.as_slice().concat()),
+        ("instance", identity.instance.as_slice().concat()),
         ("also known as", machine.former_names.join(", ")),
     ];
     html! { @for (key, list) in lists { @if !list.is_empty() { (fact(key, &list)) } } }
@@ -86,7 +86,9 @@ fn standing(one: &Assessment, frame: &Frame) -> Markup {
                     (fact("last heard", &format!("{} ago", rounded(now - machine.heard))))
                 }
             }
+            p.facts { (cluster_facts(one, now)) }
             (next_step(one.next_step()))
+            (approve(&[one]))
             @for (flag, detail) in one.findings() {
                 p.finding { span.badge.flagged { (flag.name()) } " " (Reported(&detail)) }
                 @if !matches!(cause, Cause::Flagged { flag: own, .. } if own == flag) && !(flag == Flag::RebootLoop && one.fault().is_some()) {

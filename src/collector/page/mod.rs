@@ -94,7 +94,7 @@ impl Frame {
                         a.tab href=(Filter::default().link("rollout", |to| to.pool.clone_from(&filter.pool))) { "Rollout" }
                         form action=(FRONT_PAGE) role="search" {
                             input type="search" name="q" value=[&filter.q] aria-label="Find a machine"
-                                placeholder="Find a name, MAC, address or code";
+                                placeholder="Find a name, MAC, address, switch or code";
                             @for (name, value) in kept {
                                 @if let Some(value) = value { input type="hidden" name=(name) value=(value); }
                             }

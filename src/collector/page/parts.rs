@@ -6,6 +6,7 @@ use maud::{Markup, Render, html};
 use serde_json::Value;
 
 use super::Filter;
+use crate::fleet::cluster::approval;
 use crate::fleet::{Assessment, State, Status};
 use crate::text::{escape_controls, plain};
 use crate::time::{Millis, rfc3339, rounded};
@@ -79,20 +80,36 @@ pub fn next_step(advice: Option<&str>) -> Markup {
     }
 }
 
+pub fn cluster_facts(one: &Assessment, now: Millis) -> Markup {
+    let facts = one.member.iter().flat_map(|member| member.facts(now));
+    html! { @for (key, value) in facts { (fact(key, &value)) } }
+}
+
+pub fn approve(machines: &[&Assessment]) -> Markup {
+    let requests = machines.iter().filter_map(|one| Some(&*one.csr()?.name));
+    html! {
+        @if let Some(command) = approval(requests) { p.next { strong { "To approve " } code { (command) } } }
+    }
+}
+
 pub fn table(machines: &[&Assessment], now: Millis) -> Markup {
+    let has_cluster = machines.iter().any(|one| one.member.is_some());
+    let headings = [
+        "Machine", "Name", "Address", "Pool", "State", "Code", "Stage", "For", "Flags",
+    ];
+    let headings = headings.into_iter().chain(has_cluster.then_some("Cluster"));
     html! {
         div.scroll tabindex="0" role="region" aria-label="Machines" { table {
-            thead { tr { @for heading in ["Machine", "Name", "Address", "Pool", "State", "Code", "Stage", "For", "Flags"] { th { (heading) } } } }
-            tbody { @for one in machines { (row(one, now)) } }
+            thead { tr { @for heading in headings { th { (heading) } } } }
+            tbody { @for one in machines { (row(one, has_cluster, now)) } }
         } }
     }
 }
 
-fn row(one: &Assessment, now: Millis) -> Markup {
-    let address = one
-        .machine
-        .as_ref()
-        .and_then(|machine| machine.addresses().next());
+fn row(one: &Assessment, has_cluster: bool, now: Millis) -> Markup {
+    let address = one.addresses().next();
+    let member = one.member.as_deref();
+    let wanted = member.and_then(|member| member.machine.as_ref());
     html! {
         tr id=(element_id(("row", one.key()))) {
             td { a href=(link_to("machine", one)) { (Reported(one.id())) } }
@@ -104,6 +121,13 @@ fn row(one: &Assessment, now: Millis) -> Markup {
             td { (Reported(one.status().map_or("", |status| &status.stage))) }
             td { @if let Some(since) = one.since { (time_since(since, now)) } }
             td { @for (flag, detail) in one.findings() { span.badge.flagged title=(Reported(&detail)) { (flag.name()) } " " } }
+            @if has_cluster {
+                td {
+                    (Reported(member.and_then(|member| member.phase()).unwrap_or("")))
+                    @if let Some(wanted) = wanted { " " small { (time_since(wanted.created, now)) " old" } }
+                    @if let Some(csr) = one.csr() { " " code { (Reported(&csr.name)) } }
+                }
+            }
         }
     }
 }

@@ -1,5 +1,5 @@
 # Alert rules for ignfetch-collector. They expect its scrape job to be named ignfetch.
-# Each description and link is looked up in ignfetch_advice_info.
+# Each description, link and list of machines is looked up in ignfetch_advice_info.
 groups:
   - name: ignfetch
     rules:
@@ -14,6 +14,7 @@ groups:
           summary: '{{ $value }} {{ $labels.state }} in provisioning{{ with $labels.pool }}, in pool {{ . }}{{ end }}{{ with $labels.code }}: {{ . }}{{ end }}'
           description: '{{ with printf "ignfetch_advice_info{job=%q,instance=%q,state=%q,code=%q,pool=%q}" $labels.job $labels.instance $labels.state $labels.code $labels.pool | query }}{{ . | first | label "summary" }}. {{ . | first | label "next_step" }}{{ end }}'
           link: '{{ with printf "ignfetch_advice_info{job=%q,instance=%q,state=%q,code=%q,pool=%q}" $labels.job $labels.instance $labels.state $labels.code $labels.pool | query }}{{ . | first | label "link" }}{{ end }}'
+          machines: '{{ with printf "ignfetch_advice_info{job=%q,instance=%q,state=%q,code=%q,pool=%q}" $labels.job $labels.instance $labels.state $labels.code $labels.pool | query }}{{ . | first | label "machines" }}{{ end }}'
 
       - alert: IgnfetchMachinesSilent
         expr: >-
@@ -25,6 +26,7 @@ groups:
           summary: '{{ $value }} went silent in provisioning{{ with $labels.pool }}, in pool {{ . }}{{ end }}{{ with $labels.code }}, after {{ . }}{{ end }}'
           description: '{{ with printf "ignfetch_advice_info{job=%q,instance=%q,state=%q,code=%q,pool=%q}" $labels.job $labels.instance $labels.state $labels.code $labels.pool | query }}{{ . | first | label "summary" }}. {{ . | first | label "next_step" }}{{ end }}'
           link: '{{ with printf "ignfetch_advice_info{job=%q,instance=%q,state=%q,code=%q,pool=%q}" $labels.job $labels.instance $labels.state $labels.code $labels.pool | query }}{{ . | first | label "link" }}{{ end }}'
+          machines: '{{ with printf "ignfetch_advice_info{job=%q,instance=%q,state=%q,code=%q,pool=%q}" $labels.job $labels.instance $labels.state $labels.code $labels.pool | query }}{{ . | first | label "machines" }}{{ end }}'
 
       # Machines on the list are missing until they are switched on, so this one waits.
       - alert: IgnfetchMachinesMissing
@@ -36,6 +38,7 @@ groups:
           summary: '{{ $value }} expected but never reported'
           description: '{{ with printf "ignfetch_advice_info{job=%q,instance=%q,state=%q}" $labels.job $labels.instance "missing" | query }}{{ . | first | label "summary" }}. {{ . | first | label "next_step" }}{{ end }}'
           link: '{{ with printf "ignfetch_advice_info{job=%q,instance=%q,state=%q}" $labels.job $labels.instance "missing" | query }}{{ . | first | label "link" }}{{ end }}'
+          machines: '{{ with printf "ignfetch_advice_info{job=%q,instance=%q,state=%q}" $labels.job $labels.instance "missing" | query }}{{ . | first | label "machines" }}{{ end }}'
 
       - alert: IgnfetchMachinesFlagged
         expr: ignfetch_flagged_machines > 0
@@ -56,6 +59,14 @@ groups:
           summary: 'The collector turns reports away: {{ $labels.reason }}'
           description: '{{ with printf "ignfetch_advice_info{job=%q,instance=%q,reason=%q}" $labels.job $labels.instance $labels.reason | query }}{{ . | first | label "summary" }}. {{ . | first | label "next_step" }}{{ end }}'
           link: '{{ with printf "ignfetch_advice_info{job=%q,instance=%q,reason=%q}" $labels.job $labels.instance $labels.reason | query }}{{ . | first | label "link" }}{{ end }}'
+
+      - alert: IgnfetchClusterFileStale
+        expr: ignfetch_cluster_age_seconds > 600
+        labels:
+          severity: warning
+        annotations:
+          summary: The collector's view of the cluster is out of date
+          description: Check the loop that writes the file of --cluster at {{ $labels.instance }}.
 
       - alert: IgnfetchCollectorDiskFull
         expr: increase(ignfetch_reports_evicted_total[1h]) > 0

@@ -121,6 +121,10 @@ pub fn only_machine(app: &App, name: &str) -> Result<Assessment, Refusal> {
             );
             Err(Refusal::new(StatusCode::NOT_FOUND, why))
         }
+        (None, None) => Err(Refusal::new(
+            StatusCode::NOT_FOUND,
+            "no machine of this name has reports; it shows for as long as the cluster has it",
+        )),
         _ => Ok(one),
     }
 }

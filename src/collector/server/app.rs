@@ -16,7 +16,9 @@ use crate::page::Problem;
 use crate::report::Report;
 use crate::store::{Heartbeats, History, SharedFleet, Stored, Writer};
 use crate::text::counted;
-use crate::time::{self, Millis};
+use crate::time::{self, MINUTE, Millis, rounded};
+
+const STALE_CLUSTER: Millis = 10 * MINUTE;
 
 /// What every request shares.
 pub struct App {
@@ -129,6 +131,20 @@ impl App {
             ),
             hint: "Give the database more room, or shorten `--retention`.",
         }));
+        let stale = self.cluster_age(now).filter(|&age| age > STALE_CLUSTER);
+        problems.extend(stale.map(|age| Problem {
+            reason: "stale",
+            summary: "The cluster's file is out of date",
+            detail: format!(
+                "It was written {} ago, so machines may have joined since",
+                rounded(age)
+            ),
+            hint: "Check the loop that writes the file of `--cluster`.",
+        }));
         problems
+    }
+
+    pub fn cluster_age(&self, now: Millis) -> Option<Millis> {
+        Some((now - self.fleet.read().cluster_saved()?).max(0))
     }
 }

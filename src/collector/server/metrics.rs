@@ -9,6 +9,7 @@ use ignfetch::failure::Code;
 
 use super::app::App;
 use super::health::Rejection;
+use crate::fleet::cluster::Standing;
 use crate::fleet::{Assessment, Flag, State};
 use crate::page::Filter;
 use crate::text::{escape_controls, shortened};
@@ -21,6 +22,7 @@ const OTHER_CODES: &str = "OTHER";
 /// Each is an alert. The smallest beyond these become one for each state.
 const MOST_PROBLEMS: usize = 50;
 const LONGEST_ADVICE: usize = 400;
+const NAMES_IN_AN_ALERT: usize = 5;
 
 #[derive(Default)]
 pub struct Metrics {
@@ -43,8 +45,45 @@ impl Metrics {
 /// Machines with one state, code and pool.
 struct Problem<'a> {
     count: i64,
-    one: &'a Assessment,
+    /// The worst few, in order. Never empty.
+    first: Vec<&'a Assessment>,
     is_advice_shared: bool,
+}
+
+impl<'a> Problem<'a> {
+    fn new() -> Self {
+        Self {
+            count: 0,
+            first: Vec::new(),
+            is_advice_shared: true,
+        }
+    }
+
+    fn add(&mut self, one: &'a Assessment) {
+        self.count += 1;
+        self.is_advice_shared &= self
+            .first
+            .first()
+            .is_none_or(|known| known.next_step() == one.next_step());
+        let is_before = |known: &&Assessment| known.worst_first(one).is_lt();
+        if self.first.len() < NAMES_IN_AN_ALERT || !self.first.last().is_some_and(is_before) {
+            self.first
+                .insert(self.first.partition_point(is_before), one);
+            self.first.truncate(NAMES_IN_AN_ALERT);
+        }
+    }
+
+    fn names(&self) -> String {
+        let names: Vec<_> = self
+            .first
+            .iter()
+            .map(|one| shortened(one.name(), 80))
+            .collect();
+        match self.count - names.len() as i64 {
+            0 => names.join(", "),
+            more => format!("{} and {more} more", names.join(", ")),
+        }
+    }
 }
 
 /// A state, and the labels of a code and a pool.
@@ -76,21 +115,15 @@ impl<'a> Counts<'a> {
             if one.state == State::Stuck {
                 counts.stuck_since = counts.stuck_since.into_iter().chain(one.since).min();
             }
-            let first = Problem {
-                count: 0,
-                one,
-                is_advice_shared: true,
+            let problem = match (&one.machine, one.state) {
+                (None, State::Silent) => counts.missing.get_or_insert_with(Problem::new),
+                (_, state) if state > State::Silent => continue,
+                (_, state) => {
+                    let problem = counts.problems.entry((state, code.unwrap_or(""), pool));
+                    problem.or_insert_with(Problem::new)
+                }
             };
-            let problem = match one.machine {
-                None => counts.missing.get_or_insert(first),
-                Some(_) if one.state > State::Silent => continue,
-                Some(_) => counts
-                    .problems
-                    .entry((one.state, code.unwrap_or(""), pool))
-                    .or_insert(first),
-            };
-            problem.count += 1;
-            problem.is_advice_shared &= one.next_step() == problem.one.next_step();
+            problem.add(one);
         }
         counts.problems = bounded(std::mem::take(&mut counts.problems));
         counts
@@ -103,13 +136,14 @@ fn bounded(problems: Problems) -> Problems {
     let rest = largest_first.split_off(MOST_PROBLEMS.min(largest_first.len()));
     let mut problems: Problems = largest_first.into_iter().collect();
     for ((state, ..), problem) in rest {
+        let count = problem.count;
         let lump = problems
             .entry((state, OTHER_CODES, OTHER_POOLS))
             .or_insert(Problem {
                 count: 0,
                 ..problem
             });
-        lump.count += problem.count;
+        lump.count += count;
         lump.is_advice_shared = false;
     }
     problems
@@ -146,7 +180,7 @@ pub fn render(app: &App, all: &[Assessment], page: &str, now: Millis) -> String 
     }
     out.family(
         "problem_machines",
-        "Machines that have reported and need a person.",
+        "Machines that need a person, less the missing ones.",
     );
     for ((state, code, pool), problem) in &counts.problems {
         out.sample(
@@ -199,6 +233,10 @@ pub fn render(app: &App, all: &[Assessment], page: &str, now: Millis) -> String 
         out.family(name, help);
         out.sample(&[], value);
     }
+    if let Some(age) = app.cluster_age(now) {
+        out.family("cluster_age_seconds", "The age of the cluster's file.");
+        out.sample(&[], age / SECOND);
+    }
     write_advice(&mut out, app, &counts, page);
     out.text
 }
@@ -227,13 +265,15 @@ fn write_advice(out: &mut Exposition, app: &App, counts: &Counts, page: &str) {
         );
     };
     for (&(state, code, pool), problem) in &counts.problems {
-        let shared = problem.one.next_step().filter(|_| problem.is_advice_shared);
+        let one = problem.first[0];
+        let shared = one.next_step().filter(|_| problem.is_advice_shared);
         let next_step =
             shared.unwrap_or("Open the page, which has each machine's cause and next step.");
         let summary = match Code::from_name(code) {
             _ if state == State::Silent => "No report has come for three heartbeats",
             Some(code) => code.meaning(),
-            None => "The page has the cause",
+            None => (one.standing.filter(|_| problem.is_advice_shared))
+                .map_or("The page has the cause", Standing::title),
         };
         let named =
             |label: &str| (!["", OTHER_CODES, OTHER_POOLS].contains(&label)).then(|| label.into());
@@ -244,7 +284,12 @@ fn write_advice(out: &mut Exposition, app: &App, counts: &Counts, page: &str) {
             ..Filter::default()
         };
         advise(
-            &[("state", state.name()), ("code", code), ("pool", pool)],
+            &[
+                ("state", state.name()),
+                ("code", code),
+                ("pool", pool),
+                ("machines", &problem.names()),
+            ],
             summary,
             next_step,
             filter,
@@ -252,14 +297,19 @@ fn write_advice(out: &mut Exposition, app: &App, counts: &Counts, page: &str) {
     }
     if let Some(missing) = &counts.missing {
         let (cause, next_step) = (
-            missing.one.cause(),
-            missing.one.next_step().unwrap_or_default(),
+            missing.first[0].cause(),
+            missing.first[0].next_step().unwrap_or_default(),
         );
         let filter = Filter {
             state: Some(State::Silent.name().into()),
             ..Filter::default()
         };
-        advise(&[("state", "missing")], &cause.title(), next_step, filter);
+        advise(
+            &[("state", "missing"), ("machines", &missing.names())],
+            &cause.title(),
+            next_step,
+            filter,
+        );
     }
     for flag in Flag::ALL
         .into_iter()

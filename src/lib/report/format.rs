@@ -28,6 +28,8 @@ pub struct Identity {
     pub macs: Vec<String<17>, 16>,
     pub serial: String<64>,
     pub uuid: String<36>,
+    /// A cloud's id for it, where the firmware has that.
+    pub instance: String<24>,
     /// Whether this is the boot of a live installer.
     pub live: bool,
 }
@@ -215,8 +217,12 @@ impl Serialize for Cut<'_, &Identity> {
         )?;
         list_field(&mut object, "addresses", &machine.addresses, limits)?;
         list_field(&mut object, "macs", &machine.macs, limits)?;
-        // Cut short, either would name another machine.
-        for (name, text) in [("serial", &*machine.serial), ("uuid", &*machine.uuid)] {
+        // Cut short, any of these would name another machine.
+        for (name, text) in [
+            ("serial", &*machine.serial),
+            ("uuid", &*machine.uuid),
+            ("instance", &*machine.instance),
+        ] {
             if text.len() <= limits.other_text {
                 text_field(&mut object, name, text, Limits::ALL)?;
             }

@@ -45,6 +45,8 @@ fn describe_under(root: &Path) -> Identity {
     let serial = fact("sys/class/dmi/id/product_serial")
         .or_else(|| fact("sys/firmware/devicetree/base/serial-number"))
         .filter(|serial| !is_placeholder(serial));
+    let instance = fact("sys/class/dmi/id/board_asset_tag").filter(|tag| tag.starts_with("i-"));
+    let uuid = uuid.or_else(|| value_in(&sysinfo, "VM00 UUID:"));
     let releases = ["etc/os-release", "usr/lib/os-release", "etc/initrd-release"];
     let release = releases.into_iter().find_map(fact).unwrap_or_default();
     let mut machine = Identity {
@@ -54,6 +56,7 @@ fn describe_under(root: &Path) -> Identity {
         hostname: hostname(),
         serial: printable(&serial.unwrap_or_default()),
         uuid: printable(&uuid.unwrap_or_default()),
+        instance: printable(&instance.unwrap_or_default()),
         live: is_live(root),
         ..Identity::default()
     };
@@ -210,6 +213,19 @@ mod tests {
             let machine = machine_with(&[(UUID.0, uuid), ("etc/machine-id", "own")]);
             assert_eq!((&*machine.id, &*machine.uuid), ("own", ""));
         }
+    }
+
+    #[test]
+    fn the_firmware_tells_the_ids_that_a_cluster_knows_it_by() {
+        for (tag, instance) in [
+            ("i-0123456789abcdef0", "i-0123456789abcdef0"),
+            ("Base Board Asset Tag", ""),
+        ] {
+            let machine = machine_with(&[("sys/class/dmi/id/board_asset_tag", tag)]);
+            assert_eq!(machine.instance, instance);
+        }
+        let guest = machine_with(&[("proc/sysinfo", "VM00 UUID:            ab-cd")]);
+        assert_eq!(guest.uuid, "ab-cd");
     }
 
     #[test]

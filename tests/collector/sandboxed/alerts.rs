@@ -112,7 +112,7 @@ fn an_alert_carries_the_code_the_pool_the_next_step_and_a_link_to_its_machines()
     );
     assert_eq!(
         alert["annotations"],
-        json!({"summary": summary, "description": description, "link": link})
+        json!({"summary": summary, "description": description, "link": link, "machines": "a, b"})
     );
     assert_eq!(site.ids(query), ["a", "b"]);
     let chat = post_with("attachments").unwrap()[0]["text"].to_string();

@@ -33,6 +33,7 @@ fn crowded_machine(with: char) -> Identity {
         macs: (0..16).map(|_| filled(with)).collect(),
         serial: filled(with),
         uuid: filled(with),
+        instance: filled(with),
         live: true,
     }
 }
