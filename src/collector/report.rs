@@ -161,6 +161,11 @@ impl Report {
         time::span(Duration::from_secs(seconds.max(1)))
     }
 
+    /// Whether it says that another stage follows. Releases that do not say are judged by the stage.
+    pub fn has_more(&self) -> bool {
+        self.other.get("more") == Some(&Value::Bool(true))
+    }
+
     pub fn is_warning(&self) -> bool {
         self.event == "warning"
     }

@@ -68,6 +68,25 @@ fn waiting_outlasts_a_missing_collector_and_ends_when_enough_are_really_done() {
 }
 
 #[test]
+fn the_wait_through_first_boot_is_over_before_that_through_the_join() {
+    let site = Site::new();
+    let _collector = site.serve(&[]);
+    let end = |stage, more: bool| changed(done(stage), json!({ "more": more }));
+    let pending = json!({"stage": "join", "state": "stuck", "code": "JOIN_CSR_PENDING"});
+    site.send(&report("m", 1, end("firstboot", true)));
+    site.send(&report("m", 2, pending));
+    site.status(&["--wait=1", "--through=firstboot"]).success();
+    let two = site.status(&["--wait=2", "--through=firstboot", "--timeout=1s"]);
+    assert_fails(&two, 4, "the time ran out");
+    for options in [&["--wait=1", "--through=join"][..], &["--wait=1"]] {
+        assert_fails(&site.status(options), 3, "m is stuck: JOIN_CSR_PENDING");
+    }
+    site.send(&report("m", 3, end("join", false)));
+    let table = site.status(&["--wait=1", "--through=join"]).success();
+    assert!(table.stdout.contains("joined"), "{table}");
+}
+
+#[test]
 fn waiting_ends_with_3_when_a_machine_needs_a_person_and_with_4_when_time_is_up() {
     let site = Site::new();
     let _collector = site.serve(&["--expect", &site.write("expect", "not-yet-on")]);

@@ -204,6 +204,7 @@ impl Options {
         let went_silent = |row: &Row| row.state == State::Silent && row.last_heard.is_some();
         let row = rows
             .iter()
+            .filter(|row| !(is_joining(row) && self.is_far_enough(row)))
             .find(|row| row.state <= State::Stuck || (self.fail_on_silent && went_silent(row)))?;
         log(format_args!(
             "{} is {}: {}",
@@ -217,6 +218,16 @@ impl Options {
     fn is_far_enough(&self, row: &Row) -> bool {
         let rank = |stage: &Option<String>| stage_rank(stage.as_deref()?);
         let has_config = row.flags.iter().all(|flag| flag != Flag::NoConfig.name());
-        row.state == State::Ok && has_config && rank(&row.passed) >= rank(&self.through)
+        match self.through.as_deref() {
+            // A collector of 0.1.0 does not count the join among the stages passed.
+            Some(stage::JOIN) if is_joining(row) => row.state == State::Ok,
+            // The script may be the one that goes on to approve the machine's CSR.
+            Some(_) if is_joining(row) => true,
+            _ => row.state == State::Ok && has_config && rank(&row.passed) >= rank(&self.through),
+        }
     }
+}
+
+fn is_joining(row: &Row) -> bool {
+    row.stage.as_deref() == Some(stage::JOIN)
 }

@@ -315,10 +315,12 @@ impl Boot {
     /// Whether provisioning may end here. A standalone image ends with `fetch`, a drop-in with
     /// `files` or later; a live boot has only started the installer.
     pub fn is_finished(&self) -> bool {
+        let furthest = self.passed().and_then(|name| self.stage(name));
         let more_must_follow = matches!(
             self.passed(),
             Some(stage::KARGS | stage::DISKS | stage::MOUNT)
-        ) || (self.progress() > 0 && self.progress().is_multiple_of(2));
+        ) || furthest.is_some_and(|stage| stage.status.has_more)
+            || (self.progress() > 0 && self.progress().is_multiple_of(2));
         let status = &self.deciding().status;
         status.is_ok()
             && !status.is_watchers()

@@ -12,7 +12,7 @@ pub struct Step {
     stages: &'static [&'static str],
 }
 
-pub const STEPS: [Step; 4] = [
+pub const STEPS: [Step; 5] = [
     Step {
         name: "Installing",
         stages: &[],
@@ -28,6 +28,10 @@ pub const STEPS: [Step; 4] = [
     Step {
         name: "First boot",
         stages: &[stage::FIRSTBOOT],
+    },
+    Step {
+        name: "Joining",
+        stages: &[stage::JOIN],
     },
 ];
 
@@ -102,12 +106,14 @@ pub struct Tally {
     pub slowest: Option<Millis>,
 }
 
-/// Leaves out the installer if no machine reported one.
+/// Leaves out the installer and the join if no machine reported them.
 pub fn tally(machines: &[&Passages]) -> Vec<Tally> {
     let is_seen = |passage: &Passage| !matches!(passage, Passage::Unseen);
     let mut tallies = Vec::new();
     for (index, step) in STEPS.iter().enumerate() {
-        if step.stages.is_empty() && !machines.iter().any(|steps| is_seen(&steps[index])) {
+        if matches!(step.stages, [] | [stage::JOIN])
+            && !machines.iter().any(|steps| is_seen(&steps[index]))
+        {
             continue;
         }
         let (mut reached, mut within, mut times) = (0, 0, Vec::new());

@@ -22,6 +22,10 @@ pub struct Status {
     pub state: State,
     /// As sent, for a state that this release does not know.
     pub state_name: Text,
+    /// Another stage follows.
+    pub has_more: bool,
+    /// It ends the work of a bootstrap machine, which joins no cluster.
+    pub is_of_bootstrap: bool,
     pub heartbeat: Millis,
     pub url: Option<Text>,
     pub server: Option<Text>,
@@ -132,7 +136,9 @@ impl Fault {
         for (lead, place) in places {
             label.extend(place.map(|place| format!("{lead}{}", shortened(place, LONGEST_NAME))));
         }
-        let error = report.fact("error").or_else(|| report.fact("message"));
+        let error = ["mirror_error", "error", "message"]
+            .into_iter()
+            .find_map(|key| report.fact(key));
         let key =
             match error.filter(|_| matches!(topic, Topic::Stage | Topic::Machine | Topic::Other)) {
                 Some(error) => format!("{label}: {}", shortened(&gist(error), LONGEST_NAME)),
@@ -231,6 +237,8 @@ impl Interner {
                 state => state,
             },
             state_name: self.text(&report.state),
+            has_more: report.has_more(),
+            is_of_bootstrap: report.evidence.contains_key("bootstrap"),
             heartbeat: report.heartbeat(),
             url: report.url.as_deref().map(|url| self.text(url)),
             server: self.name(report.server_and_path().unzip().0),

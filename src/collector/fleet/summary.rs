@@ -117,7 +117,7 @@ impl Summary {
             patience: MISSED_HEARTBEATS * status.heartbeat,
             may_be_rebooting: match &*status.stage {
                 stage::FETCH | stage::DISKS | stage::MOUNT => false,
-                stage::FILES => boot.live && status.is_ok(),
+                stage::FILES => status.is_ok(),
                 // Also a unit that reports through `ignfetch report`, which has no heartbeats.
                 _ => state == State::Running,
             },
@@ -179,6 +179,9 @@ fn progress(status: &Status, live: bool) -> &'static str {
         (stage::FILES, true) => "config applied",
         (stage::FIRSTBOOT, false) => "in first boot",
         (stage::FIRSTBOOT, true) => "first boot done",
+        (stage::JOIN, false) => "joining",
+        (stage::JOIN, true) if status.is_of_bootstrap => "bootstrap done",
+        (stage::JOIN, true) => "joined",
         (name, _) if name == stage::FETCH || stage::APPLYING.contains(&name) => "config delivered",
         (_, false) => "in another stage",
         (_, true) => "another stage done",

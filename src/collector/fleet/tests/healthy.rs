@@ -118,6 +118,30 @@ fn a_machine_never_reads_further_than_it_is() {
 }
 
 #[test]
+fn a_machine_that_says_more_follows_is_ok_only_at_its_last_stage() {
+    let mut scenario = Scenario::default();
+    let steps = [
+        ("fetch", true, "config delivered"),
+        ("files", true, "config applied"),
+        ("firstboot", true, "first boot done"),
+        ("join", false, "joined"),
+    ];
+    let mut boot = scenario.boot("node", 0);
+    for (minute, (stage, more, _)) in (1..).zip(steps) {
+        boot.now = minute * MINUTE;
+        boot.say(stage, "done", "ok", json!({ "more": more }));
+    }
+    let evidence = json!({"more": false, "evidence": {"bootstrap": true}});
+    (scenario.boot("bootstrap", 0)).say("join", "done", "ok", evidence);
+    for (minute, (_, more, progress)) in (1..).zip(steps) {
+        let row = scenario.row("node", minute * MINUTE);
+        let state = if more { State::Running } else { State::Ok };
+        assert_eq!((row.state, row.progress.as_str()), (state, progress));
+    }
+    assert_eq!(scenario.row("bootstrap", HOUR).progress, "bootstrap done");
+}
+
+#[test]
 fn a_reinstall_with_the_same_names_is_as_quiet() {
     let mut scenario = cluster();
     let at = 24 * HOUR;
