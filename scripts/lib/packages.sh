@@ -1,5 +1,6 @@
 # shellcheck shell=bash
 # Debian packages: installed on this machine, or unpacked into the cache for any architecture.
+# conda-forge has what Debian lacks.
 
 APT_LISTS_MAX_AGE_MINUTES=360
 
@@ -150,6 +151,13 @@ unpack_kernel() {
     [[ -d $2/lib/modules ]] || ln -s usr/lib "$2/lib"
     need_packages kmod
     depmod --basedir "$2" "$(basename "$2"/lib/modules/*)"
+}
+
+# unpack_conda_tool PACKAGE DIRECTORY
+unpack_conda_tool() {
+    say "downloading $1 from conda-forge into $CACHE"
+    rmdir "$2"
+    micromamba create --yes --quiet --no-deps --always-copy --prefix "$2" --channel conda-forge "$1"
 }
 
 need_rust() {

@@ -2,33 +2,11 @@
 
 use std::fs;
 use std::os::unix::fs::{MetadataExt, symlink};
-use std::process::Command;
 
-use kit::pki::Authority;
-use kit::{Behaviour, HttpSink, Process, Report, Response, Run, Sandbox, Script, Signal, json};
+use kit::{Behaviour, Response, Sandbox, Script, Signal, json};
 
+use crate::real_root::{QUEUED, RealRoot, SKIPPED, files_stage, files_under};
 use crate::{MAIN, PULL, STAMP, shell};
-
-const PROGRAM: &str = "/usr/local/bin/ignfetch-firstboot";
-const QUEUED: &str = "LoadState=loaded ActiveState=inactive Job=7";
-const SKIPPED: &str = "LoadState=loaded ActiveState=inactive Job= ConditionTimestampMonotonic=5";
-const STARTED: &str =
-    "LoadState=loaded ConditionTimestampMonotonic=5 InactiveExitTimestampMonotonic=6";
-
-/// `ignition` stands for Ignition, and is `true` or `false`.
-fn files_stage(sandbox: &Sandbox, ignition: &str, root: &str, flags: &[&str]) -> Run {
-    let stage = ["--", ignition, "--stage=files", &format!("--root={root}")];
-    let arguments = [&["stage", "--json"], flags, &stage].concat();
-    sandbox.ignfetch(&arguments).run()
-}
-
-fn files_under(directories: &[&str]) -> Vec<String> {
-    let listing = shell(
-        r#"find "$@" -path '*ignfetch-firstboot*' -type f | sort"#,
-        directories,
-    );
-    listing.stdout.lines().map(str::to_owned).collect()
-}
 
 /// A root with ostree's link and a small SELinux policy.
 fn ostree_root(sandbox: &Sandbox) -> String {
@@ -127,68 +105,6 @@ fn a_root_without_room_is_a_warning_and_keeps_none_of_the_files() {
     assert_eq!(files_under(&["/run/root"]), [""; 0]);
 }
 
-/// The sandbox itself, after a files stage.
-struct RealRoot<'a> {
-    sandbox: &'a Sandbox,
-    sink: HttpSink,
-}
-
-impl<'a> RealRoot<'a> {
-    fn new(sandbox: &'a Sandbox, stuck_after: &str) -> Self {
-        let authority = Authority::new("sinks");
-        let sink = sandbox.sink_at("127.0.0.1:0", Some(&authority.server(&["127.0.0.1"])));
-        let ca = sandbox.write("ca.pem", authority.pem());
-        sandbox.overlay("/usr/local");
-        let flags = [
-            ["--firstboot", "--heartbeat=200ms"],
-            ["--report", &sink.url()],
-            ["--report-ca", &ca],
-            ["--stuck-after", stuck_after],
-        ];
-        files_stage(sandbox, "true", "/", flags.as_flattened()).success();
-        fs::remove_file(ca).unwrap();
-        fs::create_dir(sandbox.path("bin")).unwrap();
-        let mock = kit::repository().join("tests/install/mocks/systemctl");
-        for name in ["bin/systemctl", "bin/journalctl"] {
-            symlink(&mock, sandbox.path(name)).unwrap();
-        }
-        Self { sandbox, sink }
-    }
-
-    /// Gives each unit its properties; `running`, `done` and `failed` stand for theirs.
-    fn set_units(&self, units: &[(&str, &str)]) {
-        let line = |&(unit, state): &(&str, &str)| match state {
-            "running" => format!("{unit} {STARTED} ActiveState=activating Job=7\n"),
-            "done" => format!("{unit} {STARTED} ActiveState=active SubState=exited\n"),
-            "failed" => {
-                format!("{unit} {STARTED} ActiveState=failed Result=exit-code ExecMainStatus=125\n")
-            }
-            properties => format!("{unit} {properties}\n"),
-        };
-        self.sandbox
-            .install("/run/mock/new", units.iter().map(line).collect::<String>());
-        fs::rename("/run/mock/new", "/run/mock/units").unwrap();
-    }
-
-    fn start_unit(&self) -> Process {
-        let path = format!("{}:/usr/bin", self.sandbox.path("bin"));
-        Process::start(Command::new(PROGRAM).arg("firstboot").env("PATH", path))
-    }
-
-    #[track_caller]
-    fn wait_for(&self, event: &str, state: &str, unit: &str) -> Report {
-        self.sink.wait_for_report(|report| {
-            let is_about_unit =
-                report["stage"] == "firstboot" && report["evidence"]["unit"] == unit;
-            is_about_unit && (report.event(), report.state()) == (event, state)
-        })
-    }
-
-    fn files(&self) -> Vec<String> {
-        files_under(&["/etc", "/usr/local/bin"])
-    }
-}
-
 #[test]
 fn the_daemon_is_followed_across_its_reboot_and_then_the_unit_is_gone() {
     let sandbox = Sandbox::new();
@@ -216,7 +132,7 @@ fn the_daemon_is_followed_across_its_reboot_and_then_the_unit_is_gone() {
         .sink
         .wait_for_report(|it| it["evidence"]["rebooting"] == true);
     assert_eq!(farewell["heartbeat_s"], 300);
-    assert_eq!(root.files().len(), 7);
+    assert_eq!(root.files().len(), 8);
 
     // Nothing of the first boot's is left, and the machine would now go by another id.
     fs::remove_dir_all("/run/ignfetch").unwrap();
@@ -226,6 +142,7 @@ fn the_daemon_is_followed_across_its_reboot_and_then_the_unit_is_gone() {
     root.start_unit().finish().success();
     let done = root.wait_for("done", "ok", MAIN);
     assert_eq!(done["machine"]["id"], first["machine"]["id"]);
+    assert_eq!(done["more"], false);
     assert_ne!(done["boot_id"], first["boot_id"]);
     assert!(root.sink.reports().iter().all(|it| it.code().is_empty()));
     assert_eq!(root.files(), [""; 0]);
@@ -248,6 +165,31 @@ fn a_pull_that_keeps_failing_is_stuck_with_its_error_and_without_its_secrets() {
 }
 
 #[test]
+fn the_daemons_warning_stays_the_cause_until_the_unit_gets_further() {
+    let sandbox = Sandbox::new();
+    let root = RealRoot::new(&sandbox, "1s");
+    let failed = "W1225 10:00:00.000000 7 update.go:2933] Failed to update OS to public.test/x \
+        (will retry): (Mirrors also failed: [mirror.test/x: unauthorized]): public.test/x: refused\n";
+    let chatter = "I1225 10:00:01.000000 7 update.go:46] Running: rpm-ostree rebase\n".repeat(40);
+    root.log(MAIN, &format!("{failed}{chatter}"));
+    root.set_units(&[(MAIN, "running")]);
+    let _unit = root.start_unit();
+    let evidence = json!({
+        "error": "Failed to update OS to public.test/x (will retry): public.test/x: refused",
+        "mirror_error": "mirror.test/x: unauthorized",
+    });
+    root.wait_for("failure", "stuck", MAIN)
+        .expect("STAGE_STALLED", "stuck", evidence.clone());
+    root.log(MAIN, &chatter);
+    let later = root.after_a_look();
+    later.expect("STAGE_STALLED", "stuck", evidence);
+    assert!(later["hint"].to_string().contains("mirror_error"));
+    root.log(MAIN, "Staging deployment...done\n");
+    let no_error = json!({ "error": null, "mirror_error": null });
+    (root.after_a_look()).expect("STAGE_STALLED", "stuck", no_error);
+}
+
+#[test]
 fn a_failed_unit_is_reported_and_may_still_be_mended() {
     let sandbox = Sandbox::new();
     let root = RealRoot::new(&sandbox, "1h");
@@ -262,6 +204,37 @@ fn a_failed_unit_is_reported_and_may_still_be_mended() {
     unit.finish().success();
     root.wait_for("done", "ok", MAIN);
     assert_eq!(root.files(), [""; 0]);
+}
+
+#[test]
+fn a_failed_unit_comes_with_the_network_and_if_asked_with_its_last_lines() {
+    for logs in ["off", "on"] {
+        let sandbox = Sandbox::new();
+        sandbox.install("/etc/ignfetch.conf", format!("logs={logs}\n"));
+        sandbox.ip("link add eth0 up type veth peer name far");
+        sandbox.ip("link set far up");
+        sandbox.ip("address add 192.0.2.31/24 dev eth0");
+        let root = RealRoot::new(&sandbox, "1h");
+        let log = "Trying https://u:CANARY-1@quay.test/a\nconfig: {\"a\":\"CANARY-2\"}\n\
+            Error: lookup quay.test on [::1]:53: connection refused\n";
+        root.log(PULL, log);
+        root.set_units(&[(PULL, "failed")]);
+        let _unit = root.start_unit();
+        let network = json!({ "addresses": ["eth0 192.0.2.31/24"], "dns_servers": [] });
+        let failed = root.wait_for("done", "failed", PULL);
+        failed.expect("STAGE_FAILED", "failed", network);
+        assert!(
+            failed["hint"].to_string().contains("no DNS server"),
+            "{failed}"
+        );
+        let reports = root.sink.reports();
+        let lines = reports.iter().find(|it| it.code() == "UNIT_LOG");
+        let first = lines.and_then(|it| it["evidence"]["line_01"].as_str());
+        assert_eq!(
+            first,
+            (logs == "on").then_some("Trying https://quay.test/a")
+        );
+    }
 }
 
 #[test]
@@ -289,7 +262,7 @@ fn the_unit_stays_until_its_result_has_been_delivered() {
     let mut unit = root.start_unit();
     unit.wait_for_text("cannot report to");
     unit.wait_for_text("firstboot done: ok");
-    assert_eq!(root.files().len(), 7);
+    assert_eq!(root.files().len(), 8);
     root.sink.play(Behaviour::Serve);
     unit.finish().success();
     root.wait_for("done", "ok", "default.target");

@@ -316,6 +316,27 @@ codes! {
     StageStalled "STAGE_STALLED" Stage Waiting
         "A provisioning stage is not finishing"
         "If a download is failing, mend its server. Otherwise look for a missing disk or device in the journal."
+    JoinBlocked "JOIN_BLOCKED" Stage Waiting
+        "A unit that must come before the kubelet hangs or has failed"
+        "Mend what holds up the unit; its journal has the rest. If it has failed, reboot afterwards."
+    JoinLocalhost "JOIN_LOCALHOST" Stage Waiting
+        "The machine's name is localhost, which is no name for a node"
+        "Give it a host name by DHCP, a reverse DNS record or /etc/hostname, then reboot."
+    JoinKubeletRestarts "JOIN_KUBELET_RESTARTS" Stage Waiting
+        "The kubelet keeps restarting"
+        "Mend what the error names. A KubeletConfig or MachineConfig of the pool is the usual cause."
+    JoinKubeletError "JOIN_KUBELET_ERROR" Stage Waiting
+        "The kubelet does not register its node"
+        "Mend what the error names. The journal of kubelet.service has the rest."
+    JoinCsrPending "JOIN_CSR_PENDING" Stage Waiting
+        "The kubelet's request for a client certificate is waiting"
+        "Find it with 'oc get csr', and approve it with 'oc adm certificate approve NAME'."
+    BootstrapNoImage "BOOTSTRAP_NO_IMAGE" Stage Waiting
+        "The bootstrap machine has not pulled its image"
+        "Check the registry or mirror, the proxy and the pull secret in install-config.yaml."
+    BootstrapRestarts "BOOTSTRAP_RESTARTS" Stage Waiting
+        "bootkube.service keeps restarting"
+        "Mend what the error names. 'openshift-install gather bootstrap' collects the rest."
     BodyRepaired "BODY_REPAIRED" Content Running
         "The file's encoding was repaired"
         "Save it as plain UTF-8 without a byte-order mark: stock Ignition would refuse it."

@@ -30,6 +30,10 @@ facts! {
     Error "error"
     /// What a body is, in place of a config.
     Kind "kind"
+    /// What an image's mirrors said, before its source was tried.
+    MirrorError "mirror_error"
+    /// A certificate signing request is approved.
+    Approved "approved"
     Program "program"
     Issuer "issuer"
     DamagedBlocks "damaged_blocks"
@@ -128,6 +132,17 @@ pub enum Clue {
     NoReply,
     NoSuchFile,
     NotPem,
+
+    /// It is about a unit of the real root, which a person can start again.
+    InRealRoot,
+    /// The unit waits for others.
+    Queued,
+    /// The unit does not run, and nothing is about to start it.
+    NotStarted,
+    /// The kubelet has registered its node.
+    Registered,
+    /// The machine is too old for the machine API to approve its request.
+    PastApproval,
 
     /// Only stock Ignition could do the fetch, and `hash` or `ca` forbids that.
     RefusedForPin,

@@ -201,9 +201,11 @@ rules! { it:
     Delegated | StageFailed | StageStalled
     if it.mentions(Fact::Fault, "HOST_NO_SPACE") || (it.has(Fact::RunFree) && says(it, "pace left")) =>
         "/run is full, so this machine has too little memory. Give it more, or make the config smaller."
-    StageFailed | StageStalled if it.has(Fact::Network) && (needs_dns(it) || says(it, "nreachable")) =>
+    StageFailed | StageStalled | JoinBlocked | JoinKubeletError | BootstrapNoImage
+    if it.has(Fact::Network) && (needs_dns(it) || says(it, "nreachable")) =>
         "This machine has no address. Check its link and the DHCP server, and that the kernel arguments ask for the network."
-    StageFailed | StageStalled if it.has(Fact::DnsServers) && !it.lists(Fact::DnsServers) && needs_dns(it) =>
+    StageFailed | StageStalled | JoinBlocked | JoinKubeletError | BootstrapNoImage
+    if it.has(Fact::DnsServers) && !it.lists(Fact::DnsServers) && needs_dns(it) =>
         "This machine has no DNS server. Have DHCP offer one, or set nameserver=."
 
     // The other units of the initramfs, and the installer.
@@ -237,6 +239,34 @@ rules! { it:
         "The stage goes on unharmed. Please file a bug with this report."
     Internal if it.shows(Stopped) =>
         "A unit's timeout, a shutdown or a person ended it. Mend the fault that it was waiting on."
+
+    // First boot and the join.
+    _ if it.has(Fact::MirrorError) =>
+        "Mend what mirror_error names. On a disconnected site, the source's own error is to be expected."
+    _ if it.shows(NotStarted) =>
+        "Nothing is about to start the unit. Look for a failed or masked unit that it needs, then reboot."
+    StageFailed if it.shows(InRealRoot) =>
+        "Mend what the error names, then restart the unit or reboot. Its journal has the rest."
+    StageStalled if it.shows(Queued) =>
+        "The unit is waiting for others. Look at the journal of those in jobs."
+    StageStalled if it.shows(InRealRoot) =>
+        "The unit downloads images and retries for ever. Check the registry, proxy and pull secret."
+    JoinLocalhost if it.shows(Registered) =>
+        "It has registered under that name. Give it a host name, delete that node with 'oc delete node', and provision it again."
+    JoinKubeletError if it.mentions(Fact::Error, "x509: ") =>
+        "The kubelet does not trust the API. Check the machine's clock, and that the balancer passes TLS through to this cluster."
+    JoinKubeletError if it.mentions(Fact::Error, "lookup ") =>
+        "The API's name does not resolve. Check the api-int record and the machine's DNS servers."
+    JoinKubeletError if it.mentions(Fact::Error, "dial tcp") || it.mentions(Fact::Error, "\": EOF") =>
+        "The kubelet cannot reach the API. Check the balancer of that address and port, and that a server behind it is up."
+    JoinKubeletError if it.mentions(Fact::Error, "Unauthorized") =>
+        "The API refuses the machine's credentials. They may have expired or be another cluster's: provision it again."
+    JoinCsrPending if it.has(Fact::Approved) =>
+        "'oc get csr' shows it approved, but nothing has signed it. Check kube-controller-manager."
+    JoinCsrPending if it.shows(PastApproval) =>
+        "The machine API approves none after a Machine's first two hours. Find it with 'oc get csr', then 'oc adm certificate approve NAME'."
+    BootstrapRestarts if it.mentions(Fact::Error, "certificate has expired") =>
+        "The certificates in bootstrap.ign last 24 hours. Check the clock, or make new configs and begin the install again."
 }
 
 /// Nothing on the link has answered, not even a DHCP server or the gateway.

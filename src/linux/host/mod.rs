@@ -5,6 +5,7 @@ mod entropy;
 mod errors;
 mod facts;
 mod files;
+pub mod jobs;
 pub mod journal;
 pub mod machine;
 mod poller;

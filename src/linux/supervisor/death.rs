@@ -69,6 +69,11 @@ impl Death {
         self.was_stopped && self.has_reported_result()
     }
 
+    /// The stage of its last report.
+    pub fn stage(&self) -> Option<&str> {
+        Some(&self.last_report.as_ref()?.stage)
+    }
+
     pub fn has_reported_result(&self) -> bool {
         self.last_report.as_ref().is_some_and(LastReport::is_result)
     }

@@ -11,9 +11,9 @@ use ignfetch::settings::{Delegate, Name, Settings};
 use ignfetch::time::millis;
 use ignfetch::url::scheme_of;
 
-use super::{labels, layout};
+use super::{age, labels, layout};
 use crate::host::{RUN_DIRECTORY, file_error};
-use crate::session::{Session, Setup, boot};
+use crate::session::{Session, boot};
 
 const UNIT: &str = include_str!("ignfetch-firstboot.service");
 const HOOK: &str = "[Unit]\nWants=ignfetch-firstboot.service\n";
@@ -32,7 +32,7 @@ pub async fn install_unit(session: &Session<'_>, root: &Path, unit: &str) {
         root,
         created: Vec::new(),
     };
-    match writer.write_all(session.setup, unit) {
+    match writer.write_all(session, unit) {
         Ok(()) => {
             session.reporter.expect_more(Some(true));
             labels::apply(session, root, &writer.created).await;
@@ -52,7 +52,8 @@ struct Writer<'a> {
 }
 
 impl Writer<'_> {
-    fn write_all(&mut self, setup: &Setup, unit: &str) -> Result<(), Failure> {
+    fn write_all(&mut self, session: &Session<'_>, unit: &str) -> Result<(), Failure> {
+        let setup = session.setup;
         let mut settings = setup.settings.clone();
         self.copy("/proc/self/exe", layout::PROGRAM, 0o755)?;
         if let Some(file) = settings.report_ca.filter(|ca| scheme_of(ca).is_none()) {
@@ -66,6 +67,8 @@ impl Writer<'_> {
             0o644,
             &mut setup.ignition_version().as_bytes(),
         )?;
+        let age = age::at_install(session.poller);
+        self.write(layout::AGE, 0o644, &mut age.as_bytes())?;
         let lines = reporting_lines(&settings);
         self.write(layout::SETTINGS, 0o600, &mut lines.as_bytes())?;
         self.write(layout::UNIT, 0o644, &mut unit.as_bytes())?;

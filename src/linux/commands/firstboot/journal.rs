@@ -1,43 +1,91 @@
-//! A unit's last error. The pull and the daemon retry for ever, so only their log tells of it.
+//! Follows one unit's journal. Most units of a first boot retry for ever, so only it tells why.
 
 use std::process::Command;
 
+use super::error_line::{ErrorLine, klog_entry};
 use crate::host::Poller;
-use crate::host::tool::{self, LONGEST_LINE};
-use crate::host::{is_confidential, redacted};
+use crate::host::tool;
 
-/// The last error among the unit's latest lines, free of secrets.
-pub async fn last_error(poller: &Poller, unit: &str) -> Option<String> {
-    let mut journalctl = Command::new("journalctl");
-    journalctl.args(["--quiet", "--no-pager", "--boot", "--output=cat"]);
-    journalctl.args(["--lines=15", "--unit", unit]);
-    let mut last = None;
-    tool::run(poller, &mut journalctl, &mut |line| {
-        if let Some(error) = error_in(&String::from_utf8_lossy(line)) {
-            last = Some(redacted(error, line.len() >= LONGEST_LINE));
+const CURSOR: &str = "-- cursor: ";
+/// What podman and rpm-ostree print once they have a whole image.
+const FURTHER: [&str; 2] = ["Writing manifest", "Staging deployment"];
+
+#[derive(Default)]
+pub struct Journal {
+    unit: String,
+    cursor: Option<String>,
+    /// The last one, however long ago, unless the unit has got further since.
+    pub error: Option<ErrorLine>,
+}
+
+impl Journal {
+    /// Takes in what `unit` has logged since the last call, and shows `visit` each message.
+    pub async fn read(&mut self, poller: &Poller, unit: &str, visit: &mut dyn FnMut(&str)) {
+        let mut journalctl = self.command_for(unit);
+        let mut cursor = None;
+        tool::run(poller, &mut journalctl, &mut |line| {
+            let line = String::from_utf8_lossy(line);
+            // Only the last line is journalctl's own.
+            cursor = line.strip_prefix(CURSOR).map(str::to_owned);
+            if cursor.is_none() {
+                self.note(&line);
+                visit(&line);
+            }
+        })
+        .await;
+        self.cursor = cursor.or(self.cursor.take());
+    }
+
+    /// For a unit that has been started anew.
+    pub fn forget_error(&mut self) {
+        self.error = None;
+    }
+
+    fn command_for(&mut self, unit: &str) -> Command {
+        if self.unit != unit {
+            *self = Self::default();
+            self.unit = unit.into();
         }
-    })
-    .await;
-    last.filter(|_| !is_confidential())
+        let mut journalctl = Command::new("journalctl");
+        journalctl.args(["--quiet", "--no-pager", "--boot", "--output=cat"]);
+        match &self.cursor {
+            Some(cursor) => journalctl.args(["--after-cursor", cursor]),
+            None => journalctl.args(["--lines", "5000"]),
+        };
+        journalctl.args(["--show-cursor", "--unit", unit]);
+        journalctl
+    }
+
+    fn note(&mut self, line: &str) {
+        if self.error.as_mut().is_some_and(|it| it.continues_in(line)) {
+            return;
+        }
+        if is_error(line) {
+            self.error = Some(ErrorLine::new(line));
+        } else if FURTHER.iter().any(|mark| line.starts_with(mark)) {
+            self.error = None;
+        }
+    }
 }
 
-/// podman starts one with `Error`. The daemon says `error`, or logs it at that level.
-fn error_in(line: &str) -> Option<&str> {
-    let (level, message) = klog_entry(line).unwrap_or((b'I', line));
-    let is_error = matches!(level, b'E' | b'F')
-        || ["Error: ", "error: "]
-            .iter()
-            .any(|start| message.starts_with(start));
-    // A brace starts a piece of a config, as JSON or as Go prints it.
-    message.split('{').next().filter(|_| is_error)
-}
-
-/// The level and message of `E1225 10:00:00.000000    2301 update.go:46] message`.
-fn klog_entry(line: &str) -> Option<(u8, &str)> {
-    let (header, message) = line.split_once("] ")?;
-    match header.as_bytes().get(..6)? {
-        [level, date @ .., b' '] if date.iter().all(u8::is_ascii_digit) => Some((*level, message)),
-        _ => None,
+fn is_error(line: &str) -> bool {
+    // As podman, the daemon, scripts and Go's runtime begin one.
+    const STARTS: [&str; 4] = ["Error: ", "error: ", "ERROR: ", "panic: "];
+    // As CRI-O, bash and systemd mark one.
+    const MARKS: [&str; 5] = [
+        "level=error ",
+        "level=fatal ",
+        ".sh: line ",
+        ": Failed at step ",
+        ".service: Failed to ",
+    ];
+    let (level, message) = klog_entry(line).unwrap_or((0, line));
+    match level {
+        b'E' | b'F' => true,
+        // The daemon only warns of a failure that it will retry.
+        b'W' if message.contains("retry") => true,
+        0 if MARKS.iter().any(|mark| line.contains(mark)) => true,
+        _ => STARTS.iter().any(|start| message.starts_with(start)),
     }
 }
 
@@ -46,19 +94,24 @@ mod tests {
     use super::*;
 
     #[test]
-    fn only_errors_are_taken_and_none_of_a_config() {
+    fn only_errors_are_taken() {
         let header = "1225 10:00:00.000000    2301 update.go:46]";
         let cases = [
-            ("Error: no such host".into(), Some("Error: no such host")),
-            (format!("W{header} error: [a] b"), Some("error: [a] b")),
-            (format!("F{header} rebase failed"), Some("rebase failed")),
-            (format!("E{header} bad: {{\"a\":1}}"), Some("bad: ")),
-            (format!("I{header} Running: error: x"), None),
-            ("Every [error] is fine".into(), None),
-            ("  error: part of a file".into(), None),
+            ("Error: no such host".into(), true),
+            (format!("W{header} error: [a] b"), true),
+            (format!("W{header} Failed to update OS (will retry)"), true),
+            (format!("F{header} rebase failed"), true),
+            ("time=\"1\" level=fatal msg=\"no runtime\"".into(), true),
+            ("/bin/bootkube.sh: line 6: oc: not found".into(), true),
+            ("a.service: Failed at step EXEC spawning /a".into(), true),
+            ("a.service: Failed with result 'exit-code'.".into(), false),
+            (format!("W{header} using a digest is recommended"), false),
+            (format!("I{header} Running: error: x"), false),
+            ("Every [error] is fine".into(), false),
+            ("  error: part of a file".into(), false),
         ];
-        for (line, error) in cases {
-            assert_eq!(error_in(&line), error, "{line}");
+        for (line, expected) in cases {
+            assert_eq!(is_error(&line), expected, "{line}");
         }
     }
 }

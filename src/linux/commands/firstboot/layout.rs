@@ -17,13 +17,14 @@ pub const SETTINGS: &str = "/etc/ignfetch-firstboot/settings";
 pub const REPORT_CA: &str = "/etc/ignfetch-firstboot/report-ca.pem";
 pub const MACHINE_ID: &str = "/etc/ignfetch-firstboot/machine-id";
 pub const IGNITION: &str = "/etc/ignfetch-firstboot/ignition-version";
+pub const AGE: &str = "/etc/ignfetch-firstboot/age-ms";
 
 const MOST_LINKS: u32 = 40;
 
 /// Removes all that it can, beginning with what starts the unit.
 pub fn remove(root: &Path) {
     for file in [
-        HOOK, UNIT, SETTINGS, REPORT_CA, MACHINE_ID, IGNITION, PROGRAM,
+        HOOK, UNIT, SETTINGS, REPORT_CA, MACHINE_ID, IGNITION, AGE, PROGRAM,
     ] {
         let _ = place(root, file).and_then(fs::remove_file);
     }

@@ -1,19 +1,36 @@
 //! Reporting from the real root. The files stage [installs](install) a unit there, which runs
-//! `ignfetch firstboot` in each boot until first boot has finished.
+//! `ignfetch firstboot` in each boot until first boot has finished and the node has joined.
+//!
+//! Each row imports only from the rows above it.
+//!
+//! | Module | Job |
+//! |---|---|
+//! | [`aleph`], [`error_line`], [`layout`], [`units`] | The boot image; a logged error as evidence; our files; systemd |
+//! | [`age`], [`journal`], [`labels`] | The time spent; a unit's log; SELinux |
+//! | [`kubelet`], [`phase`], [`restarts`] | How far each unit has come |
+//! | [`install`], [`watch`] | The files stage's part; what both stages report with |
+//! | [`join`], [`update`] | The stages `join` and `firstboot` |
 
+mod age;
 mod aleph;
+mod error_line;
 mod install;
+mod join;
 mod journal;
+mod kubelet;
 mod labels;
 mod layout;
 mod phase;
+mod restarts;
 mod units;
+mod update;
 mod watch;
 
 use std::fs;
 use std::path::Path;
 use std::time::Duration;
 
+use embassy_futures::select::{Either, select};
 use ignfetch::net::Backend;
 use ignfetch::progress::Target;
 use ignfetch::report::Patience;
@@ -27,6 +44,7 @@ use crate::supervisor;
 use crate::sys::exit::DONE;
 pub use install::{after_files_stage, install_unit};
 use units::Units;
+use watch::Watch;
 
 const STAGE: &str = ignfetch::stage::FIRSTBOOT;
 /// A server may take a quarter of an hour to reboot, and three missed heartbeats mean silence.
@@ -45,7 +63,7 @@ pub fn main(invocation: &Invocation) -> Result<u8, Usage> {
     });
     match ended {
         Ok(_) => {}
-        Err(death) if death.was_stopped => announce_reboot(setup),
+        Err(death) if death.was_stopped => announce_reboot(setup, death.stage().unwrap_or(STAGE)),
         Err(death) => session::run(&setup, async |session| death.report(session, STAGE)),
     }
     Ok(DONE)
@@ -77,12 +95,21 @@ fn restore_machine_id() {
 }
 
 async fn see_through(session: &Session<'_>) {
-    watch::until_finished(session).await;
+    let mut watch = Watch::new(session);
+    let stages = async {
+        if update::follow(&mut watch).await {
+            join::follow(&mut watch).await;
+        }
+    };
+    let time = age::run_out(session.poller, session.setup.settings.heartbeat);
+    if let Either::Second(()) = select(stages, time).await {
+        watch.give_up();
+    }
     within(session.poller, WAIT_FOR_SINKS, session.reporter.delivered()).await;
     layout::remove(Path::new("/"));
 }
 
-fn announce_reboot(mut setup: Setup) {
+fn announce_reboot(mut setup: Setup, stage: &str) {
     setup.settings.heartbeat = setup.settings.heartbeat.max(HEARTBEAT_OVER_REBOOT);
     session::run(&setup, async |session| {
         let units = Units::ask(session.poller).await;
@@ -91,7 +118,7 @@ fn announce_reboot(mut setup: Setup) {
         if is_shutting_down && Path::new(layout::SETTINGS).exists() {
             let mut evidence = aleph::evidence();
             evidence.flag("rebooting", true);
-            (session.reporter).start_with(STAGE, &Target::default(), &evidence);
+            (session.reporter).start_with(stage, &Target::default(), &evidence);
             (session
                 .reporter
                 .flush(WAIT_BEFORE_REBOOT, Patience::UntilLimit))

@@ -33,7 +33,7 @@ impl Stamp {
     }
 }
 
-/// Each names the unit that it is about.
+/// Each names the unit that it is about, if there is one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Phase {
     /// Waiting for other units.
@@ -55,7 +55,7 @@ impl Phase {
         let is_main_owed = stamp == Stamp::Pending && main.is_some_and(|main| !main.had_its_turn);
         if units.is_shutting_down() {
             Self::ShuttingDown
-        } else if let Some(unit) = first(|unit| unit.active_state == "failed" && !unit.is_queued) {
+        } else if let Some(unit) = first(Unit::has_failed) {
             Self::Failed(unit.name)
         } else if let Some(unit) = first(Unit::is_running) {
             Self::Running(unit.name)
@@ -66,6 +66,9 @@ impl Phase {
             Self::Finishing(unit.name, if is_due { REBOOT_DUE } else { REBOOT_POSSIBLE })
         } else if stamp == Stamp::Applied && main.is_some() {
             Self::Finishing(MAIN_WORKER, Duration::ZERO)
+        } else if units.will_join() && !is_main_owed {
+            // The default target waits for the kubelet, which is the next stage's matter.
+            Self::Finishing("", Duration::ZERO)
         } else if units.default_target.active_state != "active" {
             Self::Queued(DEFAULT_TARGET)
         } else if is_main_owed {
@@ -105,6 +108,8 @@ mod tests {
             shutdown: units.pop().unwrap(),
             default_target: units.pop().unwrap(),
             workers: units,
+            kubelet: Unit::default(),
+            bootkube: Unit::default(),
         };
         Phase::of(&units, stamp)
     }

@@ -14,17 +14,22 @@ pub const WORKERS: [&str; 5] = [
     "pivot.service",
 ];
 pub const MAIN_WORKER: &str = "machine-config-daemon-firstboot.service";
+pub const KUBELET: &str = "kubelet.service";
+/// Only a bootstrap machine has it.
+pub const BOOTKUBE: &str = "bootkube.service";
 pub const DEFAULT_TARGET: &str = "default.target";
 /// Asked for last, so that a unit which the shutdown has killed is never seen without it.
 const SHUTDOWN: &str = "shutdown.target";
 const PROPERTIES: &str = "--property=LoadState,ActiveState,SubState,Job,Result,ExecMainStatus,\
-    ConditionTimestampMonotonic,InactiveExitTimestampMonotonic";
-const MOST_JOBS: usize = 6;
+    NRestarts,UnitFileState,ConditionTimestampMonotonic,InactiveExitTimestampMonotonic";
+/// How many units a search for one that holds up another may ask about.
+const MOST_SEARCHED: usize = 200;
 
 #[derive(Clone, Default)]
 pub struct Unit {
     pub name: &'static str,
     pub is_loaded: bool,
+    pub is_enabled: bool,
     pub is_queued: bool,
     /// Whether its turn has come in this boot, even if a condition then had it skipped.
     pub had_its_turn: bool,
@@ -34,10 +39,15 @@ pub struct Unit {
     pub result: String,
     /// An exit status or a signal's number, as `result` tells.
     pub status: u8,
+    pub restarts: u32,
+    /// Those that it requires or comes after, where that was asked.
+    pub others: String,
 }
 
 pub struct Units {
     pub workers: Vec<Unit>,
+    pub kubelet: Unit,
+    pub bootkube: Unit,
     pub default_target: Unit,
     pub shutdown: Unit,
 }
@@ -45,6 +55,14 @@ pub struct Units {
 impl Unit {
     pub fn is_running(&self) -> bool {
         self.active_state.ends_with("activating") || self.sub_state == "running"
+    }
+
+    pub fn is_between_runs(&self) -> bool {
+        self.sub_state.starts_with("auto-restart")
+    }
+
+    pub fn has_failed(&self) -> bool {
+        self.active_state == "failed" && !self.is_queued
     }
 
     fn note(&mut self, line: &str) {
@@ -59,40 +77,44 @@ impl Unit {
             "SubState" => self.sub_state = value.into(),
             "Result" => self.result = value.into(),
             "ExecMainStatus" => self.status = value.parse().unwrap_or(0),
+            "NRestarts" => self.restarts = value.parse().unwrap_or(0),
+            "UnitFileState" => self.is_enabled = value == "enabled",
+            "Requires" | "After" => self.others = value.into(),
             _ => {}
         }
     }
 }
 
 impl Units {
-    /// `None` unless systemd answers for every unit, which it may not while it reloads.
     pub async fn ask(poller: &Poller) -> Option<Self> {
-        let names = || WORKERS.into_iter().chain([DEFAULT_TARGET, SHUTDOWN]);
-        let mut units: Vec<_> = names()
-            .map(|name| Unit {
-                name,
-                ..Unit::default()
-            })
-            .collect();
-        let mut systemctl = Command::new("systemctl");
-        systemctl.args(["show", PROPERTIES]).args(names());
-        let mut at = 0;
-        tool::run(
-            poller,
-            &mut systemctl,
-            &mut |line| match units.get_mut(at) {
-                Some(unit) if !line.is_empty() => unit.note(&String::from_utf8_lossy(line)),
-                _ => at += 1,
-            },
-        )
-        .await;
-        let is_whole = units.iter().all(|unit| !unit.active_state.is_empty());
-        let (shutdown, default_target) = (units.pop()?, units.pop()?);
-        is_whole.then_some(Self {
+        let names = [&WORKERS[..], &[KUBELET, BOOTKUBE, DEFAULT_TARGET, SHUTDOWN]].concat();
+        let mut units = show(poller, &names, "").await?;
+        for (unit, name) in units.iter_mut().zip(names) {
+            unit.name = name;
+        }
+        Some(Self {
+            shutdown: units.pop()?,
+            default_target: units.pop()?,
+            bootkube: units.pop()?,
+            kubelet: units.pop()?,
             workers: units,
-            default_target,
-            shutdown,
         })
+    }
+
+    /// A kubelet that is merely installed makes no node.
+    pub fn will_join(&self) -> bool {
+        let kubelet = &self.kubelet;
+        let is_wanted = kubelet.is_enabled || kubelet.is_queued || kubelet.has_started;
+        self.bootkube.is_loaded || (kubelet.is_loaded && is_wanted)
+    }
+
+    /// The unit whose work ends the stage `join`.
+    pub fn awaited(&self) -> &Unit {
+        if self.bootkube.is_loaded {
+            &self.bootkube
+        } else {
+            &self.kubelet
+        }
     }
 
     pub fn is_shutting_down(&self) -> bool {
@@ -100,18 +122,56 @@ impl Units {
     }
 }
 
-/// The units whose start is under way, and which all queued ones are waiting for.
-pub async fn running_jobs(poller: &Poller) -> Vec<String> {
+/// `None` unless systemd answers for every unit, which it may not while it reloads.
+async fn show(poller: &Poller, names: &[&str], more_properties: &str) -> Option<Vec<Unit>> {
+    let mut units = vec![Unit::default(); names.len()];
     let mut systemctl = Command::new("systemctl");
-    systemctl.args(["list-jobs", "--no-legend", "--full"]);
-    let mut jobs = Vec::new();
-    tool::run(poller, &mut systemctl, &mut |line| {
-        let line = String::from_utf8_lossy(line);
-        let words: Vec<_> = line.split_whitespace().collect();
-        if let (&[_, unit, _, "running"], ..MOST_JOBS) = (&words[..], jobs.len()) {
-            jobs.push(unit.to_owned());
+    let properties = [PROPERTIES, more_properties].concat();
+    systemctl.args(["show", &properties]).args(names);
+    let mut at = 0;
+    let note = &mut |line: &[u8]| match units.get_mut(at) {
+        Some(unit) if !line.is_empty() => unit.note(&String::from_utf8_lossy(line)),
+        _ => at += 1,
+    };
+    tool::run(poller, &mut systemctl, note).await;
+    let is_whole = units.iter().all(|unit| !unit.active_state.is_empty());
+    is_whole.then_some(units)
+}
+
+/// The nearest unit that is to blame for `awaited` not running. If that is queued, it is one that
+/// comes before it and is still starting; if not, one that it requires and that has failed.
+pub async fn blocker_of(poller: &Poller, awaited: &Unit) -> Option<(String, Unit)> {
+    let is_queued = awaited.is_queued;
+    let relation = if is_queued { ",After" } else { ",Requires" };
+    let (mut names, mut asked) = (vec![awaited.name.to_owned()], 0);
+    while asked < names.len() {
+        let round: Vec<_> = names[asked..].iter().map(String::as_str).collect();
+        for unit in show(poller, &round, relation).await? {
+            let is_active = unit.active_state == "active";
+            let (is_to_blame, leads_on) = if is_queued {
+                (unit.is_queued && unit.is_running(), unit.is_queued)
+            } else {
+                let keeps_failing = unit.restarts > 0 && unit.is_running() && !is_active;
+                (unit.has_failed() || keeps_failing, !is_active)
+            };
+            if is_to_blame && asked > 0 {
+                return Some((names.swap_remove(asked), unit));
+            }
+            asked += 1;
+            if leads_on {
+                add_new_names(&unit.others, &mut names);
+            }
         }
-    })
-    .await;
-    jobs
+    }
+    None
+}
+
+fn add_new_names(words: &str, names: &mut Vec<String>) {
+    // This leaves out `-.mount`, which looks like an option, and names in quotes.
+    let plain = |name: &&str| name.starts_with(|c: char| c.is_ascii_alphanumeric());
+    for name in words.split(' ').filter(plain) {
+        if names.len() < MOST_SEARCHED && names.iter().all(|known| known != name) {
+            names.push(name.into());
+        }
+    }
 }

@@ -6,7 +6,7 @@ use ignfetch::failure::{Clue, Code, Failure, State};
 use ignfetch::fetch::STUCK_AFTER;
 use ignfetch::time::{Clock, Instant};
 
-use super::jobs::Jobs;
+use crate::host::jobs::Jobs;
 use crate::host::journal::{self, Entry, Tail};
 use crate::session::Session;
 

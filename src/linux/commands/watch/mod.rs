@@ -5,12 +5,11 @@
 //!
 //! | Module | Job |
 //! |---|---|
-//! | [`jobs`], [`hold`] | What systemd is doing; keeping the network up for a last report |
+//! | [`hold`] | Keeping the network up for a last report |
 //! | [`faults`] | Which unit is at fault, and its error |
 
 mod faults;
 mod hold;
-mod jobs;
 
 use std::path::Path;
 use std::time::Duration;
@@ -24,12 +23,12 @@ use ignfetch::time::{Clock, Instant, within};
 
 use super::firstboot;
 use crate::cli::{Invocation, Usage};
+use crate::host::jobs::{Course, Jobs};
 use crate::host::{in_initramfs, kernel_cmdline};
 use crate::session::{self, Role, Session, boot};
 use crate::sys::exit::DONE;
 use faults::Stalls;
 use hold::Listener;
-use jobs::{Course, Jobs};
 
 /// What the files stage of a live boot leaves in its root.
 pub const LIVE_UNIT: &str = include_str!("live.service");

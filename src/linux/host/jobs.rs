@@ -4,7 +4,7 @@ use std::process::Command;
 
 use ignfetch::failure::Evidence;
 
-use crate::host::{Poller, tool};
+use super::{Poller, tool};
 
 const MOST_JOBS: usize = 5;
 const SHELLS: [&str; 2] = ["emergency.service", "dracut-emergency.service"];
@@ -27,8 +27,8 @@ pub struct Jobs {
 }
 
 impl Jobs {
-    /// `None` if systemd does not answer, as while it reloads.
-    pub async fn ask(poller: &Poller) -> Option<Self> {
+    /// By the queue alone, which looks idle if systemd does not answer.
+    pub async fn list(poller: &Poller) -> Self {
         let mut jobs = Self {
             course: Course::Idle,
             running: Vec::new(),
@@ -39,6 +39,12 @@ impl Jobs {
             jobs.note(&String::from_utf8_lossy(line));
         })
         .await;
+        jobs
+    }
+
+    /// `None` if systemd does not answer, as while it reloads.
+    pub async fn ask(poller: &Poller) -> Option<Self> {
+        let mut jobs = Self::list(poller).await;
         // The shell's own job ends as soon as it has started.
         let mut has_answered = false;
         let mut shells = Command::new("systemctl");
