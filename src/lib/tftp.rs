@@ -85,11 +85,16 @@ pub async fn get(
             has_answered: false,
             received: 0,
         };
+        let began = host.clock.now();
         result = transfer.run(request.clone(), emit).await;
         result = result.map_err(|failure| {
+            let mut failure = failure
+                .text(Fact::Peer.key(), server)
+                .with(Fact::Bytes, transfer.received);
+            if !transfer.has_answered {
+                net::describe_path(host.net, server, began, &mut failure);
+            }
             failure
-                .text("peer", server)
-                .with(Fact::Bytes, transfer.received)
         });
         if transfer.has_answered {
             break;

@@ -100,6 +100,11 @@ impl Lab {
         self.router_ip(&format!("link set lan{number} up"));
     }
 
+    pub fn router_mac(&self) -> String {
+        let link = self.router_ip("-brief link show lan0");
+        link.split_whitespace().nth(2).unwrap().to_owned()
+    }
+
     pub fn router_ip(&self, words: &str) -> String {
         self.ip(&format!("-netns router {words}"))
     }

@@ -44,9 +44,10 @@ fn only_reports_go_through_smoltcp_and_only_until_the_kernel_has_an_address() {
     sink.wait_for_code("NET_RESCUED")
         .expect("NET_RESCUED", "waiting", evidence);
     wait_for_fault(&sink, "NET_ARGS_UNMET");
+    // One is the rescue's, and the other only listens.
     assert_eq!(
         (web.connections(), kernel_state(), packet_sockets()),
-        (0, before, 1)
+        (0, before, 2)
     );
 
     // The network manager gets the very same address, and the fetch stays up for us to watch.
@@ -128,4 +129,16 @@ fn under_udev_a_new_nic_stays_down_for_a_while() {
         !lab.ip("link show up dev eth0").is_empty()
     });
     assert!(plugged.elapsed().as_secs() >= 2);
+}
+
+#[test]
+fn a_network_that_nothing_asked_for_stays_the_cause_once_the_rescue_has_a_lease() {
+    let lab = initramfs("");
+    let (sink, _dnsmasq) = (lab.remote_sink(), lab.dnsmasq(&[DHCP]));
+    let _boot = start(&lab, &sink.url());
+    sink.wait_for_code("NET_NO_CARRIER").advises("rd.neednet=1");
+    sink.wait_for_report(|report| report["evidence"]["rescue_got"] == "192.0.2.50/24")
+        .expect("NET_NO_ADDRESS", "waiting", json!({"dhcp_acks": "*"}))
+        .advises("rd.neednet=1")
+        .does_not_advise("Check the DHCP server");
 }

@@ -29,7 +29,7 @@ fn trunk_lab() -> Lab {
     lab
 }
 
-fn tap(name: &str) -> File {
+pub fn tap(name: &str) -> File {
     let file = OpenOptions::new()
         .read(true)
         .write(true)

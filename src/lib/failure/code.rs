@@ -146,7 +146,7 @@ codes! {
         "No network device was found"
         "The image may lack this NIC's driver or firmware. Add it, or attach a NIC."
     NetNoCarrier "NET_NO_CARRIER" Link Waiting
-        "No network device has a link"
+        "No network device that is needed has a link"
         "Check the cable and the switch port."
     NetNoAddress "NET_NO_ADDRESS" Address Waiting
         "There is a link but no IP address"

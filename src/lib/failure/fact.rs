@@ -47,7 +47,11 @@ facts! {
     Unfilled "unfilled"
     /// The name that DNS answered for, if a search domain made it.
     ResolvedAs "resolved_as"
+    Peer "peer"
+    /// The DNS server.
+    Server "server"
     Route "route"
+    NextHop "next_hop"
     Icmp "icmp"
     /// No proxy was used for a server beyond the gateway.
     Direct "direct"
@@ -96,16 +100,17 @@ pub enum Clue {
     /// smoltcp cannot do what is asked.
     BeyondSmoltcp,
     AllNicsDown,
-    /// An argument asks for the network, so `rd.neednet=1` would add nothing.
+    /// By `rd.neednet`.
     NetworkAskedFor,
     StaticAddressGiven,
     BondGiven,
     VlanGiven,
-    NameServerGiven,
+
     MalformedArgument,
     /// A VLAN, bond or bridge that the arguments describe does not exist.
     InterfaceNotMade,
     OnlyDhcpv6,
+    /// More was offered than was leased.
     DhcpOffered,
 
     OwnAddress,
@@ -118,6 +123,14 @@ pub enum Clue {
     GatewayPresent,
     /// An ICMP error that only a packet filter sends.
     Filtered,
+    /// ICMP's "port unreachable".
+    PortRejected,
+    /// The last router found nobody at the address.
+    HostAbsent,
+    /// Any other ICMP error.
+    NoWayOn,
+    /// More than one interface has an address.
+    SeveralNics,
     /// A search domain was appended to a name that had a domain already.
     SearchedFullName,
     InvalidName,

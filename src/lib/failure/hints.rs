@@ -39,14 +39,15 @@ rules! { it:
         "Correct the argument. The reason says what is wrong with it."
     NetArgsUnmet if it.shows(InterfaceNotMade) =>
         "The network manager has not made this interface. The image may lack its kernel module, or a keyfile may override the arguments. Read its journal."
-    NetArgsUnmet | NetNoCarrier if it.lists(Fact::Unbound) =>
-        "A NIC has no driver, and may be the one that is meant. Add its driver or firmware to the image. Otherwise check the argument and the cable."
+
     NetNoCarrier if it.shows(AllNicsDown) && it.shows(NetworkAskedFor) =>
         "The network is asked for, but nothing has brought a NIC up. Check that the network manager runs, and read its journal."
     NetNoCarrier if it.shows(AllNicsDown) =>
-        "Nothing has brought a NIC up. Boot with rd.neednet=1, and with ip= if DHCP will not do."
+        "Nothing has brought a NIC up. Boot with rd.neednet=1."
+    NetArgsUnmet | NetNoCarrier if it.has(Fact::Unbound) =>
+        "A NIC has no driver, and may be the one that is needed. Add its driver or firmware to the image. Otherwise check the NIC's name and its cable."
     NetNoAddress if it.has(Fact::RescueGot) && !it.shows(NetworkAskedFor) =>
-        "DHCP works here, but nothing asked the image to set the network up. Boot with rd.neednet=1."
+        "ignfetch got an address here, but nothing asked the image to set the network up. Boot with rd.neednet=1."
     NetNoAddress if it.has(Fact::RescueGot) && !it.shows(StaticAddressGiven) =>
         "ignfetch got an address here, but the network manager did not. Check its keyfiles and the NIC named in ip=, and read its journal."
 
@@ -61,6 +62,8 @@ rules! { it:
         "The switch port speaks LACP, but its NIC is in no bond. Add bond=bond0:NICS:mode=802.3ad for the kernel's stack, or let the port work without LACP."
     _ if it.has(Fact::NotForwarding) && is_cut_off(it) =>
         "Spanning tree seems not to forward on this port yet, which can take 30 seconds. Make it an edge port (portfast)."
+    NetNoAddress if it.shows(StaticAddressGiven) && !it.shows(Smoltcp) && !it.shows(NetworkAskedFor) =>
+        "The address given in ip= has not been set. The network manager acts on it only with rd.neednet=1."
     NetNoAddress if it.shows(StaticAddressGiven) && !it.shows(Smoltcp) =>
         "The network manager has not set the address given in ip=. Another host may hold it, or a keyfile may override the arguments. Read its journal."
     NetNoAddress if it.shows(OnlyDhcpv6) && it.shows(Smoltcp) =>
@@ -92,12 +95,14 @@ rules! { it:
         "The config's proxy was not used, because its spec lacks that setting. Raise its ignition.version to 3.1.0 or later."
     _ if it.shows(Filtered) =>
         "A firewall rejects this port, on the host that sent the ICMP error. Open it for the machine network."
-    TcpRefused | ProxyUnreachable if it.mentions(Fact::Icmp, "port unreachable") =>
-        "A firewall rejects this port, since a closed port would answer with a reset. Open it for the machine network."
-    DnsTimeout if it.mentions(Fact::Icmp, "port unreachable") =>
+    TcpRefused | ProxyUnreachable if it.shows(PortRejected) =>
+        "A firewall rejects this port, or a service there has no back end: a closed port would answer with a reset. Check the sender of the ICMP error."
+    DnsTimeout if it.shows(PortRejected) =>
         "No DNS server listens at that address, or its firewall rejects port 53. Check the address, and start the server."
     DnsTimeout if it.shows(PeerSilent) =>
         "No host on this link answers for the DNS server's address. Check that address, the netmask and the port's VLAN."
+    TcpTimeout | TcpUnreachable | DnsTimeout if it.shows(SeveralNics) && it.shows(GatewayPresent) && !it.shows(HostAbsent) =>
+        "The route may take the wrong NIC: check which one has the default route. Otherwise the host is down, a firewall is in the way, or this network needs a proxy."
     DnsTimeout if it.has(Fact::Icmp) =>
         "A router cannot reach the DNS server. Check the server's address, and the routes of the ICMP error's sender."
     DnsNxdomain if it.shows(InvalidName) =>
@@ -106,14 +111,16 @@ rules! { it:
         "No time was left to try. Raise the deadline, or the config's httpTotal."
     TcpUnreachable | TcpTimeout if it.shows(PeerSilent) && awaits_bootstrap(it) =>
         "No host holds that address on this link. Check the VIP's holder, the netmask and the port's VLAN. If the bootstrap machine held it and is gone, bring it back."
-    TcpUnreachable | TcpTimeout if it.shows(PeerSilent) =>
+    TcpUnreachable | TcpTimeout | ProxyUnreachable | TftpTimeout if it.shows(PeerSilent) =>
         "No host holds that address on this link. Check the address or the VIP's holder, the netmask and the port's VLAN."
     TcpUnreachable if it.shows(PeerPresent) =>
         "The host is there, so its firewall rejects this port, or it forwards to a server that is gone. Check both."
-    TcpUnreachable if it.has(Fact::Icmp) && it.has(Fact::Direct) && !it.mentions(Fact::Icmp, "host") && !it.shows(ProxyPassedOver) =>
+    TcpUnreachable if it.shows(NoWayOn) && it.has(Fact::Direct) && !it.shows(ProxyPassedOver) =>
         "The sender of the ICMP error has no way to that address. Check the address and the routes. The fetch went direct: if this network needs a proxy, set one."
-    TcpUnreachable if it.has(Fact::Icmp) =>
-        "The sender of the ICMP error cannot reach that address. No host may hold it yet, or a route is missing. Check the address or VIP, and that router."
+    TcpUnreachable if it.shows(NoWayOn) =>
+        "The sender of the ICMP error has no way to that address. Check the address and the routes."
+    TcpUnreachable if it.shows(HostAbsent) =>
+        "No host holds that address, says the sender of the ICMP error. Check the address or the VIP's holder, and that router's routes."
     TcpUnreachable if it.shows(GatewayPresent) =>
         "A router or a firewall turns the connection back. Check that a host holds the address or VIP, the routes to it, and that the port is open."
     TcpTimeout if it.shows(PeerPresent) =>

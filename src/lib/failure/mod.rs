@@ -24,7 +24,7 @@ pub struct Failure {
     /// What to advise if no rule knows better. People are given [`Self::advice`].
     pub hint: &'static str,
     /// A bit for each [`Clue`].
-    pub clues: u128,
+    pub clues: [u8; 16],
 }
 
 impl Failure {
@@ -35,7 +35,7 @@ impl Failure {
             state: code.first_state(),
             evidence: Evidence::new(),
             hint: code.hint(),
-            clues: 0,
+            clues: [0; _],
         }
     }
 
@@ -94,11 +94,11 @@ impl Failure {
     }
 
     pub fn note(&mut self, clue: Clue, holds: bool) {
-        self.clues |= u128::from(holds) << clue as u8;
+        self.clues[clue as usize / 8] |= u8::from(holds) << (clue as u8 % 8);
     }
 
     pub fn shows(&self, clue: Clue) -> bool {
-        self.clues >> clue as u8 & 1 == 1
+        self.clues[clue as usize / 8] >> (clue as u8 % 8) & 1 == 1
     }
 
     /// The best hint that the evidence allows.

@@ -61,16 +61,34 @@ pub(super) async fn get(
                 let _ = buffers.url.push_str(&buffers.next_url);
                 progress.redirects += 1;
             }
-            Err(failure) => {
-                return Err(match Url::parse(&buffers.url) {
-                    Ok(url) if progress.redirects > 0 => {
-                        failure.text("redirected_to", url.redacted())
-                    }
-                    _ => failure,
-                });
-            }
+            Err(failure) => return Err(describe(failure, download, buffers, &progress)),
         }
     }
+}
+
+/// Adds what the URL and the way to it tell.
+fn describe(
+    mut failure: Failure,
+    download: &Download<'_, '_>,
+    buffers: &Buffers,
+    progress: &Progress,
+) -> Failure {
+    let Ok(url) = Url::parse(&buffers.url) else {
+        return failure;
+    };
+    if progress.redirects > 0 {
+        failure.evidence.text("redirected_to", &url.redacted());
+    }
+    buffers.http.describe_name(url.host, &mut failure);
+    // Through a proxy, these would be `PROXY_UNREACHABLE`.
+    if matches!(failure.code, Code::TcpTimeout | Code::TcpUnreachable)
+        && failure.shows(Clue::GatewayPresent)
+    {
+        failure.evidence.flag(Fact::Direct.key(), true);
+        let has_proxy = download.transport.settings.has_proxy() || download.job.proxy.is_some();
+        failure.note(Clue::ProxyPassedOver, has_proxy);
+    }
+    failure
 }
 
 struct Progress {

@@ -11,9 +11,9 @@ use core::time::Duration;
 
 use embedded_io_async::Write;
 
-use crate::failure::{Code, Failure, Layer};
+use crate::failure::{Clue, Code, Fact, Failure, Layer};
 use crate::host::Host;
-use crate::net::dns::Patience;
+use crate::net::dns::{Patience, SearchedName};
 use crate::net::{self, TcpStream};
 use crate::time::{Instant, before, millis};
 use crate::tls::{self, MaybeTls, Trust};
@@ -35,6 +35,7 @@ pub struct Buffers {
     transfer: [u8; TRANSFER_BUFFER],
     server_tls: tls::Buffers,
     proxy_tls: tls::Buffers,
+    searched: SearchedName,
 }
 
 impl Buffers {
@@ -47,6 +48,18 @@ impl Buffers {
             transfer: [0; TRANSFER_BUFFER],
             server_tls: tls::Buffers::new(),
             proxy_tls: tls::Buffers::new(),
+            searched: SearchedName::new(),
+        }
+    }
+
+    /// Adds the name that DNS answered for in the last request, if that was not `name`.
+    pub(crate) fn describe_name(&self, name: &str, failure: &mut Failure) {
+        if !self.searched.is_empty() {
+            failure
+                .evidence
+                .text(Fact::ResolvedAs.key(), &self.searched);
+            let is_full = name.contains('.') && self.searched.starts_with(name);
+            failure.note(Clue::SearchedFullName, is_full);
         }
     }
 }
@@ -81,7 +94,7 @@ pub async fn send<'a>(
     if (request.url.is_https() || first_hop.is_https()) && !host.entropy.is_seeded() {
         return Err(Failure::new(Code::HostNoEntropy));
     }
-    let tcp = connect(host, &first_hop, request)
+    let tcp = connect(host, &first_hop, request, &mut buffers.searched)
         .await
         .map_err(|failure| match request.proxy {
             Some(proxy) => proxy::unreachable(&proxy, failure),
@@ -92,6 +105,7 @@ pub async fn send<'a>(
         transfer,
         server_tls,
         proxy_tls,
+        ..
     } = buffers;
     let mut connection = MaybeTls::new(MaybeTls::new(tcp));
     let exchanged = async {
@@ -149,6 +163,7 @@ async fn connect<'a>(
     host: Host<'a>,
     hop: &Url<'_>,
     request: &Request<'_>,
+    searched: &mut SearchedName,
 ) -> Result<TcpStream<'a>, Failure> {
     let (clock, deadline) = (host.clock, request.deadline);
     // A report must not wait for a dead DNS server, until hasty answers may have led it astray.
@@ -156,8 +171,9 @@ async fn connect<'a>(
         Some(_) if request.turn % 4 < 3 => Patience::Brief,
         _ => Patience::Full,
     };
+    searched.clear();
     let mut addresses =
-        net::resolve_layer(host, hop.host, patience, deadline, request.trace).await?;
+        net::resolve_layer(host, hop.host, patience, deadline, request.trace, searched).await?;
     let first = request.turn as usize % addresses.len();
     addresses.rotate_left(first);
     let tcp = before(
@@ -166,7 +182,17 @@ async fn connect<'a>(
         net::connect(host, &addresses, hop.web_port()),
     )
     .await
-    .unwrap_or_else(|| Err(Failure::new(Code::TcpTimeout).list("tried", &addresses)))?;
+    .unwrap_or_else(|| {
+        let peer = core::net::SocketAddr::new(addresses[0], hop.web_port());
+        let mut failure = Failure::new(Code::TcpTimeout)
+            .text(Fact::Peer.key(), peer)
+            .list("tried", &addresses);
+        net::describe_path(host.net, peer, deadline, &mut failure);
+        Err(failure)
+    })?;
+    if request.body.is_none() {
+        host.net.stop_listening();
+    }
     request
         .trace
         .passed(Layer::Tcp, |facts| facts.text("peer", &tcp.peer()));

@@ -9,9 +9,9 @@ use core::time::Duration;
 
 use heapless::Vec;
 
-use super::TcpStream;
-use super::dns::{self, Addresses, Patience};
-use crate::failure::{Clue, Code, Failure, Layer};
+use super::dns::{self, Addresses, Patience, SearchedName};
+use super::{TcpStream, describe_path};
+use crate::failure::{Clue, Code, Fact, Failure, Layer};
 use crate::host::{Host, NetError, Network, Nic, is_link_local};
 use crate::time::{Instant, before, sleep};
 use crate::trace::Trace;
@@ -32,16 +32,17 @@ const REDIAL_AFTER: Duration = Duration::from_secs(1);
 /// The addresses of `name` that have a route. `name` may be an IP literal without brackets. Never
 /// empty. Whichever DNS server answers first is believed.
 pub async fn resolve(host: Host<'_>, name: &str) -> Result<Addresses, Failure> {
-    resolve_with(host, name, Patience::Brief).await
+    resolve_with(host, name, Patience::Brief, &mut SearchedName::new()).await
 }
 
 async fn resolve_with(
     host: Host<'_>,
     name: &str,
     patience: Patience,
+    searched: &mut SearchedName,
 ) -> Result<Addresses, Failure> {
     loop {
-        let found = dns::lookup_with(host, name, patience).await;
+        let found = dns::lookup_with(host, name, patience, searched).await;
         match found.and_then(|addresses| keep_routable(host.net, addresses)) {
             Err(failure) if is_local(failure.code) && host.net.is_starting() => {}
             outcome => return outcome,
@@ -57,7 +58,15 @@ pub async fn resolve_before(
     deadline: Instant,
     trace: Trace<'_>,
 ) -> Result<Addresses, Failure> {
-    resolve_layer(host, name, Patience::Full, deadline, trace).await
+    resolve_layer(
+        host,
+        name,
+        Patience::Full,
+        deadline,
+        trace,
+        &mut SearchedName::new(),
+    )
+    .await
 }
 
 pub(crate) async fn resolve_layer(
@@ -66,16 +75,23 @@ pub(crate) async fn resolve_layer(
     patience: Patience,
     deadline: Instant,
     trace: Trace<'_>,
+    searched: &mut SearchedName,
 ) -> Result<Addresses, Failure> {
-    let resolving = pin!(resolve_with(host, name, patience));
-    let addresses = before(host.clock, deadline, resolving)
-        .await
-        .unwrap_or_else(|| {
-            let fault = host.net.status().and_then(|status| status.fault());
-            Err(fault.unwrap_or_else(|| Failure::new(Code::DnsTimeout).text("name", name)))
-        })?;
+    let resolved = before(
+        host.clock,
+        deadline,
+        pin!(resolve_with(host, name, patience, searched)),
+    )
+    .await;
+    let addresses = resolved.unwrap_or_else(|| {
+        let fault = host.net.status().and_then(|status| status.fault());
+        Err(fault.unwrap_or_else(|| Failure::new(Code::DnsTimeout).text("name", name)))
+    })?;
     trace.passed(Layer::Dns, |facts| {
         facts.text("name", &name);
+        if !searched.is_empty() {
+            facts.text(Fact::ResolvedAs.key(), searched);
+        }
         facts.list("addresses", &addresses);
         if let Some(route) = host.net.route(addresses[0]) {
             facts.text("route", &route);
@@ -120,7 +136,14 @@ pub(super) fn local_fault(net: &dyn Network, peer: IpAddr) -> Option<Failure> {
     let status = net.status()?;
     let is_cut = |nic: &Nic| nic.name == route.interface && !nic.carrier;
     let is_makeshift = route.source.is_some_and(is_link_local) && !is_link_local(peer);
-    (is_makeshift || status.nics.iter().any(is_cut)).then(|| status.fault())?
+    if is_makeshift || status.nics.iter().any(is_cut) {
+        return status.shortfall();
+    }
+    // The NIC that was asked for may well have handed its address to a bridge.
+    let fault = status
+        .is_aside(&route.interface)
+        .then(|| status.shortfall())??;
+    (fault.code != Code::NetNoAddress).then(|| fault.text(Fact::Route.key(), route))
 }
 
 fn is_local(code: Code) -> bool {
@@ -147,6 +170,7 @@ fn keep_routable(net: &dyn Network, mut addresses: Addresses) -> Result<Addresse
 struct Race<'a> {
     host: Host<'a>,
     dialers: Vec<Dialer<'a>, MOST_AT_ONCE>,
+    began: Instant,
     ends_at: Instant,
 }
 
@@ -171,6 +195,7 @@ impl<'a> Race<'a> {
         Self {
             host,
             dialers,
+            began: now,
             ends_at,
         }
     }
@@ -208,13 +233,12 @@ impl<'a> Race<'a> {
             return fault;
         }
         let is_own = net.route(peer.ip()).is_some_and(|route| route.is_own);
-        let failure = Failure::new(code)
-            .text("peer", peer)
+        let mut failure = Failure::new(code)
+            .text(Fact::Peer.key(), peer)
             .list("tried", &self.dialers)
             .flag("own_address", is_own);
-        if is_own && !peer.ip().is_loopback() {
-            return failure.noting(Clue::OwnAddress);
-        }
+        failure.note(Clue::OwnAddress, is_own && !peer.ip().is_loopback());
+        describe_path(net, peer, self.began, &mut failure);
         failure
     }
 }

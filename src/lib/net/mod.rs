@@ -2,7 +2,9 @@
 
 pub mod args;
 mod connect;
+mod diagnosis;
 pub mod dns;
+pub mod link;
 mod overlay;
 mod rescue;
 mod segment;
@@ -12,6 +14,7 @@ pub mod stack;
 
 pub(crate) use connect::resolve_layer;
 pub use connect::{connect, resolve, resolve_before};
+pub use diagnosis::{describe_path, investigate, survey};
 pub use overlay::Overlay;
 pub use rescue::{Need, Rescue};
 pub use segment::{SegmentLimit, SegmentLimits};

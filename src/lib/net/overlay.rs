@@ -4,7 +4,9 @@ use core::net::{IpAddr, SocketAddr};
 use core::task::Poll;
 
 use super::stack::Stack;
-use crate::host::{NetError, Network, Resolvers, Route, SocketId, Status};
+use crate::failure::Failure;
+use crate::host::{NetError, Network, Path, Resolvers, Route, SocketId, Status, Switches};
+use crate::time::Instant;
 
 /// While `stack` runs it takes all but loopback. A socket stays where it was opened. The lowest
 /// bit of its id tells where, and the others are its id there, so `base` may be an overlay too.
@@ -98,6 +100,26 @@ impl Network for Overlay<'_> {
         self.toward(peer).0.route(peer)
     }
 
+    fn path(&self, peer: SocketAddr, since: Instant) -> Option<Path> {
+        self.toward(peer.ip()).0.path(peer, since)
+    }
+
+    /// The base listens for both, and must do so before the stack asks anything.
+    fn examine(&self, failure: &mut Failure, route: Option<&Route>) {
+        self.base.examine(failure, route);
+        if self.stack.is_running() {
+            self.stack.examine(failure, route);
+        }
+    }
+
+    fn stop_listening(&self) {
+        self.base.stop_listening();
+    }
+
+    fn switches(&self) -> Switches {
+        self.base.switches()
+    }
+
     fn status(&self) -> Option<Status> {
         self.top().status()
     }
@@ -118,7 +140,7 @@ mod tests {
     use crate::host::{Entropy, Nic, Nics};
     use crate::net::args::Arguments;
     use crate::net::stack::{FrameInfo, Links, Memory, Platform, Purpose, buffer_size};
-    use crate::time::{Clock, Instant};
+    use crate::time::Clock;
     use core::cell::Cell;
     use std::prelude::v1::*;
 

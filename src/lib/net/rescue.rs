@@ -70,7 +70,10 @@ impl<'a> Rescue<'a> {
     }
 
     pub fn autoconfiguration(&self) -> Option<Autoconfiguration> {
-        self.stack.autoconfiguration()
+        Some(Autoconfiguration {
+            rescue_got: self.stack.address(),
+            ..self.stack.autoconfiguration()?
+        })
     }
 
     /// `NET_RESCUED`, once for each rescue that gets an address.

@@ -7,6 +7,7 @@ use heapless::{String, Vec};
 use serde::ser::{Serialize, SerializeStruct, Serializer};
 
 use crate::failure::{Code, Evidence, State, Value};
+use crate::host::Switches;
 use crate::progress::Target;
 
 pub const LONGEST: usize = 1400;
@@ -27,6 +28,7 @@ pub struct Identity {
     pub addresses: Vec<IpAddr, 8>,
     pub macs: Vec<String<17>, 16>,
     pub serial: String<64>,
+    pub switches: Switches,
     pub uuid: String<36>,
     /// A cloud's id for it, where the firmware has that.
     pub instance: String<24>,
@@ -97,7 +99,7 @@ pub(super) struct Report<'a> {
 /// The most that is kept of each part that may be cut.
 #[derive(Clone, Copy)]
 struct Limits {
-    url_and_hint: usize,
+    url: usize,
     list_items: usize,
     other_text: usize,
     evidence_entries: usize,
@@ -119,9 +121,14 @@ impl Limits {
         Self::new(8, 0, 8, 0),
     ];
 
-    const fn new(url_and_hint: usize, items: usize, other_text: usize, entries: usize) -> Self {
+    /// Advice that is cut misleads, so it outlasts the lists.
+    fn hint(&self) -> usize {
+        if self.list_items > 0 { 256 } else { self.url }
+    }
+
+    const fn new(url: usize, items: usize, other_text: usize, entries: usize) -> Self {
         Self {
-            url_and_hint,
+            url,
             list_items: items,
             other_text,
             evidence_entries: entries,
@@ -187,13 +194,13 @@ impl Serialize for Cut<'_, (&Report<'_>, bool)> {
             object.serialize_field("attempt", &u64::from(news.attempt))?;
         }
         object.serialize_field("for_ms", &news.for_ms)?;
-        text_field(&mut object, "url", &target.url, limits.url_and_hint)?;
+        text_field(&mut object, "url", &target.url, limits.url)?;
         let pool = target.pool.as_deref().unwrap_or("");
         text_field(&mut object, "pool", pool, Limits::ALL)?;
         if news.code.is_some() || !news.evidence.is_empty() {
             object.serialize_field("evidence", &Cut(news.evidence, limits))?;
         }
-        text_field(&mut object, "hint", news.hint, limits.url_and_hint)?;
+        text_field(&mut object, "hint", news.hint, limits.hint())?;
         if trimmed {
             object.serialize_field("trimmed", &true)?;
         }
@@ -217,6 +224,7 @@ impl Serialize for Cut<'_, &Identity> {
         )?;
         list_field(&mut object, "addresses", &machine.addresses, limits)?;
         list_field(&mut object, "macs", &machine.macs, limits)?;
+        list_field(&mut object, "switches", &machine.switches, limits)?;
         // Cut short, any of these would name another machine.
         for (name, text) in [
             ("serial", &*machine.serial),

@@ -13,6 +13,7 @@ mod placeholder;
 mod queue;
 mod reporter;
 mod sink;
+mod spell;
 #[cfg(test)]
 mod tests;
 

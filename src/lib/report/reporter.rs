@@ -7,6 +7,7 @@ use core::time::Duration;
 use super::entry::Entry;
 use super::format::{Event, Identity, News, Report};
 use super::outbox::{Outbox, Patience, jittered, until};
+use super::spell::{Checksum, Spell};
 use super::{Outlet, Shown, Standing, console, line};
 use crate::failure::{Code, Evidence, Failure, State};
 use crate::host::Entropy;
@@ -43,6 +44,7 @@ struct Progress {
     /// What is wrong now, and since when its code has held.
     fault: Option<(Failure, Instant)>,
     last_code: Option<Code>,
+    spell: Spell,
     /// What heartbeats say while nothing is wrong.
     work: Evidence,
 }
@@ -153,8 +155,11 @@ impl<'a> Reporter<'a> {
                 self.succeeded(&fetched.evidence);
             }
             Err(failed) => {
-                self.attempting(&failed.target, failed.attempt);
-                self.failed(&failed.failure);
+                let mut failed = failed.clone();
+                failed.failure.state = State::Failed;
+                self.note_attempt(&failed);
+                self.tell(self.news(Event::Done, &self.progress.borrow()));
+                self.put_off_heartbeat();
             }
         }
     }
@@ -239,6 +244,22 @@ impl<'a> Reporter<'a> {
         is_new
     }
 
+    /// The same for an attempt, whose fault may be one of several that take turns.
+    fn note_attempt(&self, failed: &FailedAttempt) -> bool {
+        self.attempting(&failed.target, failed.attempt);
+        let (mut progress, mut failure) = (self.progress.borrow_mut(), failed.failure.clone());
+        let (mut since, mut is_news) = progress.spell.note(&mut failure, self.clock.now());
+        if let Some((known, known_since)) = &progress.fault {
+            is_news |= known.state != failure.state;
+            if known.code == failure.code {
+                since = since.min(*known_since);
+            }
+        }
+        progress.last_code = Some(failure.code);
+        progress.fault = Some((failure, since));
+        is_news
+    }
+
     fn put_off_heartbeat(&self) {
         let now = self.clock.now();
         (self.next_heartbeat).set(now + jittered(self.heartbeat, self.entropy));
@@ -319,12 +340,15 @@ impl Observer for Reporter<'_> {
     }
 
     fn retrying(&self, failed: &FailedAttempt) {
-        self.attempting(&failed.target, failed.attempt);
-        self.failing(&failed.failure);
+        if self.note_attempt(failed) {
+            self.tell(self.news(Event::Failure, &self.progress.borrow()));
+            self.put_off_heartbeat();
+        }
     }
 
     fn recovered(&self) {
-        self.progress.borrow_mut().fault = None;
+        let mut progress = self.progress.borrow_mut();
+        (progress.fault, progress.spell) = (None, Spell::default());
     }
 
     fn warning(&self, warning: &Failure, target: &Target) {
@@ -346,15 +370,5 @@ impl Observer for Reporter<'_> {
 
     fn last_code(&self) -> Option<Code> {
         self.progress.borrow().last_code
-    }
-}
-
-#[derive(Default)]
-struct Checksum(crc32fast::Hasher);
-
-impl Write for Checksum {
-    fn write_str(&mut self, text: &str) -> fmt::Result {
-        self.0.update(text.as_bytes());
-        Ok(())
     }
 }

@@ -18,6 +18,9 @@ const BUSES: [(&str, &str, &[&str], &[&str]); 3] = [
     ("ccw", "cutype", &["1731/", "3832/01"], &["cutype"]),
 ];
 
+/// Of the USB NICs that BMCs offer.
+const BMC_DRIVERS: [&str; 3] = ["cdc_ether", "cdc_eem", "rndis_host"];
+
 pub struct Sysfs<'a>(pub &'a Path);
 
 impl Sysfs<'_> {
@@ -25,10 +28,17 @@ impl Sysfs<'_> {
         Self(Path::new("/sys"))
     }
 
-    /// Adds the NICs that lack a driver if there is no other, and any `rd.znet=` that names a missing channel.
+    /// Where the network is not as asked for, adds the NICs that lack a driver and sets a BMC's aside.
+    /// Also names any missing channel of `rd.znet=`.
     pub fn describe(&self, cmdline: Cmdline<'_>, status: &mut Status) {
-        if status.nics.is_empty() {
+        if status.addresses.is_empty() || status.obstacle.is_some() {
             self.list_unbound(status);
+            for nic in &mut status.nics {
+                let driver =
+                    fs::read_link(self.0.join(format!("class/net/{}/device/driver", nic.name)));
+                nic.is_aside |=
+                    driver.is_ok_and(|driver| BMC_DRIVERS.contains(&file_name(&driver)));
+            }
         }
         if let Some(failure) = self.missing_channel(cmdline) {
             status.obstacle = Some(failure);

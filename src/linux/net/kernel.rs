@@ -6,28 +6,39 @@ use std::os::fd::{AsRawFd, OwnedFd};
 use std::task::Poll;
 
 use ignfetch::cmdline::Cmdline;
+use ignfetch::failure::{Code, Fact, Failure};
 use ignfetch::host::{
-    Assigned, Autoconfiguration, NetError, Network, Resolvers, Route, SocketId, Status,
-    is_link_local,
+    Autoconfiguration, IcmpLog, NetError, Network, Nic, Path, Resolvers, Route, SocketId, Status,
+    Switches, is_link_local,
 };
 use ignfetch::net::args::Arguments;
-use ignfetch::net::{Backend, SegmentLimits};
+use ignfetch::net::{Backend, SegmentLimits, dns};
+use ignfetch::time::{Clock, Instant};
 use rustix::io::{Errno, Result as SystemResult};
 use rustix::net::{self, AddressFamily, RecvFlags, SendFlags, SocketFlags, SocketType, sockopt};
 
 use super::hardware::Sysfs;
+use super::listener::Listener;
 use super::netlink;
 use crate::host::{Poller, error_words};
-use crate::sys::socket::set_option;
+use crate::sys::socket::{set_option, take_error};
 
 pub struct Kernel<'a> {
     poller: &'a Poller,
     cmdline: Cmdline<'a>,
-    sockets: RefCell<Vec<OwnedFd>>,
+    sockets: RefCell<Vec<Socket>>,
+    icmp: IcmpLog,
+    listener: RefCell<Listener>,
     segment_limits: SegmentLimits,
     /// The address last used, to tell of when it is gone.
     last_source: Cell<Option<IpAddr>>,
     autoconfiguration: Cell<Option<Autoconfiguration>>,
+}
+
+struct Socket {
+    fd: OwnedFd,
+    peer: SocketAddr,
+    kind: SocketType,
 }
 
 #[derive(Clone, Copy)]
@@ -42,6 +53,8 @@ impl<'a> Kernel<'a> {
             poller,
             cmdline,
             sockets: RefCell::default(),
+            icmp: IcmpLog::default(),
+            listener: RefCell::default(),
             segment_limits: SegmentLimits::default(),
             last_source: Cell::new(None),
             autoconfiguration: Cell::new(None),
@@ -53,10 +66,22 @@ impl<'a> Kernel<'a> {
         self.autoconfiguration.set(seen);
     }
 
-    fn keep(&self, socket: OwnedFd) -> SocketId {
-        let id = id_of(&socket);
-        self.sockets.borrow_mut().push(socket);
+    fn keep(&self, fd: OwnedFd, peer: SocketAddr, kind: SocketType) -> SocketId {
+        let id = id_of(&fd);
+        self.sockets.borrow_mut().push(Socket { fd, peer, kind });
         id
+    }
+
+    /// Empties the socket's queue of errors, and gives the last.
+    fn take_errors(&self, socket: &Socket) -> Option<Errno> {
+        let mut last = None;
+        while let Some((errno, icmp)) = take_error(&socket.fd) {
+            last = Some(errno);
+            if let Some(icmp) = icmp {
+                self.icmp.note(socket.peer, icmp, self.poller.now());
+            }
+        }
+        last
     }
 
     fn poll<T>(
@@ -66,14 +91,18 @@ impl<'a> Kernel<'a> {
         call: impl FnOnce(&OwnedFd) -> SystemResult<T>,
     ) -> Poll<Result<T, NetError>> {
         let sockets = self.sockets.borrow();
-        let socket = sockets.iter().find(|socket| id_of(socket) == id);
-        let socket = socket.ok_or(net_error(Errno::BADF))?;
+        let open = sockets.iter().find(|open| id_of(&open.fd) == id);
+        let open @ Socket { fd: socket, .. } = open.ok_or(net_error(Errno::BADF))?;
         match (call(socket), wait) {
             (Err(Errno::AGAIN | Errno::INTR), Wait::Readable) => {
                 self.poller.wake_on_readable(socket)
             }
             (Err(Errno::AGAIN | Errno::INTR), Wait::Writable) => {
                 self.poller.wake_on_writable(socket)
+            }
+            // An ICMP error about an earlier datagram is evidence, and no reason to stop.
+            (Err(_), _) if self.take_errors(open).is_some() && open.kind == SocketType::DGRAM => {
+                self.poller.wake_at(self.poller.now())
             }
             (result, _) => return Poll::Ready(result.map_err(net_error)),
         }
@@ -94,20 +123,32 @@ impl Network for Kernel<'_> {
                 &i32::from(limit),
             );
         }
+        queue_errors(&socket, peer, true);
         match net::connect(&socket, &scoped(peer)) {
-            Ok(()) | Err(Errno::INPROGRESS) => Ok(self.keep(socket)),
+            Ok(()) | Err(Errno::INPROGRESS) => Ok(self.keep(socket, peer, SocketType::STREAM)),
             Err(errno) => Err(net_error(errno)),
         }
     }
 
     fn poll_connected(&self, socket: SocketId) -> Poll<Result<(), NetError>> {
-        // Sending nothing tells how the handshake stands. Reading `SO_ERROR` would also give, and
-        // clear, errors that the kernel means to retry through.
-        self.poll_write(socket, &[]).map(|sent| match sent {
+        // Sending nothing tells how the handshake stands.
+        let sent = self.poll_write(socket, &[]);
+        let sockets = self.sockets.borrow();
+        let open = sockets.iter().find(|open| id_of(&open.fd) == socket);
+        let open = open.ok_or(net_error(Errno::BADF))?;
+        match sent {
             // A reset shows that the connection was made. Whoever uses it will find it closed.
-            Ok(_) | Err(NetError::Reset) => Ok(()),
-            Err(error) => Err(error),
-        })
+            Poll::Ready(Ok(_) | Err(NetError::Reset)) => {
+                queue_errors(&open.fd, open.peer, false);
+                Poll::Ready(Ok(()))
+            }
+            Poll::Ready(Err(error)) => Poll::Ready(Err(error)),
+            // A queued error would end every sleep, and taking it may clear the socket's own.
+            Poll::Pending => match self.take_errors(open) {
+                Some(errno) => Poll::Ready(Err(net_error(errno))),
+                None => Poll::Pending,
+            },
+        }
     }
 
     fn poll_read(&self, socket: SocketId, buffer: &mut [u8]) -> Poll<Result<usize, NetError>> {
@@ -123,7 +164,9 @@ impl Network for Kernel<'_> {
     }
 
     fn udp_open(&self, peer: SocketAddr) -> Result<SocketId, NetError> {
-        open(peer, SocketType::DGRAM).map(|socket| self.keep(socket))
+        let socket = open(peer, SocketType::DGRAM)?;
+        queue_errors(&socket, peer, peer.port() == dns::PORT);
+        Ok(self.keep(socket, peer, SocketType::DGRAM))
     }
 
     fn poll_send_to(
@@ -152,7 +195,7 @@ impl Network for Kernel<'_> {
     fn close(&self, socket: SocketId) {
         self.sockets
             .borrow_mut()
-            .retain(|open| id_of(open) != socket);
+            .retain(|open| id_of(&open.fd) != socket);
     }
 
     fn note_stall(&self, socket: SocketId) {
@@ -186,30 +229,81 @@ impl Network for Kernel<'_> {
         })
     }
 
+    fn path(&self, peer: SocketAddr, since: Instant) -> Option<Path> {
+        let found = netlink::route_to(peer.ip()).ok()??;
+        Some(Path {
+            route: self.route(peer.ip())?,
+            next_hop: netlink::neighbour(found.interface, found.gateway.unwrap_or(peer.ip())),
+            icmp: self.icmp.get(peer, since),
+        })
+    }
+
+    fn examine(&self, failure: &mut Failure, route: Option<&Route>) {
+        let (arguments, now) = (Arguments::new(self.cmdline), self.poller.now());
+        let (links, mut listener) = (
+            netlink::links().unwrap_or_default(),
+            self.listener.borrow_mut(),
+        );
+        listener.listen(&links, now);
+        let source = route.and_then(|route| route.source);
+        if let Some(source) = source {
+            listener.hearing.watch(source);
+        }
+        if let Some((index, own)) = address_in_doubt(failure, source)
+            && let Some(link) = links.iter().find(|link| link.nic.index == index)
+            && link.hardware_type == libc::ARPHRD_ETHER
+        {
+            listener.hearing.watch(own);
+            listener.ask_who_holds(own, &link.nic);
+        }
+        let status = self.status().unwrap_or_default();
+        let is_concerned = |nic: &Nic| match route {
+            Some(route) => arguments.leads_to(&route.interface, nic),
+            None => (status.nics.iter()).any(|it| it.index == nic.index && !it.is_aside),
+        };
+        listener
+            .hearing
+            .describe(failure, arguments, &is_concerned, now);
+        arguments.describe(failure);
+    }
+
+    fn stop_listening(&self) {
+        self.listener.borrow_mut().stop(self.poller.now());
+    }
+
+    fn switches(&self) -> Switches {
+        self.listener.borrow().hearing.switches()
+    }
+
     fn status(&self) -> Option<Status> {
         let links = netlink::links().ok()?;
         let mut status = Status {
             autoconfiguration: self.autoconfiguration.get(),
             ..Status::default()
         };
-        for address in usable_addresses(&links).ok()? {
-            let _ = status.addresses.push(address);
-        }
+
         for gateway in netlink::default_gateways().ok()? {
             let _ = status.gateways.push(gateway);
         }
         let nics: Vec<_> = links
-            .into_iter()
-            .filter(is_nic)
-            .map(|link| link.nic)
+            .iter()
+            .filter(|link| is_nic(link))
+            .map(|link| link.nic.clone())
             .collect();
         status.obstacle = Arguments::new(self.cmdline).unmet(&nics, Backend::Kernel);
         status.nics = nics.into_iter().take(status.nics.capacity()).collect();
+        for (index, cidr) in netlink::addresses().ok()? {
+            let link = links.iter().find(|link| link.nic.index == index);
+            if let Some(link) = link.filter(|link| is_nic(link) && link.nic.carrier) {
+                status.add_address(&link.nic.name, cidr);
+            }
+        }
         status.lost_address = self
             .last_source
             .get()
             .filter(|_| status.addresses.is_empty());
         Sysfs::system().describe(self.cmdline, &mut status);
+        Arguments::new(self.cmdline).set_aside(&mut status);
         Some(status)
     }
 
@@ -223,17 +317,15 @@ impl Network for Kernel<'_> {
     }
 }
 
-fn usable_addresses(links: &[netlink::Link]) -> SystemResult<Vec<Assigned>> {
-    let usable = netlink::addresses()?
-        .into_iter()
-        .filter_map(|(index, cidr)| {
-            let link = links.iter().find(|link| link.nic.index == index)?;
-            (is_nic(link) && link.nic.carrier && !is_link_local(cidr.address())).then(|| Assigned {
-                interface: link.nic.name.clone(),
-                cidr,
-            })
-        });
-    Ok(usable.collect())
+/// An address of the kernel's that another host may hold too, with its interface's index.
+fn address_in_doubt(failure: &Failure, source: Option<IpAddr>) -> Option<(u32, IpAddr)> {
+    let addresses = match source {
+        Some(_) if failure.has(Fact::NextHop) => netlink::addresses(),
+        None if failure.code == Code::NetNoAddress => netlink::duplicate_addresses(),
+        _ => return None,
+    };
+    let mut addresses = (addresses.ok()?.into_iter()).map(|(index, cidr)| (index, cidr.address()));
+    addresses.find(|(_, own)| source.is_none_or(|source| source == *own))
 }
 
 /// Leaves out loopback, and the idle tunnel devices that some kernels always have.
@@ -258,6 +350,16 @@ fn open(peer: SocketAddr, kind: SocketType) -> Result<OwnedFd, NetError> {
         None,
     )
     .map_err(net_error)
+}
+
+/// Has the kernel keep ICMP errors with their senders, as it does for TCP since Linux 5.8. That
+/// would also make passing errors end an open connection.
+fn queue_errors(socket: &OwnedFd, peer: SocketAddr, is_wanted: bool) {
+    let (level, option) = match peer {
+        SocketAddr::V4(_) => (libc::SOL_IP, libc::IP_RECVERR),
+        SocketAddr::V6(_) => (libc::SOL_IPV6, libc::IPV6_RECVERR),
+    };
+    let _ = set_option(socket, level, option, &i32::from(is_wanted));
 }
 
 /// The kernel wants to be told the interface of a link-local IPv6 address.

@@ -3,6 +3,7 @@
 mod hardware;
 mod kernel;
 mod links;
+mod listener;
 mod netlink;
 pub mod znet;
 

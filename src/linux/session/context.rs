@@ -18,7 +18,6 @@ const LONGEST_LOG_LINE: usize = 200;
 impl Session<'_> {
     /// Adds the machine's network, and its lack of memory.
     pub fn in_context(&self, mut failure: Failure) -> Failure {
-        let status = self.host.net.status().unwrap_or_default();
         let mut resolvers = Resolvers::default();
         let resolv_conf = read_fact("/etc/resolv.conf").unwrap_or_default();
         resolv_conf.lines().for_each(|it| resolvers.apply_line(it));
@@ -28,14 +27,8 @@ impl Session<'_> {
         if let Some(free) = free_kib {
             evidence.number(Fact::RunFree.key(), free);
         }
-        match status.fault() {
-            Some(fault) => evidence.text(Fact::Network.key(), &fault.code),
-            None => {
-                evidence.list("addresses", status.addresses.iter().take(3));
-                evidence.list("gateways", &status.gateways);
-            }
-        }
         evidence.list(Fact::DnsServers.key(), &resolvers.servers);
+        ignfetch::net::survey(self.host.net, &mut failure);
         failure
     }
 

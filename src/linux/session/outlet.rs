@@ -67,6 +67,7 @@ impl Outlet for ProcessOutlet<'_> {
             .machine_id
             .get_or_init(|| self.first_machine_id(&machine.id));
         machine.id = printable(id);
+        machine.switches = self.net.switches();
         machine.ignition = printable(self.setup.ignition_version());
         let assigned = self
             .net

@@ -4,6 +4,7 @@ use std::mem::zeroed;
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
 use std::ptr::{from_mut, from_ref};
 
+use ignfetch::host::Mac;
 use ignfetch::net::stack::FrameInfo;
 use rustix::io::Result;
 use rustix::net::{AddressFamily, SocketFlags, SocketType, eth, socket_with, sockopt};
@@ -46,11 +47,20 @@ impl PacketSocket {
         } else {
             libc::PACKET_MR_ALLMULTI
         };
+        self.add_membership(nic, kind, Mac::default())
+    }
+
+    /// The same for one multicast group.
+    pub fn join(&self, nic: u32, group: Mac) -> Result<()> {
+        self.add_membership(nic, libc::PACKET_MR_MULTICAST, group)
+    }
+
+    fn add_membership(&self, nic: u32, kind: i32, Mac([a, b, c, d, e, f]): Mac) -> Result<()> {
         let request = libc::packet_mreq {
             mr_ifindex: nic.cast_signed(),
             mr_type: kind as u16,
-            mr_alen: 0,
-            mr_address: [0; 8],
+            mr_alen: 6,
+            mr_address: [a, b, c, d, e, f, 0, 0],
         };
         set_option(
             &self.0,

@@ -8,6 +8,7 @@ mod canned;
 pub mod codecs;
 pub mod fetch;
 pub mod json;
+mod link;
 mod log;
 mod netlink;
 mod network;
@@ -30,6 +31,7 @@ pub const TARGETS: &[(&str, Target)] = &[
     ("gzip", |input| drop(codecs::gzip(input))),
     ("http", |input| drop(fetch::http(input))),
     ("json", |input| _ = json::scanner(input)),
+    ("link", link::heard),
     ("log", |input| drop(log(input))),
     ("netlink", netlink::reply),
     ("pem", |input| drop(codecs::pem(input))),

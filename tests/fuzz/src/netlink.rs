@@ -5,7 +5,10 @@
 #[expect(dead_code, reason = "not every field has a property")]
 mod message;
 
-use message::{HEADER_LENGTH, Progress, parse_address, parse_link, parse_route, read_datagram};
+use message::{
+    HEADER_LENGTH, Progress, parse_address, parse_duplicate, parse_link, parse_neighbour,
+    parse_route, read_datagram,
+};
 
 /// The input is a datagram, each of whose messages is read as every kind.
 pub fn reply(input: &[u8]) {
@@ -19,6 +22,8 @@ pub fn reply(input: &[u8]) {
             assert!(cidr.contains(cidr.address()));
         }
         parse_route(message);
+        parse_neighbour(message);
+        parse_duplicate(message);
     });
     assert!(taken <= input.len(), "messages overlap");
     if let Progress::Failed(error) = progress {

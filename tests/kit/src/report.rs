@@ -90,6 +90,25 @@ impl Report {
         self
     }
 
+    /// Asserts that the hint holds these words.
+    #[track_caller]
+    pub fn advises(&self, words: &str) -> &Self {
+        assert!(
+            self.text("hint").contains(words),
+            "the hint lacks {words:?} in {self}"
+        );
+        self
+    }
+
+    #[track_caller]
+    pub fn does_not_advise(&self, words: &str) -> &Self {
+        assert!(
+            !self.text("hint").contains(words),
+            "the hint has {words:?} in {self}"
+        );
+        self
+    }
+
     fn text(&self, key: &str) -> &str {
         self[key].as_str().unwrap_or_default()
     }

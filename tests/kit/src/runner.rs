@@ -126,6 +126,12 @@ impl Running {
         self.0.wait_for(code, first)
     }
 
+    /// The first report whose evidence has this key.
+    #[track_caller]
+    pub fn wait_for_evidence(&self, key: &str) -> Report {
+        self.wait_for_report(|report| !report["evidence"][key].is_null())
+    }
+
     /// Waits for it to exit by itself.
     #[track_caller]
     pub fn finish(mut self) -> Run {

@@ -8,15 +8,17 @@ use super::{Job, Workspace};
 use crate::config::Spec;
 use crate::failure::{Clue, Code, Evidence, Failure, State};
 use crate::host::Host;
-use crate::mcs;
 use crate::progress::{FailedAttempt, Fetched, Observer, Target};
 use crate::spool::{Spool, SpoolFile};
 use crate::time::{Instant, sleep_until};
 use crate::tls::{CaSetting, CertificateClock};
 use crate::tree::{Origin, ROOT, Resource, Scheme, Step, Transport, Tree, flatten};
+use crate::{mcs, net};
 
 /// While a resource is stuck, the documents that led to it are looked at again this often.
 const RECHECK_EVERY: u32 = 6;
+/// For a host on the same link. No pause between attempts is shorter.
+const ANSWER_WAIT: core::time::Duration = core::time::Duration::from_millis(50);
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Scope {
@@ -234,6 +236,12 @@ impl<'a, 'w> Walk<'a, 'w> {
             .take()
             .filter(|_| clock.now() >= attempt.deadline)
             .unwrap_or(failure);
+        let failed_at = clock.now();
+        // There may be no second attempt to bring the answer to what this asks.
+        if net::investigate(self.host.net, &mut failure) && retry.attempt == 1 {
+            sleep_until(clock, attempt.deadline.min(failed_at + ANSWER_WAIT)).await;
+            net::investigate(self.host.net, &mut failure);
+        }
         let pause = retry.note(
             &mut failure,
             attempt.transport.settings.header_wait(),
@@ -268,7 +276,7 @@ impl<'a, 'w> Walk<'a, 'w> {
         }
         if clock.now() < attempt.deadline {
             self.observer.retrying(&failed);
-            sleep_until(clock, attempt.deadline.min(clock.now() + pause)).await;
+            sleep_until(clock, attempt.deadline.min(failed_at + pause)).await;
         }
         if clock.now() >= attempt.deadline {
             return Err(failed.given_up(Some(if attempt.deadline == self.deadline {

@@ -99,6 +99,11 @@ pub fn is_link_local(address: IpAddr) -> bool {
     }
 }
 
+/// Whether this is the subnet of the USB NIC to an iLO, which leads nowhere else.
+pub(crate) fn is_management(address: IpAddr) -> bool {
+    matches!(address, IpAddr::V4(address) if matches!(address.octets(), [16, 1, 15, 0..4]))
+}
+
 /// Whether `address` can belong to one host.
 pub(crate) fn is_unicast(address: IpAddr) -> bool {
     !(address.is_unspecified() || address.is_multicast() || address == Ipv4Addr::BROADCAST)

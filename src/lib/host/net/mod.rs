@@ -1,16 +1,25 @@
 //! The network as a machine offers it: sockets, and what it knows of its links and addresses.
 
 mod address;
+mod path;
 mod resolvers;
 mod status;
 
 use core::net::{IpAddr, SocketAddr};
 use core::task::Poll;
 
-pub(crate) use address::is_unicast;
 pub use address::{Cidr, Mac, is_link_local};
+pub(crate) use address::{is_management, is_unicast};
+pub(crate) use path::IcmpMeaning;
+pub use path::{Icmp, IcmpLog, NextHop, Path};
 pub use resolvers::{MOST_SERVERS, Resolvers, SearchList};
 pub use status::{Assigned, Autoconfiguration, Name, Nic, Nics, Route, Status};
+
+use crate::failure::Failure;
+use crate::time::Instant;
+
+/// A line for each NIC whose switch is known, such as `eno1 on sw-17 port 12 vlan 100`.
+pub type Switches = heapless::Vec<heapless::String<100>, 4>;
 
 /// Names an open socket until it is closed. An overlay of two stacks needs the top bits to be zero.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -53,6 +62,22 @@ pub trait Network {
     /// The way that packets to `peer` would take, if there is one.
     fn route(&self, _peer: IpAddr) -> Option<Route> {
         Some(Route::default())
+    }
+
+    /// The same, with what is known of the packets that were sent there `since`.
+    fn path(&self, _peer: SocketAddr, _since: Instant) -> Option<Path> {
+        None
+    }
+
+    /// Adds the network arguments and what has been heard on the NICs, and listens from now on. With
+    /// the `route` that got no answer, it also asks whether another host holds its source address.
+    fn examine(&self, _failure: &mut Failure, _route: Option<&Route>) {}
+
+    /// The network works.
+    fn stop_listening(&self) {}
+
+    fn switches(&self) -> Switches {
+        Switches::new()
     }
 
     /// Links and addresses as they are now, if the stack can tell.

@@ -5,8 +5,8 @@ use core::net::IpAddr;
 
 use heapless::Vec;
 
-use super::{Cidr, Mac};
-use crate::failure::{Clue, Code, Failure};
+use super::{Cidr, Mac, is_link_local, is_management};
+use crate::failure::{Clue, Code, Fact, Failure};
 
 /// An interface's name, as long as Linux allows.
 pub type Name = heapless::String<15>;
@@ -23,6 +23,8 @@ pub struct Nic {
     pub mtu: u32,
     pub up: bool,
     pub carrier: bool,
+    /// The network is not expected here: the arguments name other NICs, or it leads to the BMC.
+    pub is_aside: bool,
 }
 
 impl Display for Nic {
@@ -81,6 +83,8 @@ pub struct Autoconfiguration {
     pub router_adverts: u32,
     /// The latest router advertisement left addresses to DHCPv6 alone.
     pub needs_dhcpv6: bool,
+    /// The counts are the rescue's, which has got this.
+    pub rescue_got: Option<Cidr>,
 }
 
 impl Autoconfiguration {
@@ -107,59 +111,112 @@ pub struct Status {
     pub autoconfiguration: Option<Autoconfiguration>,
     /// The address last held, if it has gone.
     pub lost_address: Option<IpAddr>,
+    /// The arguments say which NICs to use.
+    pub are_nics_named: bool,
     /// Why the network cannot be set up as it was asked for.
     pub obstacle: Option<Failure>,
 }
 
 impl Status {
+    /// Takes an address on a link with carrier, if it can carry traffic. The NICs come first.
+    pub fn add_address(&mut self, interface: &Name, cidr: Cidr) {
+        if is_management(cidr.address()) {
+            let holder = self.nics.iter_mut().find(|nic| nic.name == *interface);
+            holder.into_iter().for_each(|nic| nic.is_aside = true);
+        } else if !is_link_local(cidr.address()) {
+            let interface = interface.clone();
+            let _ = self.addresses.push(Assigned { interface, cidr });
+        }
+    }
+
     /// Why there is no address, if there is none.
     pub fn fault(&self) -> Option<Failure> {
-        if !self.addresses.is_empty() {
-            return None;
-        }
-        Some(if let Some(obstacle) = &self.obstacle {
-            obstacle.clone()
-        } else if self.nics.is_empty() {
-            Failure::new(Code::NetNoDevice).list("unbound", &self.unbound)
-        } else if self.nics.iter().any(|nic| nic.carrier) {
-            self.no_address()
-        } else {
-            self.no_carrier()
-        })
+        self.addresses.is_empty().then(|| self.lack())
+    }
+
+    /// Why there is no address where one is expected, if there is none.
+    pub(crate) fn shortfall(&self) -> Option<Failure> {
+        let is_aside = |own: &Assigned| self.is_aside(&own.interface);
+        self.addresses.iter().all(is_aside).then(|| self.lack())
+    }
+
+    pub(crate) fn is_aside(&self, interface: &Name) -> bool {
+        (self.nics.iter()).any(|nic| nic.is_aside && nic.name == *interface)
     }
 
     /// Why `target` has no route.
     pub(crate) fn no_route(&self, target: IpAddr) -> Failure {
-        self.fault()
-            .or_else(|| self.obstacle.clone())
-            .unwrap_or_else(|| {
-                Failure::new(Code::NetNoRoute)
-                    .text("target", target)
-                    .list("addresses", &self.addresses)
-                    .list("gateways", &self.gateways)
-            })
+        self.cause_of(
+            Failure::new(Code::NetNoRoute)
+                .text("target", target)
+                .list("addresses", &self.addresses)
+                .list("gateways", &self.gateways),
+        )
     }
 
-    fn no_carrier(&self) -> Failure {
-        let failure = Failure::new(Code::NetNoCarrier).list("interfaces", &self.nics);
-        if self.nics.iter().any(|nic| nic.up) {
-            failure
-        } else {
-            failure.noting(Clue::AllNicsDown)
+    /// The fault beneath a missing route or DNS server, or else that `symptom`.
+    pub(crate) fn cause_of(&self, symptom: Failure) -> Failure {
+        let cause = self.shortfall().or_else(|| self.obstacle.clone());
+        cause.unwrap_or_else(|| {
+            let is_unplugged = |nic: &Nic| self.are_nics_named && !nic.is_aside && !nic.carrier;
+            self.with_names(symptom, Fact::Unplugged.key(), &is_unplugged)
+        })
+    }
+
+    fn lack(&self) -> Failure {
+        let is_all_aside = self.nics.iter().all(|nic| nic.is_aside);
+        let any = |holds: fn(&Nic) -> bool| {
+            (self.nics.iter()).any(|nic| (is_all_aside || !nic.is_aside) && holds(nic))
+        };
+        let (is_up, has_carrier) = (any(|nic| nic.up), any(|nic| nic.carrier));
+        // A network manager passes over what it cannot read, so that must not hide a pulled cable.
+        let is_cause = |it: &&Failure| has_carrier || !is_up || !it.shows(Clue::MalformedArgument);
+        let mut failure = match self.obstacle.as_ref().filter(is_cause) {
+            Some(obstacle) => obstacle.clone(),
+            None if is_all_aside && (self.nics.is_empty() || !self.unbound.is_empty()) => {
+                Failure::new(Code::NetNoDevice).list(Fact::Unbound.key(), &self.unbound)
+            }
+            None => {
+                let mut failure = match has_carrier {
+                    true => self.no_address(),
+                    false => Failure::new(Code::NetNoCarrier),
+                };
+                failure.note(Clue::AllNicsDown, !is_up);
+                if self.nics.iter().any(|nic| nic.is_aside) {
+                    failure = self.with_names(failure, "needed", &|nic| !nic.is_aside);
+                }
+                failure.list("interfaces", &self.nics)
+            }
+        };
+        let may_be_missing = failure.code == Code::NetArgsUnmet || !self.are_nics_named;
+        if may_be_missing && !self.unbound.is_empty() {
+            failure.evidence.list(Fact::Unbound.key(), &self.unbound);
         }
+        failure
     }
 
     fn no_address(&self) -> Failure {
         let mut failure = Failure::new(Code::NetNoAddress);
         if let Some(address) = self.lost_address {
-            failure = failure.text("lost_address", address);
+            failure.evidence.text(Fact::LostAddress.key(), &address);
         }
         if let Some(seen) = self.autoconfiguration {
-            failure = seen.add_to(failure);
-            if seen.needs_dhcpv6 {
-                failure = failure.noting(Clue::OnlyDhcpv6).noting(Clue::Smoltcp);
+            if let Some(address) = seen.rescue_got {
+                failure.evidence.text(Fact::RescueGot.key(), &address);
             }
+            failure.note(Clue::OnlyDhcpv6, seen.needs_dhcpv6);
+            failure.note(Clue::DhcpOffered, seen.dhcp_offers > seen.dhcp_acks);
+            failure = seen.add_to(failure);
         }
-        failure.list("interfaces", &self.nics)
+        failure
+    }
+
+    /// Lists the NICs of which something holds, if there are any.
+    fn with_names(&self, failure: Failure, key: &str, holds: &dyn Fn(&Nic) -> bool) -> Failure {
+        let mut nics = self.nics.iter().filter(|nic| holds(nic)).peekable();
+        match nics.peek() {
+            Some(_) => failure.list(key, nics.map(|nic| &nic.name)),
+            None => failure,
+        }
     }
 }

@@ -32,7 +32,7 @@ impl<'a> Ip<'a> {
         let mut fields = Fields(value);
         let (first, second) = (fields.next(), fields.next());
         if first == value {
-            ip.set_methods(first)?;
+            ip.set_methods_or_default(first);
         } else if second.starts_with(|c: char| c.is_ascii_alphabetic()) && address(first).is_err() {
             ip.set_methods(second)?;
             ip.interface = Some(first).filter(|name| !name.is_empty());
@@ -61,11 +61,7 @@ impl<'a> Ip<'a> {
         let (netmask, _hostname, interface) = (fields.next(), fields.next(), fields.next());
         self.address = optional(own, |own| host_address(own, netmask))?;
         self.interface = Some(interface).filter(|name| !name.is_empty());
-        match fields.next() {
-            "" if self.address.is_none() => self.set_methods("dhcp")?,
-            "" => {}
-            methods => self.set_methods(methods)?,
-        }
+        self.set_methods_or_default(fields.next());
         if let (Some(own), Some(gateway)) = (self.address, self.gateway)
             && own.address().is_ipv4() != gateway.is_ipv4()
         {
@@ -82,12 +78,19 @@ impl<'a> Ip<'a> {
         Ok(())
     }
 
+    /// NetworkManager takes a method that it does not know, such as `static`, for none at all.
+    fn set_methods_or_default(&mut self, methods: &str) {
+        if self.set_methods(methods).is_err() && self.address.is_none() {
+            (self.dhcp, self.slaac) = (true, true);
+        }
+    }
+
     fn set_methods(&mut self, methods: &str) -> Parsed<()> {
         for method in methods.split(',') {
             match method {
-                "none" | "off" | "link6" => {}
+                "none" | "off" | "link6" | "local6" => {}
                 // NetworkManager takes router advertisements for these too.
-                "dhcp" | "on" | "any" | "auto" | "single-dhcp" => {
+                "dhcp" | "dhcp4" | "on" | "any" | "auto" | "single-dhcp" => {
                     (self.dhcp, self.slaac) = (true, true)
                 }
                 "auto6" => self.slaac = true,
@@ -95,7 +98,7 @@ impl<'a> Ip<'a> {
                     self.slaac = true;
                     self.unsupported = Some("smoltcp does not do DHCPv6");
                 }
-                "ibft" => self.unsupported = Some("smoltcp does not read the iBFT"),
+                "ibft" | "fw" => self.unsupported = Some("smoltcp does not read the iBFT"),
                 _ => return Err("the method is not one of dhcp, auto6, dhcp6 and none"),
             }
         }
@@ -131,7 +134,7 @@ impl<'a> Vlan<'a> {
     }
 }
 
-/// `rd.route=NET/MASK:GATEWAY[:INTERFACE]`.
+/// `rd.route=NET[/MASK]:GATEWAY[:INTERFACE]`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct StaticRoute<'a> {
     pub network: Cidr,
@@ -143,9 +146,8 @@ impl<'a> StaticRoute<'a> {
     pub fn parse(value: &'a str) -> Parsed<Self> {
         let mut fields = Fields(value);
         let network = fields.next();
-        let (base, mask) = network
-            .split_once('/')
-            .ok_or("the form is rd.route=NET/MASK:GATEWAY[:INTERFACE]")?;
+        let one_host = if network.contains(':') { "128" } else { "32" };
+        let (base, mask) = network.split_once('/').unwrap_or((network, one_host));
         let route = Self {
             network: prefix(address(base)?, mask.trim_end_matches(']'))?,
             gateway: gateway(fields.next())?,
@@ -177,8 +179,16 @@ fn host_address(text: &str, netmask: &str) -> Parsed<Cidr> {
     let own = address(text)?;
     match netmask.trim_end_matches(']') {
         _ if !is_unicast(own) => Err("the address cannot belong to a host"),
-        "" if own.is_ipv6() => prefix(own, "64"),
-        "" => Err("a static address needs a netmask"),
+        // NetworkManager goes by the address's class.
+        "" => prefix(
+            own,
+            match own {
+                IpAddr::V4(own) if own.octets()[0] < 128 => "8",
+                IpAddr::V4(own) if own.octets()[0] < 192 => "16",
+                IpAddr::V4(_) => "24",
+                IpAddr::V6(_) => "64",
+            },
+        ),
         netmask => prefix(own, netmask),
     }
 }
@@ -305,10 +315,31 @@ mod tests {
     }
 
     #[test]
+    fn what_networkmanager_takes_is_taken() {
+        for (own, length) in [("10.0.0.9", 8), ("172.16.0.9", 16), ("192.0.2.9", 24)] {
+            let value = std::format!("{own}:::::eth0:static");
+            let parsed = Ip::parse(&value).unwrap();
+            assert_eq!(
+                (parsed.address, parsed.dhcp),
+                (Cidr::new(ip(own), length), false)
+            );
+        }
+        assert_eq!(Ip::parse("fw"), Ip::parse("ibft"));
+        assert_eq!(Ip::parse("bootp"), Ip::parse("dhcp"));
+        for (value, own, length) in [
+            ("10.0.0.9::eth0", "10.0.0.9", 32),
+            ("[2001:db8::9]::eth0", "2001:db8::9", 128),
+        ] {
+            assert_eq!(
+                Some(StaticRoute::parse(value).unwrap().network),
+                Cidr::new(ip(own), length)
+            );
+        }
+    }
+
+    #[test]
     fn mistakes_are_named() {
         for (value, word) in [
-            ("bootp", "method"),
-            ("192.0.2.10::192.0.2.1:::eth0:none", "needs a netmask"),
             ("192.0.2.10:::255.0.255.0::eth0:none", "netmask"),
             ("192.0.2.300:::24::eth0:none", "malformed"),
             ("224.0.0.1:::24::eth0:none", "host"),

@@ -6,11 +6,37 @@ use core::net::IpAddr;
 
 use super::Backend;
 use crate::cmdline::{Argument, Cmdline};
-use crate::failure::{Clue, Code, Failure};
-use crate::host::{Mac, Name, Nic};
+use crate::failure::{Clue, Code, Fact, Failure, Layer};
+use crate::host::{Mac, Name, Nic, Status};
 use grammar::{Ip, StaticRoute, Vlan};
 
-const NO_SUCH_INTERFACE: &str = "no interface has that name";
+/// Those that a report shows. The first eight can be unmet, and an interface that cannot be made
+/// comes before the arguments that use it.
+const KINDS: [&str; 14] = [
+    "bond",
+    "team",
+    "bridge",
+    "vlan",
+    "BOOTIF",
+    "ip",
+    "nameserver",
+    "rd.route",
+    "rd.neednet",
+    "rd.peerdns",
+    "rd.znet",
+    "ifname",
+    "netmask",
+    "gateway",
+];
+
+/// Why an argument is unmet, in words and for the hints.
+struct Reason(&'static str, Option<Clue>);
+
+impl From<&'static str> for Reason {
+    fn from(rule: &'static str) -> Self {
+        Self(rule, Some(Clue::MalformedArgument))
+    }
+}
 
 /// The arguments that join NICs into one interface, with the name that it has by default.
 const AGGREGATES: [(&str, &str, &str); 3] = [
@@ -107,25 +133,68 @@ impl<'a> Arguments<'a> {
         if nics.is_empty() {
             return None;
         }
-        // An interface that cannot be made comes before the arguments that use it.
-        let kinds = [
-            "bond",
-            "team",
-            "bridge",
-            "vlan",
-            "BOOTIF",
-            "ip",
-            "nameserver",
-            "rd.route",
-        ];
-        kinds.into_iter().find_map(|kind| {
+        KINDS[..8].iter().find_map(|&kind| {
             self.0.words().find_map(|word| {
                 let Argument { name, value } = Argument::parse(word);
-                let reason = (name == kind)
+                let Reason(reason, clue) = (name == kind)
                     .then(|| self.check(name, value.unwrap_or(""), nics, backend).err())??;
-                Some(unmet(word, reason).list("interfaces", nics))
+                let mut failure = unmet(word, reason).list("interfaces", nics);
+                clue.into_iter().for_each(|clue| failure.note(clue, true));
+                Some(failure)
             })
         })
+    }
+
+    /// Adds the arguments in force to a fault that they may bear on.
+    pub fn describe(self, failure: &mut Failure) {
+        let is_shown = |word: &&str| KINDS.contains(&Argument::parse(word).name);
+        let mut shown = self.0.words().filter(is_shown).peekable();
+        if shown.peek().is_some() || failure.code.layer() <= Layer::Address {
+            failure.evidence.list(Fact::Arguments.key(), shown);
+        }
+        failure.note(
+            Clue::NetworkAskedFor,
+            self.0.flag("rd.neednet") == Some(true),
+        );
+        failure.note(
+            Clue::StaticAddressGiven,
+            self.ips().any(|ip| ip.address.is_some()),
+        );
+        failure.note(
+            Clue::BondGiven,
+            self.0.flag("bond").or(self.0.flag("team")).is_some(),
+        );
+        failure.note(Clue::VlanGiven, self.vlans().next().is_some());
+    }
+
+    /// If every `ip=` names an interface, marks the NICs that none of them leads to.
+    pub fn set_aside(self, status: &mut Status) {
+        status.are_nics_named =
+            self.ips().next().is_some() && self.ips().all(|ip| ip.interface.is_some());
+        for nic in status.nics.iter_mut().filter(|_| status.are_nics_named) {
+            nic.is_aside = self.boot_mac() != Some(nic.mac)
+                && !(self.ips()).any(|ip| self.leads_to(ip.interface.unwrap_or(""), nic));
+        }
+    }
+
+    /// Whether `name` is `nic`, or is made on it.
+    pub fn leads_to(self, name: &str, nic: &Nic) -> bool {
+        // A bridge on a VLAN on a bond on a NIC.
+        self.leads_within(name, nic, 3)
+    }
+
+    fn leads_within(self, name: &str, nic: &Nic, steps: u8) -> bool {
+        let is_beneath = |value: &str| {
+            let mut fields = value.split(':');
+            fields.next() == Some(name)
+                && (fields.next().unwrap_or("").split(','))
+                    .any(|lower| self.leads_within(lower, nic, steps - 1))
+        };
+        self.means(name, nic)
+            || (steps > 0
+                && KINDS[..4]
+                    .iter()
+                    .any(|kind| self.0.values(kind).any(is_beneath)))
     }
 
     fn check(
@@ -134,17 +203,18 @@ impl<'a> Arguments<'a> {
         value: &'a str,
         nics: &[Nic],
         backend: Backend,
-    ) -> Result<(), &'static str> {
+    ) -> Result<(), Reason> {
         let is_smoltcp = backend == Backend::Smoltcp;
+        let beyond_smoltcp = |lack| Err(Reason(lack, Some(Clue::BeyondSmoltcp)));
         let require = |name: Option<&str>| match name {
             Some(name) if !self.exists(name, nics) && !self.is_aggregate(name) => {
-                Err(NO_SUCH_INTERFACE)
+                Err(Reason("no interface has that name", None))
             }
             _ => Ok(()),
         };
         if let Some((_, _, lack)) = AGGREGATES.iter().find(|(name, ..)| *name == kind) {
             if is_smoltcp {
-                return Err(lack);
+                return beyond_smoltcp(*lack);
             }
             let members = value.split(':').nth(1).unwrap_or("");
             return members
@@ -156,17 +226,40 @@ impl<'a> Arguments<'a> {
             "ip" => {
                 let ip = self.parse_ip(value)?;
                 require(ip.interface)?;
-                ip.unsupported.filter(|_| is_smoltcp).map_or(Ok(()), Err)
+                match ip.interface {
+                    _ if is_smoltcp => ip.unsupported.map_or(Ok(()), beyond_smoltcp),
+                    Some(name) => self.check_made(name, nics),
+                    None => Ok(()),
+                }
             }
             "rd.route" => require(StaticRoute::parse(value)?.interface),
-            "nameserver" => grammar::address(value).map(drop),
+            "nameserver" => Ok(grammar::address(value).map(drop)?),
             _ => match self.boot_mac() {
                 // A bond gives its members one MAC.
                 Some(mac) if nics.iter().all(|nic| nic.mac != mac) && !self.has_aggregate() => {
-                    Err("no NIC has that MAC")
+                    Err(Reason("no NIC has that MAC", None))
                 }
                 _ => Ok(()),
             },
+        }
+    }
+
+    /// A network manager may wait for a carrier before it makes a VLAN or a bond.
+    fn check_made(self, name: &str, nics: &[Nic]) -> Result<(), Reason> {
+        if nics.iter().any(|nic| self.means(name, nic)) {
+            Ok(())
+        } else if Name::try_from(name).is_err() {
+            Err("an interface's name may have 15 characters at most".into())
+        } else if nics
+            .iter()
+            .any(|nic| nic.carrier && self.leads_to(name, nic))
+        {
+            Err(Reason(
+                "the interface has not been made",
+                Some(Clue::InterfaceNotMade),
+            ))
+        } else {
+            Ok(())
         }
     }
 
@@ -209,13 +302,9 @@ pub fn short_channel(id: &str) -> &str {
 
 /// `NET_ARGS_UNMET`, to which the caller adds what does exist.
 pub fn unmet(argument: &str, reason: &str) -> Failure {
-    let failure = Failure::new(Code::NetArgsUnmet)
+    Failure::new(Code::NetArgsUnmet)
         .text("argument", argument)
-        .text("reason", reason);
-    if reason.starts_with("smoltcp") {
-        return failure.noting(Clue::BeyondSmoltcp);
-    }
-    failure
+        .text("reason", reason)
 }
 
 #[cfg(test)]

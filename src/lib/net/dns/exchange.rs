@@ -101,7 +101,7 @@ impl<'a> Exchange<'a> {
         let now = host.clock.now();
         let id = host.entropy.random() as u16;
         let server = |(address, place): (&IpAddr, u32)| {
-            let peer = SocketAddr::new(*address, 53);
+            let peer = SocketAddr::new(*address, super::PORT);
             Server::new(peer, now + STAGGER * place, plan.only_tcp)
         };
         Self {

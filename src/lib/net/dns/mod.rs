@@ -9,8 +9,10 @@ use core::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 use core::time::Duration;
 
 use super::connect::{local_fault, no_route};
-use crate::failure::{Clue, Code, Failure};
+use super::describe_path;
+use crate::failure::{Clue, Code, Fact, Failure};
 use crate::host::{self, Host};
+use crate::time::Instant;
 use exchange::{Lead, Outcome, Plan, Refusal};
 use files::Options;
 use message::domain_name;
@@ -18,6 +20,7 @@ use message::domain_name;
 #[doc(hidden)]
 pub use crate::released::dns::*;
 
+pub const PORT: u16 = 53;
 pub const MOST_ADDRESSES: usize = 64;
 /// For the other search domains, once the servers have been silent about one name.
 const SHORT_TIMEOUT: Duration = Duration::from_secs(1);
@@ -25,6 +28,9 @@ const SHORT_TIMEOUT: Duration = Duration::from_secs(1);
 const MOST_ALIASES: usize = 8;
 
 pub type Addresses = heapless::Vec<IpAddr, MOST_ADDRESSES>;
+
+/// The name that had the addresses, if a search domain made it. Otherwise it is empty.
+pub(crate) type SearchedName = message::DomainName;
 
 /// How long a server is waited for once a later one has answered.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -37,14 +43,16 @@ pub(crate) enum Patience {
 
 /// The addresses of `name`, which may be an IP literal without brackets. Never empty.
 pub async fn lookup(host: Host<'_>, name: &str) -> Result<Addresses, Failure> {
-    lookup_with(host, name, Patience::Full).await
+    lookup_with(host, name, Patience::Full, &mut SearchedName::new()).await
 }
 
 pub(super) async fn lookup_with(
     host: Host<'_>,
     name: &str,
     patience: Patience,
+    searched: &mut SearchedName,
 ) -> Result<Addresses, Failure> {
+    let began = host.clock.now();
     let bare = name.strip_suffix('.').unwrap_or(name);
     if let Some(addresses) = local_addresses(host, bare) {
         return Ok(addresses);
@@ -73,7 +81,12 @@ pub(super) async fn lookup_with(
             },
         };
         match exchange::ask(host, plan, &candidate).await {
-            Outcome::Addresses(addresses) => return Ok(addresses),
+            Outcome::Addresses(addresses) => {
+                if aliases == 0 && candidate.len() > bare.len() {
+                    *searched = candidate;
+                }
+                return Ok(addresses);
+            }
             Outcome::Lead(lead) => first_lead = first_lead.or(Some(lead)),
             Outcome::Refusal(refusal) => {
                 if refusal.code == Code::DnsTimeout {
@@ -83,7 +96,7 @@ pub(super) async fn lookup_with(
             }
         }
     };
-    Err(failure(host, name, &resolvers, refusal))
+    Err(failure(host, name, &resolvers, refusal, began))
 }
 
 fn local_addresses(host: Host<'_>, name: &str) -> Option<Addresses> {
@@ -110,9 +123,11 @@ fn usable_resolvers(host: Host<'_>, name: &str) -> Result<(host::Resolvers, Opti
         files::add_own_domain(host.files, &mut resolvers.search);
     }
     let Some(&first) = resolvers.servers.first() else {
-        let status = host.net.status();
-        let fault = status.and_then(|status| status.fault().or(status.obstacle));
-        return Err(fault.unwrap_or_else(|| Failure::new(Code::DnsNoResolver).text("name", name)));
+        let failure = Failure::new(Code::DnsNoResolver).text("name", name);
+        return Err(match host.net.status() {
+            Some(status) => status.cause_of(failure),
+            None => failure,
+        });
     };
     resolvers
         .servers
@@ -145,6 +160,7 @@ fn failure(
     name: &str,
     resolvers: &host::Resolvers,
     refusal: Option<Refusal>,
+    began: Instant,
 ) -> Failure {
     let Some(Refusal {
         code,
@@ -161,7 +177,9 @@ fn failure(
     {
         return fault;
     }
-    let mut failure = Failure::new(code).text("name", name).text("server", server);
+    let mut failure = Failure::new(code)
+        .text("name", name)
+        .text(Fact::Server.key(), server);
     if let Some(answer) = answer {
         failure = failure.text("answer", answer);
     }
@@ -171,6 +189,7 @@ fn failure(
     if resolvers.search.iter().next().is_some() {
         failure = failure.list("search", resolvers.search.iter());
     }
+    describe_path(host.net, (server, PORT).into(), began, &mut failure);
     failure
 }
 

@@ -79,14 +79,18 @@ impl<'a> Legs<'a> {
         }
     }
 
-    pub fn bounce(&mut self, io: Io<'_>, port: u16, peer: IpAddr, reason: Bounce) {
-        if let Some(leg) = self
-            .legs
-            .iter_mut()
-            .find(|leg| leg.flow.port == port && leg.flow.peer.ip() == peer)
-        {
-            leg.bounce(io, reason);
-        }
+    /// Gives the peer of the leg that it was for.
+    pub fn bounce(
+        &mut self,
+        io: Io<'_>,
+        port: u16,
+        peer: IpAddr,
+        reason: Bounce,
+    ) -> Option<SocketAddr> {
+        let mut legs = self.legs.iter_mut();
+        let leg = legs.find(|leg| leg.flow.port == port && leg.flow.peer.ip() == peer)?;
+        leg.bounce(io, reason);
+        Some(leg.flow.peer)
     }
 
     /// Whether any leg goes through this neighbour.

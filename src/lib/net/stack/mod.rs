@@ -25,13 +25,16 @@ use core::time::Duration;
 
 pub use link::{FrameInfo, Links};
 pub use memory::{Memory, Tables, buffer_size};
+pub(super) use neighbour::solicited_group;
 pub use plan::{Hop, Purpose};
 
 use super::args::Arguments;
+use super::link::frame::duplicate_probe;
 use super::{Backend, SegmentLimits};
+use crate::failure::{Clue, Failure};
 use crate::host::{
-    Assigned, Autoconfiguration, Entropy, NetError, Network, Nics, Resolvers, Route, SocketId,
-    Status,
+    Autoconfiguration, Cidr, Entropy, Mac, NetError, Network, NextHop, Nics, Path, Resolvers,
+    Route, SocketId, Status,
 };
 use crate::time::{Clock, Instant};
 use leg::Protocol;
@@ -113,6 +116,10 @@ impl<'a> Stack<'a> {
 
     pub fn autoconfiguration(&self) -> Option<Autoconfiguration> {
         Some(self.state.borrow().seen).filter(|seen| *seen != Autoconfiguration::default())
+    }
+
+    pub(super) fn address(&self) -> Option<Cidr> {
+        self.state.borrow().address()
     }
 
     fn io(&self) -> Io<'a> {
@@ -223,14 +230,48 @@ impl Network for Stack<'_> {
     }
 
     fn route(&self, peer: IpAddr) -> Option<Route> {
+        Some(self.path((peer, 0).into(), Instant::NEVER)?.route)
+    }
+
+    /// Of equally good ways, the one whose next hop has answered tells most.
+    fn path(&self, peer: SocketAddr, since: Instant) -> Option<Path> {
         let state = self.state.borrow();
-        let (port, path) = *state.paths_to(peer).first()?;
-        Some(Route {
-            interface: state.ports[port].plan.name.clone(),
-            source: Some(path.source),
-            gateway: path.hop.gateway,
-            is_own: state.holds(peer),
+        let next_hop = |(port, way): &(usize, port::Path)| {
+            state.ports[*port].neighbours.next_hop(way.next_hop, since)
+        };
+        let ways = state.paths_to(peer.ip());
+        let answered = ways.iter().find(|way| next_hop(way) != NextHop::Silent);
+        let best @ (port, way) = answered.or(ways.first())?;
+        let is_own = state.holds(peer.ip());
+        Some(Path {
+            route: Route {
+                interface: state.ports[*port].plan.name.clone(),
+                source: Some(way.source),
+                gateway: way.hop.gateway,
+                is_own,
+            },
+            next_hop: if is_own {
+                NextHop::Unknown
+            } else {
+                next_hop(best)
+            },
+            icmp: state.icmp.get(peer, since),
         })
+    }
+
+    fn examine(&self, failure: &mut Failure, route: Option<&Route>) {
+        failure.note(Clue::Smoltcp, true);
+        self.platform.arguments.describe(failure);
+        let state = self.state.borrow();
+        if let Some(source) = route.and_then(|route| route.source)
+            && let Some(port) = state.ports.iter().find(|port| port.holds(source))
+            && let probe = duplicate_probe(port.plan.wire.mac, source)
+            && let Some((&[a, b, c, d, e, f, .., high, low], packet)) =
+                probe.split_first_chunk::<14>()
+        {
+            let (to, kind) = (Mac([a, b, c, d, e, f]), u16::from_be_bytes([high, low]));
+            self.io().send(port.plan.wire, to, kind.into(), packet);
+        }
     }
 
     fn status(&self) -> Option<Status> {
@@ -242,17 +283,13 @@ impl Network for Stack<'_> {
             ..Status::default()
         };
         for port in &state.ports {
-            for cidr in port.usable_addresses() {
-                let _ = status.addresses.push(Assigned {
-                    interface: port.plan.name.clone(),
-                    cidr,
-                });
-            }
+            (port.addresses()).for_each(|cidr| status.add_address(&port.plan.name, cidr));
             port.default_gateways()
                 .for_each(|gateway| _ = status.gateways.push(gateway));
         }
         status.lost_address = state.last_address.filter(|_| status.addresses.is_empty());
         self.platform.links.describe(&mut status);
+        self.platform.arguments.set_aside(&mut status);
         Some(status)
     }
 

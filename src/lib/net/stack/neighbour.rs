@@ -14,7 +14,7 @@ use smoltcp::wire::{
 
 use super::link::{Io, Wire};
 use super::packet::LINK_HOP_LIMIT;
-use crate::host::Mac;
+use crate::host::{Mac, NextHop};
 use crate::time::Instant;
 
 /// A move that was announced is followed at once; one that was not, after this.
@@ -23,12 +23,18 @@ const BROADCAST: Mac = Mac([0xff; 6]);
 
 /// The neighbours that sockets have lately asked for.
 #[derive(Default)]
-pub(super) struct Neighbours(heapless::Vec<(IpAddr, Mac, Instant), 4>);
+pub(super) struct Neighbours(heapless::Vec<(IpAddr, Mac, Instant), 12>);
 
 impl Neighbours {
     pub fn get(&self, address: IpAddr, now: Instant) -> Option<Mac> {
         let (_, mac, until) = self.0.iter().find(|(known, ..)| *known == address)?;
         (now < *until).then_some(*mac)
+    }
+
+    /// Whether it was known at any time `since`.
+    pub fn next_hop(&self, address: IpAddr, since: Instant) -> NextHop {
+        self.get(address, since)
+            .map_or(NextHop::Silent, NextHop::At)
     }
 
     pub fn remember(&mut self, address: IpAddr, mac: Mac, now: Instant) {
@@ -63,7 +69,7 @@ pub(super) fn solicit(io: Io<'_>, wire: Wire, source: IpAddr, target: IpAddr) {
 }
 
 /// Where neighbours ask for `address`.
-fn solicited_group(address: Ipv6Addr) -> Ipv6Addr {
+pub(crate) fn solicited_group(address: Ipv6Addr) -> Ipv6Addr {
     Ipv6Addr::new(0xff02, 0, 0, 0, 0, 1, 0xff00, 0)
         | Ipv6Addr::from_bits(address.to_bits() & 0xff_ffff)
 }

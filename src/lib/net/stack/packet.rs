@@ -8,7 +8,7 @@ use smoltcp::wire::{
     UdpPacket,
 };
 
-use crate::host::{Mac, NetError, is_unicast};
+use crate::host::{Icmp, Mac, NetError, is_unicast};
 
 /// Neighbour discovery sets this hop limit, which shows that no router passed the packet on.
 pub(super) const LINK_HOP_LIMIT: u8 = 255;
@@ -21,11 +21,12 @@ pub enum Packet<'a> {
         port: u16,
         packet: &'a [u8],
     },
-    /// An ICMP error about a TCP segment that was sent from `port` to `peer`.
+    /// An ICMP error about a packet that was sent from `port` to `peer`.
     Bounce {
         port: u16,
         peer: IpAddr,
         reason: Bounce,
+        icmp: Icmp,
     },
     /// An ARP packet or a neighbour advertisement.
     Neighbour {
@@ -87,7 +88,7 @@ pub fn classify(frame: &[u8], own_mac: Mac, is_vouched_for: bool) -> Option<Pack
         }
         (IpProtocol::Icmp, IpAddr::V4(_), _) => {
             let icmp = Icmpv4Packet::new_checked(ip.payload).ok()?;
-            (is_vouched_for || icmp.verify_checksum()).then(|| icmpv4(ip.payload))?
+            (is_vouched_for || icmp.verify_checksum()).then(|| icmpv4(ip.source, ip.payload))?
         }
         (IpProtocol::Icmpv6, IpAddr::V6(source), IpAddr::V6(destination)) => {
             let icmp = Icmpv6Packet::new_checked(ip.payload).ok()?;
@@ -154,7 +155,7 @@ fn arp(bytes: &[u8]) -> Option<Packet<'_>> {
 }
 
 /// Port unreachable means refused, as it does to Linux: a firewall's REJECT sends it.
-fn icmpv4(message: &[u8]) -> Option<Packet<'_>> {
+fn icmpv4(sender: IpAddr, message: &[u8]) -> Option<Packet<'_>> {
     let (&[kind, code, .., mtu_high, mtu_low], quoted) =
         message.split_first_chunk::<ICMP_HEADER>()?;
     let reason = match (kind, code) {
@@ -168,6 +169,7 @@ fn icmpv4(message: &[u8]) -> Option<Packet<'_>> {
     let header = Ipv4Packet::new_unchecked(quoted.get(..20)?);
     bounce(
         reason,
+        Icmp { sender, kind, code },
         header.next_header(),
         header.dst_addr().into(),
         quoted.get(header.header_len().into()..)?,
@@ -197,6 +199,11 @@ fn icmpv6<'a>(ip: &Ip<'a>, source: Ipv6Addr, sender: Mac) -> Option<Packet<'a>> 
     let header = Ipv6Packet::new_unchecked(header);
     bounce(
         reason,
+        Icmp {
+            sender: ip.source,
+            kind,
+            code,
+        },
         header.next_header(),
         header.dst_addr().into(),
         segment,
@@ -228,12 +235,18 @@ pub(super) fn discovery_options(mut rest: &[u8]) -> impl Iterator<Item = &[u8]> 
 
 fn bounce(
     reason: Bounce,
+    icmp: Icmp,
     protocol: IpProtocol,
     peer: IpAddr,
     segment: &[u8],
 ) -> Option<Packet<'static>> {
     let port = u16::from_be_bytes(*segment.first_chunk()?);
-    (protocol == IpProtocol::Tcp).then_some(Packet::Bounce { port, peer, reason })
+    matches!(protocol, IpProtocol::Tcp | IpProtocol::Udp).then_some(Packet::Bounce {
+        port,
+        peer,
+        reason,
+        icmp,
+    })
 }
 
 #[cfg(test)]

@@ -12,7 +12,7 @@ use super::neighbour::{Neighbours, join_solicited_group, send_arp};
 use super::packet::Packet;
 use super::plan::{Hop, Plan};
 use super::slaac::{Slaac, link_local_address};
-use crate::host::{Autoconfiguration, Cidr, Mac, Resolvers, is_link_local};
+use crate::host::{Autoconfiguration, Cidr, Mac, Resolvers, is_link_local, is_management};
 use crate::time::Instant;
 
 /// The way to a peer through one port.
@@ -50,11 +50,12 @@ impl<'a> Port<'a> {
 
     /// A BMC's USB NIC leases a link-local address, which must not hide the lack of a real one.
     pub fn usable_addresses(&self) -> impl Iterator<Item = Cidr> {
-        self.addresses().filter(|own| !is_link_local(own.address()))
+        self.addresses()
+            .filter(|own| !is_link_local(own.address()) && !is_management(own.address()))
     }
 
     /// Those that were given, leased or advertised.
-    fn addresses(&self) -> impl Iterator<Item = Cidr> {
+    pub fn addresses(&self) -> impl Iterator<Item = Cidr> {
         let leased = self.dhcp.lease.as_ref().map(|lease| lease.address);
         let given = self.plan.addresses.iter().copied();
         given

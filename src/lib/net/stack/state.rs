@@ -12,7 +12,9 @@ use super::memory::{MOST_PORTS, Memory};
 use super::packet::{Packet, classify};
 use super::plan::{Plan, Planner, Purpose};
 use super::port::{Path, Port};
-use crate::host::{Autoconfiguration, Entropy, NetError, Nic, Nics, SocketId, is_unicast};
+use crate::host::{
+    Autoconfiguration, Cidr, Entropy, IcmpLog, NetError, Nic, Nics, SocketId, is_unicast,
+};
 use crate::net::args::Arguments;
 use crate::time::Instant;
 
@@ -25,6 +27,7 @@ pub(super) struct State<'a> {
     pub ports: Vec<Port<'a>, MOST_PORTS>,
     pub legs: Legs<'a>,
     pub seen: Autoconfiguration,
+    pub icmp: IcmpLog,
     pub last_address: Option<IpAddr>,
     /// Every interface asked for is running, with addresses that need no server.
     pub is_settled: bool,
@@ -42,6 +45,7 @@ impl<'a> State<'a> {
             ports: Vec::new(),
             legs: Legs::new(memory.sockets),
             seen: Autoconfiguration::default(),
+            icmp: IcmpLog::default(),
             last_address: None,
             is_settled: false,
             raised: Vec::new(),
@@ -110,15 +114,17 @@ impl<'a> State<'a> {
         for port in &mut self.ports {
             next = next.min(port.poll(io, &mut self.seen));
         }
-        if let Some(own) = self
-            .ports
-            .iter()
-            .find_map(|port| port.usable_addresses().next())
-        {
+        if let Some(own) = self.address() {
             self.last_address = Some(own.address());
         }
         self.drop_stranded_legs();
         next.min(self.legs.poll(io))
+    }
+
+    pub fn address(&self) -> Option<Cidr> {
+        self.ports
+            .iter()
+            .find_map(|port| port.usable_addresses().next())
     }
 
     pub fn drop_stranded_legs(&mut self) {
@@ -207,7 +213,15 @@ impl<'a> State<'a> {
         let packet = classify(frame, port.plan.wire.mac, received.is_vouched_for)?;
         match packet {
             Packet::Transport { port, packet } => self.legs.receive(io, port, packet),
-            Packet::Bounce { port, peer, reason } => self.legs.bounce(io, port, peer, reason),
+            Packet::Bounce {
+                port,
+                peer,
+                reason,
+                icmp,
+            } => {
+                let peer = self.legs.bounce(io, port, peer, reason)?;
+                self.icmp.note(peer, icmp, io.now);
+            }
             Packet::Neighbour { address, mac, .. } => {
                 if self.legs.learn(port.plan.wire, address, mac)
                     || port.neighbours.get(address, io.now).is_some()

@@ -32,6 +32,7 @@ fn crowded_machine(with: char) -> Identity {
         addresses: [Ipv6Addr::from_bits(u128::MAX).into(); 8].into(),
         macs: (0..16).map(|_| filled(with)).collect(),
         serial: filled(with),
+        switches: [(); 4].map(|()| filled(with)).into(),
         uuid: filled(with),
         instance: filled(with),
         live: true,

@@ -2,19 +2,23 @@
 
 use std::net::IpAddr;
 
-use ignfetch::host::{Cidr, Mac, Nic};
+use ignfetch::host::{Cidr, Mac, NextHop, Nic};
 
 pub const HEADER_LENGTH: usize = 16;
-// The lengths of `ifinfomsg`, `ifaddrmsg` and `rtmsg`.
+// The lengths of `ifinfomsg`, `ifaddrmsg`, `rtmsg` and `ndmsg`.
 pub const LINK_LENGTH: usize = 16;
 pub const ADDRESS_LENGTH: usize = 8;
 pub const ROUTE_LENGTH: usize = 12;
+pub const NEIGHBOUR_LENGTH: usize = 12;
 
 pub struct Link {
     pub nic: Nic,
     pub hardware_type: u16,
     /// It belongs to a bond or a bridge.
     pub is_member: bool,
+    /// It is a VLAN, a bond or a bridge, and has no cable of its own.
+    pub is_stacked: bool,
+    pub carrier_changes: u32,
 }
 
 pub struct Route {
@@ -59,6 +63,7 @@ pub fn parse_link(message: &[u8]) -> Option<Link> {
     let flags = u32_at(message, 8)?.cast_signed();
     let name = String::from_utf8_lossy(find(libc::IFLA_IFNAME)?);
     let mac = find(libc::IFLA_ADDRESS).and_then(|mac| mac.try_into().ok());
+    let kind = find(libc::IFLA_LINKINFO).and_then(|info| attribute(info, 0, libc::IFLA_INFO_KIND));
     Some(Link {
         nic: Nic {
             index: u32_at(message, 4)?,
@@ -69,16 +74,30 @@ pub fn parse_link(message: &[u8]) -> Option<Link> {
             up: flags & libc::IFF_UP != 0,
             // Not `IFF_RUNNING`, which the kernel may set up to a second after the link works.
             carrier: flags & libc::IFF_LOWER_UP != 0,
+            is_aside: false,
         },
         hardware_type: u16_at(message, 2)?,
         is_member: find(libc::IFLA_MASTER).is_some(),
+        is_stacked: matches!(kind, Some(b"vlan\0" | b"bond\0" | b"team\0" | b"bridge\0")),
+        carrier_changes: find(libc::IFLA_CARRIER_CHANGES)
+            .and_then(|count| u32_at(count, 0))
+            .unwrap_or(0),
     })
 }
 
 pub fn parse_address(message: &[u8]) -> Option<(u32, Cidr)> {
+    address_with(message, libc::IFA_F_TENTATIVE, false)
+}
+
+/// An IPv6 address that the kernel has found on another host.
+pub fn parse_duplicate(message: &[u8]) -> Option<(u32, Cidr)> {
+    address_with(message, libc::IFA_F_DADFAILED, true)
+}
+
+fn address_with(message: &[u8], flag: u32, is_set: bool) -> Option<(u32, Cidr)> {
     let find = |kind| attribute(message, ADDRESS_LENGTH, kind);
     let &[_family, length, flags] = message.first_chunk()?;
-    if u32::from(flags) & libc::IFA_F_TENTATIVE != 0 {
+    if (u32::from(flags) & flag != 0) != is_set {
         return None;
     }
     // On a point-to-point link `IFA_ADDRESS` is the peer's.
@@ -98,12 +117,23 @@ pub fn parse_route(message: &[u8]) -> Option<Route> {
     })
 }
 
+/// The interface's index, the neighbour's address, and what is known of it.
+pub fn parse_neighbour(message: &[u8]) -> Option<(u32, IpAddr, NextHop)> {
+    let find = |kind| attribute(message, NEIGHBOUR_LENGTH, kind);
+    let next_hop = match u16_at(message, 8)? {
+        libc::NUD_INCOMPLETE | libc::NUD_FAILED => NextHop::Silent,
+        libc::NUD_NOARP => return None,
+        _ => NextHop::At(Mac(find(libc::NDA_LLADDR)?.try_into().ok()?)),
+    };
+    Some((u32_at(message, 4)?, ip(find(libc::NDA_DST)?)?, next_hop))
+}
+
 /// The value of one of the attributes that start at `at`.
 fn attribute(message: &[u8], mut at: usize, kind: u16) -> Option<&[u8]> {
     loop {
         let length = usize::from(u16_at(message, at)?);
         let value = message.get(at + 4..at + length)?;
-        if u16_at(message, at + 2)? == kind {
+        if u16_at(message, at + 2)? & libc::NLA_TYPE_MASK as u16 == kind {
             return Some(value);
         }
         at += length.next_multiple_of(4);

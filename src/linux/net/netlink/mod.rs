@@ -7,7 +7,7 @@ mod tests;
 use std::net::IpAddr;
 use std::os::fd::{AsFd, OwnedFd};
 
-use ignfetch::host::{Cidr, Name};
+use ignfetch::host::{Cidr, Name, NextHop};
 use rustix::io::{Errno, Result};
 use rustix::net::netlink::SocketAddrNetlink;
 use rustix::net::{
@@ -15,8 +15,8 @@ use rustix::net::{
 };
 
 use message::{
-    ADDRESS_LENGTH, HEADER_LENGTH, LINK_LENGTH, Progress, ROUTE_LENGTH, parse_address, parse_link,
-    parse_route, read_datagram,
+    ADDRESS_LENGTH, HEADER_LENGTH, LINK_LENGTH, NEIGHBOUR_LENGTH, Progress, ROUTE_LENGTH,
+    parse_address, parse_duplicate, parse_link, parse_neighbour, parse_route, read_datagram,
 };
 pub use message::{Link, Route};
 
@@ -40,6 +40,32 @@ pub fn addresses() -> Result<Vec<(u32, Cidr)>> {
         &[0; ADDRESS_LENGTH],
         parse_address,
     )
+}
+
+pub fn duplicate_addresses() -> Result<Vec<(u32, Cidr)>> {
+    ask(
+        libc::RTM_GETADDR,
+        libc::NLM_F_DUMP,
+        &[0; ADDRESS_LENGTH],
+        parse_duplicate,
+    )
+}
+
+pub fn neighbour(interface: u32, address: IpAddr) -> NextHop {
+    let mut found = NextHop::Unknown;
+    let _ = converse(
+        libc::RTM_GETNEIGH,
+        libc::NLM_F_DUMP,
+        &[0; NEIGHBOUR_LENGTH],
+        &mut |message| {
+            if let Some((index, own, next_hop)) = parse_neighbour(message)
+                && (index, own) == (interface, address)
+            {
+                found = next_hop;
+            }
+        },
+    );
+    found
 }
 
 pub fn default_gateways() -> Result<Vec<IpAddr>> {

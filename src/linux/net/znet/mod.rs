@@ -6,11 +6,12 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use ignfetch::cmdline::Cmdline;
-use ignfetch::failure::Failure;
+use ignfetch::failure::{Clue, Failure};
 use ignfetch::net::args;
 
 use crate::host::{file_error, kernel_log};
 
+const NEEDS_LAYER_2: &str = "smoltcp needs Ethernet frames, which layer2=0 does not carry";
 const SUBCHANNELS: &str = "sys/bus/ccw/devices";
 const GROUPS: &str = "sys/bus/ccwgroup/devices";
 const GROUP_CONTROL: &str = "sys/bus/ccwgroup/drivers/qeth/group";
@@ -55,7 +56,9 @@ impl<'a> Znet<'a> {
     pub fn unmet(&self) -> Option<Failure> {
         self.cmdline.values("rd.znet").find_map(|value| {
             let reason = Device::parse(value).map_or_else(Some, |device| self.obstacle(&device))?;
-            Some(args::unmet(&format!("rd.znet={value}"), reason))
+            let mut failure = args::unmet(&format!("rd.znet={value}"), reason);
+            failure.note(Clue::BeyondSmoltcp, reason == NEEDS_LAYER_2);
+            Some(failure)
         })
     }
 
@@ -93,7 +96,7 @@ impl<'a> Znet<'a> {
         } else if !self.is_online(device) {
             "the device is not online: check its VSWITCH grant, layer2= and portno="
         } else if device.option(LAYER) == Some("0") {
-            "smoltcp needs Ethernet frames, which layer2=0 does not carry"
+            NEEDS_LAYER_2
         } else {
             return None;
         })
