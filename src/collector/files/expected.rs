@@ -45,6 +45,7 @@ pub fn read(text: &str, lists: &mut Lists) -> anyhow::Result<()> {
             Some((above, _)) if at <= *above => continue,
             // Tables that were pasted together repeat it.
             Some((above, _)) if row.cells == rows[*above].cells => continue,
+            Some(_) if row.is_total() => continue,
             Some((above, columns)) => {
                 row.add_by_columns(columns, rows[*above].cells.len() == 1, lists)
             }
@@ -142,6 +143,14 @@ impl Row {
         self.words().any(|word| as_mac(word).is_some())
     }
 
+    /// A spreadsheet's sum under the table.
+    fn is_total(&self) -> bool {
+        let label = self.cells.iter().find(|cell| !cell.is_empty());
+        let label = label.map(|cell| cell.trim_end_matches(':').to_lowercase());
+        let totals = ["total", "totals", "subtotal", "grand total", "sum", "count"];
+        label.is_some_and(|label| totals.contains(&&*label)) && !self.has_mac()
+    }
+
     fn as_header(&self) -> Option<Vec<Column>> {
         let columns: Vec<_> = match &self.cells[..] {
             [only] if Column::of(only) == Column::Other => {
@@ -184,7 +193,7 @@ impl Row {
             cells.len(),
             columns.len()
         );
-        let (mut names, mut pool) = (Vec::new(), None);
+        let (mut names, mut serials, mut pool) = (Vec::new(), Vec::new(), None);
         for (cell, column) in cells.into_iter().zip(columns) {
             let cell = trimmed(cell.split('#').next().unwrap_or_default());
             match column {
@@ -193,7 +202,7 @@ impl Row {
                 _ if ["", "-", "n/a", "none", "<none>", "tbd", "?"]
                     .contains(&&*cell.to_lowercase()) => {}
                 Column::Pool => pool = Some(cell.trim_start_matches("pool=")),
-                Column::Serial => names.push(cell),
+                Column::Serial => serials.push(cell),
                 Column::Names => {
                     ensure!(
                         !is_prose(&words(cell).collect::<Vec<_>>()),
@@ -209,7 +218,8 @@ impl Row {
                 }
             }
         }
-        self.add(&names, pool, lists)
+        // The first name is the one that is shown.
+        self.add(&[names, serials].concat(), pool, lists)
     }
 
     fn add_by_words(
@@ -313,7 +323,10 @@ fn check_spelling(name: &str) -> anyhow::Result<()> {
         !name.contains('\u{fffd}'),
         "{name} is not UTF-8; save the file as UTF-8"
     );
-    if let Some(odd) = name.chars().find(|c| !matches!(c, ' '..='~') || *c == '"') {
+    if let Some(odd) = name
+        .chars()
+        .find(|c| !matches!(c, ' '..='~') || "\"<>*".contains(*c))
+    {
         bail!(
             "{name} has the character {}, which no machine reports",
             odd.escape_unicode()
@@ -367,6 +380,7 @@ mod tests {
             "52:54:00:1a:00:01;w-1;pool=worker\n52:54:00:1a:00:02;w-2;\n;;\n",
             "\"52:54:00:1a:00:01\",\"w-1\",\"pool=worker\"\n“52:54:00:1a:00:02”, 'w-2'",
             "MAC Address,Host name,Pool\n52:54:00:1a:00:01,w-1,worker\n52:54:00:1a:00:02,w-2,-",
+            "name,mac,pool,disks\nw-1,5254001a0001,worker,2\nw-2,5254001a0002,,2\nTotal,,,4",
             "sep=;\nRack 17, as of May;;\n;;\nhostname;notes;BMC MAC;mac 1;pool\n\
              w-1;\"two\nlines; J\u{fffd}rg\";52:54:00:ff:00:01;525400-1a0001;worker\nw-2;#2;;5254001a0002;",
             "NAME  MAC  POOL\n----  ---  ----\nw-1 52:54:00:1a:00:01 worker\nw-2 52:54:00:1a:00:02 <none>",
@@ -413,6 +427,7 @@ mod tests {
             ("5.25400E+11", "a spreadsheet has rounded"),
             ("m\u{fffd}ller", "is not UTF-8"),
             ("w\u{2013}1", "has the character \\u{2013}"),
+            ("**w-1**", "has the character \\u{2a}"),
             ("10.0.0.7", "an IP address does not name a machine"),
             (
                 "name,mac\nw-1,,x",
