@@ -8,6 +8,7 @@ use super::cluster::{Csr, Member, Standing};
 use super::flags::{Finding, Flag};
 use super::lists::Expected;
 use super::names::comparable;
+use super::status::Text;
 use super::{Entry, Fleet, Slot, State, Status, Summary};
 use crate::time::{self, Millis};
 
@@ -40,6 +41,14 @@ pub struct Assessment {
     pub state: State,
     pub since: Option<Millis>,
     findings: Vec<Finding>,
+    /// Among equals: by the id, or without reports by the line in the list.
+    order: u128,
+    /// Copied from the summary. A view goes through the fleet several times, and summaries lie too
+    /// far apart for the processor's cache.
+    status: Option<Arc<Status>>,
+    fault: Option<Arc<Status>>,
+    reported_pool: Option<Text>,
+    progress: &'static str,
     pub(super) has_shared_id: bool,
     /// It is expected, and an admin deleted its reports.
     pub(super) was_removed: bool,
@@ -146,6 +155,11 @@ impl Fleet {
             state,
             since: Some(since),
             findings,
+            order: machine.id_order,
+            status: Some(machine.status.clone()),
+            fault: machine.fault.clone().filter(|_| standing.is_none()),
+            reported_pool: machine.pool.clone(),
+            progress: machine.progress,
             has_shared_id: self.others_with_id(&machine.identity.id).is_some(),
             was_removed: false,
             may_be_unheard: silence
@@ -160,6 +174,7 @@ impl Fleet {
         let known = member.and_then(|member| self.assess_member(member, true, rules, now));
         Assessment {
             listed: Some(expected.clone()),
+            order: expected.line.into(),
             was_removed: self.removed.contains(expected.id()),
             ..known.unwrap_or_else(|| Assessment::unheard(rules))
         }
@@ -196,6 +211,11 @@ impl Assessment {
             state: State::Silent,
             since: None,
             findings: Vec::new(),
+            order: 0,
+            status: None,
+            fault: None,
+            reported_pool: None,
+            progress: "never reported",
             has_shared_id: false,
             was_removed: false,
             may_be_unheard: (rules.silence.as_ref())
@@ -271,23 +291,18 @@ impl Assessment {
     }
 
     pub fn pool(&self) -> Option<&str> {
-        let reported = self
-            .machine
-            .as_ref()
-            .and_then(|machine| machine.pool.as_deref());
-        reported
+        (self.reported_pool.as_deref())
             .or_else(|| self.listed.as_ref()?.pool.as_deref())
             .or_else(|| self.member.as_ref()?.pool.as_deref())
     }
 
     pub fn status(&self) -> Option<&Status> {
-        Some(&self.machine.as_ref()?.status)
+        self.status.as_deref()
     }
 
     /// The report of its fault, unless the cluster has later news.
     pub fn fault(&self) -> Option<&Status> {
-        let fault = self.machine.as_ref()?.fault.as_deref();
-        fault.filter(|_| self.standing.is_none())
+        self.fault.as_deref()
     }
 
     pub fn code(&self) -> Option<&str> {
@@ -302,9 +317,7 @@ impl Assessment {
         if self.has_joined() {
             return "joined";
         }
-        self.machine
-            .as_ref()
-            .map_or("never reported", |machine| machine.progress)
+        self.progress
     }
 
     /// Each once, in their own order.
@@ -341,16 +354,8 @@ impl Assessment {
 
     /// Among equals, the one that has been so for longest comes first.
     pub fn worst_first(&self, other: &Self) -> std::cmp::Ordering {
-        let rank = |one: &Self| (one.severity(), one.since.unwrap_or(Millis::MAX));
-        let line = |one: &Self| {
-            one.listed
-                .as_ref()
-                .filter(|_| one.machine.is_none())
-                .map(|listed| listed.line)
-        };
-        (rank(self).cmp(&rank(other)))
-            .then_with(|| line(self).cmp(&line(other)))
-            .then_with(|| self.key().cmp(other.key()))
+        let rank = |one: &Self| (one.severity(), one.since.unwrap_or(Millis::MAX), one.order);
+        (rank(self).cmp(&rank(other))).then_with(|| self.key().cmp(other.key()))
     }
 }
 

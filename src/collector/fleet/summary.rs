@@ -19,6 +19,8 @@ const REBOOTS_IN_A_LOOP: usize = 2;
 
 pub struct Summary {
     pub identity: Arc<Identity>,
+    /// Sorts as the id's first bytes do. Following pointers to the ids took most of a page's time.
+    pub id_order: u128,
     /// Ids and host names that only its earlier boots had.
     pub former_names: Box<[Box<str>]>,
     pub addresses: Text,
@@ -97,7 +99,9 @@ impl Summary {
                 }
             }
         }
+        let id_byte = |at| identity.id.as_bytes().get(at).copied().unwrap_or(0);
         Self {
+            id_order: u128::from_be_bytes(std::array::from_fn(id_byte)),
             identity,
             former_names: former_names.into(),
             addresses: boot.addresses.clone(),

@@ -56,9 +56,12 @@ impl Filter {
         })
     }
 
-    pub fn apply<'a>(&self, all: &'a [Assessment]) -> impl Iterator<Item = &'a Assessment> {
+    pub fn apply<'a>(
+        &self,
+        all: impl IntoIterator<Item = &'a Assessment>,
+    ) -> impl Iterator<Item = &'a Assessment> {
         let search = self.q.as_deref().map(Search::new);
-        all.iter().filter(move |one| {
+        all.into_iter().filter(move |one| {
             self.state
                 .as_ref()
                 .is_none_or(|state| one.state.name() == state)

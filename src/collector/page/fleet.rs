@@ -16,8 +16,21 @@ const MOST_POOLS: usize = 16;
 
 pub fn fleet(all: &[Assessment], filter: &Filter, frame: &Frame) -> String {
     let is_filtered = *filter != Filter::default();
-    let (mut exact, others): (Vec<_>, Vec<_>) =
-        filter.apply(all).partition(|one| filter.is_exactly(one));
+    let any_state = Filter {
+        state: None,
+        cause: None,
+        code: None,
+        ..filter.clone()
+    };
+    // The search is the costly part, and the tiles need its result too.
+    let found: Vec<_> = any_state.apply(all).collect();
+    let rest = Filter {
+        q: None,
+        ..filter.clone()
+    };
+    let (mut exact, others): (Vec<_>, Vec<_>) = rest
+        .apply(found.iter().copied())
+        .partition(|one| filter.is_exactly(one));
     // Alone, the exact matches are shown with their causes like any others.
     let groups = fleet::group(if others.is_empty() {
         std::mem::take(&mut exact)
@@ -37,7 +50,7 @@ pub fn fleet(all: &[Assessment], filter: &Filter, frame: &Frame) -> String {
                 p.empty { "Boot a machine with " code { "ignfetch.report=URL" } ", where URL is this page's address followed by " code { "v1/reports" } "." }
             }
         } @else {
-            (state_tiles(all, filter))
+            (state_tiles(&found, &any_state, filter))
             (pool_chips(all, filter, FRONT_PAGE))
             @if !exact.is_empty() {
                 section.card.unknown #exact {
@@ -124,16 +137,10 @@ fn nothing_found(all: &[Assessment], filter: &Filter) -> Markup {
     }
 }
 
-fn state_tiles(all: &[Assessment], filter: &Filter) -> Markup {
-    let any_state = Filter {
-        state: None,
-        cause: None,
-        code: None,
-        ..filter.clone()
-    };
+fn state_tiles(found: &[&Assessment], any_state: &Filter, filter: &Filter) -> Markup {
     let mut counts = State::ALL.map(|state| (state, 0));
-    any_state
-        .apply(all)
+    found
+        .iter()
         .for_each(|one| counts[one.state as usize].1 += 1);
     html! {
         nav.states #states aria-label="Filter by state" {
