@@ -1,5 +1,6 @@
 //! `ignfetch-image`, judged by the tools that read what it writes.
 
+mod boot;
 mod embed;
 mod embed_refusals;
 mod overlay;

@@ -1,7 +1,7 @@
 //! An ext4 file system within a file, read and changed by debugfs.
 
 use std::fs::File;
-use std::io::{BufRead, BufReader, Seek};
+use std::io::{self, BufRead, BufReader, Seek, Write};
 use std::os::unix::fs::FileExt;
 
 use anyhow::{Context, Result, bail, ensure};
@@ -130,11 +130,9 @@ impl Ext4 {
             "the image is sealed: fs-verity guards {path}"
         );
         let (directory, name) = path.rsplit_once('/').context("the path is relative")?;
-        // `write` takes only a name in older releases.
-        let (enter, name) = (
-            format!("cd {}", quoted(&format!("{directory}/."))?),
-            quoted(&format!("./{name}"))?,
-        );
+        let enter = format!("cd {}", quoted(&format!("{directory}/."))?);
+        // `write` takes only a bare name in older releases. Elsewhere one could pass for an option.
+        let (bare_name, name) = (quoted(name)?, quoted(&format!("./{name}"))?);
         let attributes = self.attributes(path, scratch)?;
 
         let freed = match inode.number("Links:", 10)? {
@@ -156,11 +154,7 @@ impl Ext4 {
             "there is no room on the boot partition: {path} needs {} KiB more than is free",
             ((needed - free) * block_size).div_ceil(1024)
         );
-        let mut script = format!(
-            "{enter}\nwrite {} {}\n",
-            handle(content)?,
-            name.replacen("./", "", 1)
-        );
+        let mut script = format!("{enter}\nwrite {} {bare_name}\n", handle(content)?);
         for (field, value) in [
             ("mode", 0o100000 | u64::from(permissions)),
             ("uid", inode.number("User:", 10)?),
@@ -250,7 +244,7 @@ impl Inode {
 
 /// Returns what the commands print, or their complaints. debugfs exits with 0 either way.
 fn debugfs(device: &str, writes: bool, script: &str) -> Result<Result<String, String>> {
-    let (commands, mut feed) = std::io::pipe()?;
+    let (commands, mut feed) = io::pipe()?;
     let mut command = DEBUGFS.command()?;
     command
         .args(writes.then_some("-w"))
@@ -258,7 +252,7 @@ fn debugfs(device: &str, writes: bool, script: &str) -> Result<Result<String, St
     let child = DEBUGFS.start(command.env("DEBUGFS_PAGER", "__none__").stdin(commands))?;
     drop(command);
     // If it stops reading, it says why.
-    let _ = std::io::Write::write_all(&mut feed, format!("{script}\n").as_bytes());
+    let _ = feed.write_all(format!("{script}\n").as_bytes());
     drop(feed);
     let output = child.wait_with_output()?;
     let without = |bytes: &[u8], lead: &str| {
