@@ -1,6 +1,7 @@
-//! Named facts in one fixed buffer. All text passes through here, and leaves as printable ASCII.
+//! Named facts in one buffer of bounded size. All text passes through here, and leaves as printable ASCII.
 
 use core::fmt::{self, Display, Write};
+use std::string::String;
 
 /// Starts a report's line on a console.
 pub const MARK: &str = "@ignfetch ";
@@ -21,7 +22,9 @@ const END: char = '\n';
 
 #[derive(Clone, Default, PartialEq, Eq)]
 pub struct Evidence {
-    entries: heapless::String<CAPACITY>,
+    /// On the heap, because a failure is passed up through every layer, and each move of one that
+    /// held its text would cost code and stack.
+    entries: String,
     trimmed: bool,
 }
 
@@ -45,7 +48,7 @@ impl<'a> Items<'a> {
 impl Evidence {
     pub const fn new() -> Self {
         Self {
-            entries: heapless::String::new(),
+            entries: String::new(),
             trimmed: false,
         }
     }

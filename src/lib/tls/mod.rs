@@ -8,6 +8,7 @@
 
 mod certificate;
 mod chain;
+mod p256;
 mod provider;
 mod session;
 mod stream;

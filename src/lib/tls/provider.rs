@@ -1,4 +1,4 @@
-//! The algorithms that are spoken, all from ring. rustls's ready-made list of them would link in
+//! The algorithms that are spoken, all but P-256 from ring. rustls's ready-made list of them would link in
 //! 50 KB of signing code, for client certificates that ignfetch does not have.
 
 use std::sync::Arc;
@@ -12,6 +12,8 @@ use rustls::sign::SigningKey;
 use rustls::{Error, SignatureScheme};
 use webpki::ring as with;
 
+use super::p256;
+
 pub static SIGNATURES: WebPkiSupportedAlgorithms = WebPkiSupportedAlgorithms {
     all: &[
         with::RSA_PKCS1_2048_8192_SHA256,
@@ -23,8 +25,8 @@ pub static SIGNATURES: WebPkiSupportedAlgorithms = WebPkiSupportedAlgorithms {
         with::RSA_PSS_2048_8192_SHA256_LEGACY_KEY,
         with::RSA_PSS_2048_8192_SHA384_LEGACY_KEY,
         with::RSA_PSS_2048_8192_SHA512_LEGACY_KEY,
-        with::ECDSA_P256_SHA256,
-        with::ECDSA_P256_SHA384,
+        p256::ECDSA_SHA256,
+        p256::ECDSA_SHA384,
         with::ECDSA_P384_SHA256,
         with::ECDSA_P384_SHA384,
         with::ED25519,
@@ -33,11 +35,11 @@ pub static SIGNATURES: WebPkiSupportedAlgorithms = WebPkiSupportedAlgorithms {
     mapping: &[
         (
             SignatureScheme::ECDSA_NISTP256_SHA256,
-            &[with::ECDSA_P256_SHA256, with::ECDSA_P384_SHA256],
+            &[p256::ECDSA_SHA256, with::ECDSA_P384_SHA256],
         ),
         (
             SignatureScheme::ECDSA_NISTP384_SHA384,
-            &[with::ECDSA_P384_SHA384, with::ECDSA_P256_SHA384],
+            &[with::ECDSA_P384_SHA384, p256::ECDSA_SHA384],
         ),
         (SignatureScheme::ED25519, &[with::ED25519]),
         (
@@ -80,7 +82,7 @@ pub fn provider() -> CryptoProvider {
         ]
         .into(),
         // In Go's order. rustls puts P-384 first, which costs both sides ten times the work.
-        kx_groups: [kx_group::X25519, kx_group::SECP256R1, kx_group::SECP384R1].into(),
+        kx_groups: [kx_group::X25519, &p256::Ecdh, kx_group::SECP384R1].into(),
         signature_verification_algorithms: SIGNATURES,
         secure_random: &System,
         key_provider: &System,
@@ -92,9 +94,12 @@ struct System;
 
 impl SecureRandom for System {
     fn fill(&self, bytes: &mut [u8]) -> Result<(), GetRandomFailed> {
-        ring::rand::SecureRandom::fill(&ring::rand::SystemRandom::new(), bytes)
-            .map_err(|_| GetRandomFailed)
+        fill_randomly(bytes)
     }
+}
+
+pub fn fill_randomly(bytes: &mut [u8]) -> Result<(), GetRandomFailed> {
+    ring::rand::SecureRandom::fill(&ring::rand::SystemRandom::new(), bytes).or(Err(GetRandomFailed))
 }
 
 impl KeyProvider for System {
