@@ -121,8 +121,9 @@ fn a_slow_unit_is_running_and_one_that_fails_after_files_is_failed() {
 #[ignore = "tests/run long runs it"]
 fn a_unit_that_fails_before_there_is_a_network_is_reported_through_the_rescue() {
     let site = Site::new();
-    let stand_in = "coreos-ignition-setup-user() { fail 'Error: no boot device'; }";
-    let guest = boot_live(&site, "before-network", LIVE, stand_in);
+    let stand_in = "coreos-ignition-setup-user() {
+        until compgen -G '/sys/class/net/en*'; do sleep 1; done; fail 'Error: no boot device'; }";
+    let guest = boot_live(&site, "before-network", LIVE, &stand_in.replace('\n', ""));
     let evidence =
         json!({"unit": "coreos-ignition-setup-user.service", "error": "Error: no boot device"});
     wait_for_report(&guest, &site.sink, in_state("failed")).expect(

@@ -83,3 +83,17 @@ impl Jobs {
         evidence
     }
 }
+
+/// Empty unless exactly one unit has failed, since a guess could blame a harmless one.
+pub async fn failed_unit(poller: &Poller) -> String {
+    let mut list = Command::new("systemctl");
+    list.args(["list-units", "--failed", "--plain", "--no-legend", "--full"]);
+    let (mut unit, mut count) = (String::new(), 0);
+    tool::run(poller, &mut list, &mut |line| {
+        let line = String::from_utf8_lossy(line);
+        unit = line.split(' ').next().unwrap_or("").into();
+        count += 1;
+    })
+    .await;
+    if count == 1 { unit } else { String::new() }
+}

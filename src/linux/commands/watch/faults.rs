@@ -6,7 +6,7 @@ use ignfetch::failure::{Clue, Code, Failure, State};
 use ignfetch::fetch::STUCK_AFTER;
 use ignfetch::time::{Clock, Instant};
 
-use crate::host::jobs::Jobs;
+use crate::host::jobs::{self, Jobs};
 use crate::host::journal::{self, Entry, Tail};
 use crate::session::Session;
 
@@ -25,11 +25,18 @@ pub async fn cause_of_emergency(session: &Session<'_>, jobs: &Jobs) -> Failure {
         }
     })
     .await;
-    // dracut opens its shell from within the job that has waited too long.
-    let cause = cause.unwrap_or_else(|| Entry {
-        unit: jobs.running.first().cloned().unwrap_or_default(),
-        ..Entry::default()
-    });
+    let cause = match cause {
+        Some(cause) => cause,
+        // dracut opens its shell from within the job that has waited too long. And the journal
+        // knows nothing of a unit that failed before it ran, or while `/run` was full.
+        None => Entry {
+            unit: match jobs.running.first() {
+                Some(unit) => unit.clone(),
+                None => jobs::failed_unit(session.poller).await,
+            },
+            ..Entry::default()
+        },
+    };
     let unit = &*cause.unit;
     let mut failure = Failure::new(Code::StageFailed).noting(Clue::Watched);
     if !unit.is_empty() {
