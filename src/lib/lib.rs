@@ -1,5 +1,5 @@
 //! The portable core of ignfetch: it fetches and verifies a tree of Ignition configs, and reports
-//! what goes wrong. It has no `unsafe`, needs no `std`, and allocates only for TLS.
+//! what goes wrong. It has no `unsafe`, needs no `std`, and allocates only for TLS and log lines.
 //!
 //! This Rust API is internal: it exists for the programs and tests of this package and may change
 //! in any release. The stable interface is the commands, settings, codes and report format.
@@ -12,7 +12,7 @@
 //! |---|---|
 //! | [`failure`], [`stage`], [`time`] | A fault as a value: code, evidence and hint; stage names; timers |
 //! | [`cmdline`], [`trace`], [`url`] | Kernel arguments; the rows of `check`; URLs as Go reads them |
-//! | [`host`] | Every trait to the machine: files, randomness and the network |
+//! | [`host`], [`redact`] | Every trait to the machine: files, randomness and the network; others' log lines without secrets |
 //! | [`codec`] | Streaming base64, `data:`, gzip, PEM and UTF-16 |
 //! | [`json`] | Streaming JSON, as Go reads it |
 //! | [`spool`] | Nameless files, where bytes wait until they are verified |
@@ -24,7 +24,7 @@
 //! | [`progress`] | What a fetch tells the reporter |
 //! | [`tree`] | The documents in hand, what comes next, and flattening them into one |
 //! | [`fetch`], [`report`] | The walk and its retry policy; the format, the queue and delivery |
-//! | [`settings`] | Flags, kernel arguments and the settings file |
+//! | [`settings`], [`stock`] | Flags, kernel arguments and the settings file; stock Ignition's errors as our codes |
 //!
 //! # Where to start
 //!
@@ -52,11 +52,13 @@ pub mod json;
 pub mod mcs;
 pub mod net;
 pub mod progress;
+pub mod redact;
 mod released;
 pub mod report;
 pub mod settings;
 pub mod spool;
 pub mod stage;
+pub mod stock;
 pub mod tftp;
 pub mod time;
 pub mod tls;

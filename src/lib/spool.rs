@@ -134,7 +134,17 @@ pub struct Extent<'a> {
     pub span: json::Span,
 }
 
-impl Extent<'_> {
+impl<'a> Extent<'a> {
+    /// In a local file, where the host can read one at an offset.
+    pub(crate) fn new(files: &'a dyn Files, file: FileId, span: json::Span) -> Self {
+        Self { files, file, span }
+    }
+
+    /// Other bytes of the same file.
+    pub(crate) fn at(self, span: json::Span) -> Self {
+        Self { span, ..self }
+    }
+
     /// Fills as much of `buffer` as the extent can.
     pub fn read_start<'b>(&self, buffer: &'b mut [u8]) -> Result<&'b [u8], Failure> {
         let length = buffer.len().min(self.span.len() as usize);

@@ -4,7 +4,7 @@
 //! |---|---|
 //! | [`sys`] | All unsafe code, exit codes and crash notes |
 //! | [`host`] | The library's traits on Linux, the poll loop and the consoles |
-//! | [`net`], [`ignition`] | The network's back ends; Ignition's releases, flags, config search and log |
+//! | [`net`], [`ignition`] | The network's back ends; Ignition's releases, flags and config search |
 //! | [`session`] | One task, with reports and the network going on beside it |
 //! | [`supervisor`], [`cli`] | A parent that reports the crash of a session; the command line |
 //! | [`commands`] | What the program does |

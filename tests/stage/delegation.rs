@@ -92,11 +92,8 @@ fn ignitions_last_error_is_relayed_without_secrets_until_it_gets_through() {
             && report.state() == "stuck"
             && report["evidence"]["error"].is_string()
     });
-    beat.expect(
-        "DELEGATED",
-        "stuck",
-        json!({"error": format!("GET error: Get \"{url}\": *connection refused")}),
-    );
+    let evidence = json!({"delegated": true, "error": "dial tcp *connection refused"});
+    assert_eq!(beat.expect("TCP_REFUSED", "stuck", evidence)["url"], url);
     server.play(Behaviour::Serve);
     fetch.finish().success();
     sink.wait_for_report(|report| report.state() == "ok");

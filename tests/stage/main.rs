@@ -3,11 +3,14 @@
 
 mod bad_pointers;
 mod delegation;
+mod diagnosis;
+mod faults;
 mod generator;
 mod handover;
 mod initramfs;
 mod later_stages;
 mod old_releases;
+mod recording;
 mod releases;
 mod safety_net;
 mod watcher;

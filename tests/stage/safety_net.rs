@@ -162,10 +162,10 @@ fn where_only_ignition_takes_the_pointer_it_may_wait_for_the_server() {
     let offline = initramfs.stage("fetch-offline").run().success();
     assert!(offline.reports.is_empty() && initramfs.fetch_is_due());
     let fetch = initramfs.stage("fetch").start();
-    let evidence = json!({"fault": "BODY_*", "error": "*connection refused"});
+    let evidence = json!({"delegated": true, "error": "*connection refused"});
     fetch
         .wait_for_report(|report| report.state() == "waiting")
-        .expect("DELEGATED", "waiting", evidence);
+        .expect("TCP_REFUSED", "waiting", evidence);
     server.play(Behaviour::Serve);
     fetch.finish().success();
     assert!(exists(CACHE));

@@ -168,4 +168,11 @@ pub enum Clue {
     CutCmdline,
     /// The watcher found this, in a unit that is not one of Ignition's stages.
     Watched,
+
+    /// Stock Ignition met the fault, so ignfetch's settings and limits have no part in it.
+    ByIgnition,
+    /// The server is the platform's metadata service.
+    PlatformService,
+    /// Stock Ignition has neither ended its fetch nor logged an error.
+    IgnitionSilent,
 }

@@ -84,6 +84,9 @@ rules! { it:
         "A NIC that the arguments name has no link. Check its cable and its switch port."
 
     // The path.
+    TcpRefused | TcpTimeout | TcpUnreachable | HttpHeaderTimeout | Http5xx | HttpDenied | HttpNotFound
+    if it.shows(PlatformService) =>
+        "This is the platform's metadata service. Check that the image is for this platform, and that the machine may use the service."
     _ if it.shows(OwnAddress) =>
         OWN_ADDRESS_HINT
     _ if it.shows(GatewaySilent) =>
@@ -150,7 +153,7 @@ rules! { it:
     TlsClosedEarly if it.shows(Mcs) =>
         "The load balancer may have no MCS behind it, or send it a PROXY header, which an MCS does not take."
     // Some servers send no alert, and then the causes look the same.
-    TlsClosedEarly if it.mentions(Fact::Error, "reset") =>
+    TlsClosedEarly if it.mentions(Fact::Error, "reset") && !it.shows(ByIgnition) =>
         "The load balancer may have no server behind it, or send it a PROXY header. If other clients get through, the server lacks AES-GCM with ECDHE."
     CertUnknownCa if it.mentions(Fact::Issuer, "CN=kube-apiserver-") =>
         "This is the API server, not the MCS. The URL needs port 22623, and the load balancer must send that to 22623, not to 6443."
@@ -167,6 +170,8 @@ rules! { it:
     HttpDenied | HttpNotFound | Http4xx | SpecAcceptRejected | Http5xx
     if it.mentions(Fact::Ignored, ".httpHeaders") && !matches!(it.status(), 408 | 429 | 500..=510) =>
         "The header was never sent, because the config's spec lacks httpHeaders. Raise its ignition.version to 3.1.0 or later."
+    Http4xx if matches!(it.status(), 408 | 429) && it.shows(ByIgnition) =>
+        "The server is busy or limits its rate. Ignition gives up on that, so boot fewer machines at a time."
     Http4xx if matches!(it.status(), 408 | 429) =>
         "The server is busy or limits its rate. It will be asked again."
     HttpNotFound | HttpDenied | Http4xx | SpecAcceptRejected if it.has(Fact::Unfilled) =>
@@ -232,6 +237,26 @@ rules! { it:
         "The unit keeps trying. Mend what its error names, and it will go on."
     StageStalled if it.shows(Watched) =>
         "The unit has long been silent. It may wait for a disk or a server, or copy a very large disk."
+
+    // Stock Ignition's fetch, where the usual hint speaks of what only ignfetch has.
+    Delegated if it.shows(ByIgnition) =>
+        "Stock Ignition does this fetch and is not getting through. See its error."
+    Delegated if it.shows(IgnitionSilent) =>
+        "Stock Ignition has not finished this fetch, and names no error. A download may hang, or the platform's config drive may be missing."
+    TlsAlert if it.shows(ByIgnition) =>
+        "The server must share a TLS version and a cipher with Ignition, and need no client certificate."
+    CertUnknownCa if it.shows(ByIgnition) =>
+        "Add the issuer to the pointer's certificateAuthorities, or stop the load balancer from ending TLS."
+    CertNotYetValid if it.shows(ByIgnition) =>
+        "This machine's clock is probably slow. Set it."
+    CertExpired if it.shows(ByIgnition) =>
+        "Renew the certificate. If the clock shown is wrong, set it."
+    CertInvalid if it.shows(ByIgnition) =>
+        "Mend what the error names: the certificate, or this machine's clock."
+    HttpHeaderTimeout if it.shows(ByIgnition) =>
+        "The server may be overloaded. The pointer's httpResponseHeaders can give it longer."
+    SpecUnsupported if it.shows(ByIgnition) =>
+        "This boot image's Ignition does not take the config's spec. Use the boot image and the pointer of the cluster's release."
 
     // This machine, and ignfetch itself.
     HostIo if it.has(Fact::GaveUp) && it.has(Fact::Bytes) =>

@@ -12,6 +12,7 @@ mod web;
 
 pub use crate::tree::Source;
 pub use job::{Job, Stock};
+pub(crate) use retry::Endurance;
 pub use retry::STUCK_AFTER;
 pub use spooled::Spooled;
 

@@ -49,7 +49,7 @@ pub(super) struct Retry {
     pub step: Step,
     /// Of the resource, which a mended parent may replace with another in the same place.
     pub identity: Fingerprint,
-    pub started: Instant,
+    pub endurance: Endurance,
     /// The attempt in progress, from 1.
     pub attempt: u32,
     /// Whether the attempt in progress got an answer from a server before it failed elsewhere.
@@ -58,8 +58,6 @@ pub(super) struct Retry {
     pub previous: Option<Failure>,
     /// The server has given something that only a person can mend.
     pub needs_mending: bool,
-    /// The last time at which the fault was one that is normal for long.
-    tolerated_at: Instant,
     eager_failures: u32,
     gentle_failures: u32,
     header_timeouts: u32,
@@ -71,13 +69,12 @@ impl Retry {
         Self {
             step,
             identity,
-            started: now,
+            endurance: Endurance::since(now),
             attempt: 0,
             was_answered: false,
             retry_after: None,
             previous: None,
             needs_mending: false,
-            tolerated_at: now,
             eager_failures: 0,
             gentle_failures: 0,
             header_timeouts: 0,
@@ -131,9 +128,25 @@ impl Retry {
                 .min(LONGEST_RETRY_AFTER)
                 .saturating_sub(Duration::from_millis(schedule.first_ms))
     }
+}
+
+/// How long one resource has been failing.
+pub(crate) struct Endurance {
+    pub started: Instant,
+    /// The last time at which the fault was one that is normal for long.
+    tolerated_at: Instant,
+}
+
+impl Endurance {
+    pub(crate) fn since(started: Instant) -> Self {
+        Self {
+            started,
+            tolerated_at: started,
+        }
+    }
 
     /// Turns `waiting` into `stuck` once the resource has been failing for too long.
-    pub(super) fn escalate(
+    pub(crate) fn escalate(
         &mut self,
         failure: &mut Failure,
         pool: Option<&str>,
@@ -213,7 +226,7 @@ mod tests {
     fn a_worker_gets_an_hour_of_500s_and_the_control_plane_ten_minutes() {
         let state = |pool, minutes: u64| {
             let mut failure = Failure::new(Code::Http5xx).with(Fact::Status, 500);
-            fresh().escalate(
+            fresh().endurance.escalate(
                 &mut failure,
                 pool,
                 None,
@@ -241,7 +254,9 @@ mod tests {
         let mut state_at = |minutes: u64, code| {
             let mut failure = Failure::new(code).with(Fact::Status, 500);
             let now = Instant::from_millis(minutes * 60_000);
-            retry.escalate(&mut failure, Some("worker"), None, now);
+            retry
+                .endurance
+                .escalate(&mut failure, Some("worker"), None, now);
             failure.state
         };
         assert_eq!(state_at(25, Code::Http5xx), State::Waiting);

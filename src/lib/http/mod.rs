@@ -22,6 +22,7 @@ use crate::url::Url;
 
 pub use request::{is_header_name, is_header_value, user_agent};
 pub use response::Response;
+pub(crate) use response::{closed_before_reply, failure_of};
 
 /// TLS to the server, inside TLS to a proxy, inside TCP; either TLS may be absent.
 type Connection<'a> = MaybeTls<'a, MaybeTls<'a, TcpStream<'a>>>;

@@ -114,18 +114,22 @@ pub(super) async fn open<'a>(
 }
 
 pub(super) fn refusal(proxy: &Url<'_>, status: u16) -> Failure {
+    let mut failure = failure_of(status);
+    if failure.code == Code::ProxyAuthRequired {
+        failure = failure.flag("credentials_sent", proxy.userinfo.is_some());
+    }
+    (failure.text("proxy", proxy.redacted())).flag("no_proxy_matched", false)
+}
+
+/// For a proxy's own status.
+pub(crate) fn failure_of(status: u16) -> Failure {
     let failure = match status {
         // tinyproxy answers a wrong password with 401.
-        401 | 407 => {
-            Failure::new(Code::ProxyAuthRequired).flag("credentials_sent", proxy.userinfo.is_some())
-        }
+        401 | 407 => Failure::new(Code::ProxyAuthRequired),
         500.. => Failure::new(Code::ProxyDenied).starting_as(State::Waiting),
         _ => Failure::new(Code::ProxyDenied),
     };
-    failure
-        .with(Fact::Status, status)
-        .text("proxy", proxy.redacted())
-        .flag("no_proxy_matched", false)
+    failure.with(Fact::Status, status)
 }
 
 /// Faults in DNS or the link stay what they are, being the lower layer.

@@ -81,20 +81,7 @@ impl<'a> Response<'a> {
 
     /// The failure that this status is, if it is not the one that was hoped for.
     pub fn status_failure(&self) -> Failure {
-        let failure = match self.status {
-            500.. => Failure::new(Code::Http5xx),
-            404 => Failure::new(Code::HttpNotFound),
-            401 | 403 => Failure::new(Code::HttpDenied),
-            408 | 429 => Failure::new(Code::Http4xx).starting_as(State::Waiting),
-            400.. => Failure::new(Code::Http4xx),
-            300.. => {
-                Failure::new(Code::HttpRedirectRefused).text("reason", "it names no place to go")
-            }
-            _ => super::head::malformed("its status is neither 200 nor an error"),
-        };
-        failure
-            .with(Fact::Status, self.status)
-            .text("peer", self.connection.inner().inner().peer())
+        failure_of(self.status).text("peer", self.connection.inner().inner().peer())
     }
 
     async fn refill(&mut self) -> Result<(), Failure> {
@@ -171,6 +158,20 @@ impl BufRead for Response<'_> {
     }
 }
 
+/// For a status that is not the one that was hoped for.
+pub(crate) fn failure_of(status: u16) -> Failure {
+    let failure = match status {
+        500.. => Failure::new(Code::Http5xx),
+        404 => Failure::new(Code::HttpNotFound),
+        401 | 403 => Failure::new(Code::HttpDenied),
+        408 | 429 => Failure::new(Code::Http4xx).starting_as(State::Waiting),
+        400.. => Failure::new(Code::Http4xx),
+        300.. => Failure::new(Code::HttpRedirectRefused).text("reason", "it names no place to go"),
+        _ => super::head::malformed("its status is neither 200 nor an error"),
+    };
+    failure.with(Fact::Status, status)
+}
+
 /// Reads up to the first head that is not interim. Also gives the place of what came after it.
 pub(super) async fn read_head(
     clock: &dyn Clock,
@@ -202,10 +203,11 @@ pub(super) async fn read_head(
 }
 
 pub(super) fn lost_before_head(error: StreamError) -> Failure {
-    error.tls_failure().unwrap_or_else(|| {
-        Failure::new(Code::BodyTruncated)
-            .with(Fact::Bytes, 0)
-            .text("error", error)
-            .noting(Clue::NoReply)
-    })
+    (error.tls_failure()).unwrap_or_else(|| closed_before_reply().text("error", error))
+}
+
+pub(crate) fn closed_before_reply() -> Failure {
+    Failure::new(Code::BodyTruncated)
+        .with(Fact::Bytes, 0)
+        .noting(Clue::NoReply)
 }

@@ -9,7 +9,7 @@ use crate::codec::{Emit, Hex, gzip};
 use crate::config::{LONGEST_LIST, Spec};
 use crate::failure::{Code, Evidence, Failure};
 use crate::json::{ELEMENT, Event, Scanner, Span, Token, Trail};
-use crate::spool::SpoolFile;
+use crate::spool::Extent;
 
 const KEYS: &[&str] = &[
     "storage",
@@ -98,7 +98,7 @@ impl Reply {
     /// Adds the facts to `evidence`, and passes on what deserves a warning.
     pub fn describe(
         &self,
-        document: &SpoolFile<'_>,
+        document: Extent<'_>,
         spec: Spec,
         window: &mut gzip::Window,
         evidence: &mut Evidence,
@@ -179,7 +179,7 @@ fn is_rendered_name(name: &str) -> bool {
 }
 
 struct Decoder<'a> {
-    document: &'a SpoolFile<'a>,
+    document: Extent<'a>,
     window: &'a mut gzip::Window,
 }
 
@@ -192,7 +192,7 @@ impl Decoder<'_> {
                 .ok_or_else(|| Failure::new(Code::BodyTooLarge))?;
             emit(bytes)
         };
-        let source = self.document.extent(file.source);
+        let source = self.document.at(file.source);
         if !file.is_gzip {
             return source.read_data_url(bounded).ok();
         }

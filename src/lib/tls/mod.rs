@@ -1,4 +1,4 @@
-//! TLS 1.2 and 1.3 for clients. This is the only module that knows rustls, or allocates.
+//! TLS 1.2 and 1.3 for clients. This is the only module that knows rustls.
 //!
 //! The handshake proves that the server holds its certificate's key. The certificate itself is
 //! judged right after, before any request is sent, because rustls's verifier cannot borrow the
@@ -17,5 +17,7 @@ mod verify;
 
 pub use certificate::Certificate;
 pub use session::Buffers;
+pub(crate) use stream::look_at_certificate;
 pub use stream::{MaybeTls, StreamError};
 pub use trust::{CaSetting, CertificateClock, Roots, Trust, count_certificates};
+pub(crate) use verify::SHORT_GAP_S;

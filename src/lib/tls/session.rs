@@ -76,6 +76,11 @@ impl<'a> Handshake<'a> {
         &mut self.0
     }
 
+    /// What the server has shown, whether or not it would pass.
+    pub fn leaf(&self) -> Option<Certificate<'_>> {
+        Some(self.0.chain().ok()?.leaf)
+    }
+
     /// Call this once the handshake is over.
     pub fn judge(self, verifier: &Verifier<'_>) -> Result<Session<'a>, Failure> {
         verifier.verify(self.0.chain()?)?;

@@ -5,11 +5,13 @@ use core::time::Duration;
 
 use embedded_io_async::{Read, Write};
 
+use super::certificate::Certificate;
 use super::session::{Buffers, Handshake, LONGEST_WRITE, Records, Session, Wants};
 use super::trust::Trust;
 use super::verify::Verifier;
 use crate::failure::{Code, Fact, Failure, Layer};
 use crate::host::{Host, NetError};
+use crate::net::TcpStream;
 use crate::time::{Instant, before};
 use crate::trace::Trace;
 
@@ -149,6 +151,21 @@ where
         });
         self.mode = Mode::Secure(session);
         Ok(())
+    }
+}
+
+/// Shakes hands only to see the certificate. Nothing is judged, so nothing can be sent.
+pub(crate) async fn look_at_certificate(
+    tcp: &mut TcpStream<'_>,
+    name: &str,
+    buffers: &mut Buffers,
+    visit: &mut dyn FnMut(&Certificate<'_>),
+) {
+    if let Ok(mut handshake) = Handshake::new(name, buffers)
+        && shake_hands(tcp, handshake.records()).await.is_ok()
+        && let Some(leaf) = handshake.leaf()
+    {
+        visit(&leaf);
     }
 }
 

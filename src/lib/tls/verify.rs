@@ -11,7 +11,7 @@ use crate::host::Files;
 use crate::time::Clock;
 
 /// A clock this little behind catches up while the machine waits.
-const SHORT_GAP_S: u64 = 10 * 60;
+pub(crate) const SHORT_GAP_S: u64 = 10 * 60;
 
 pub(super) struct Verifier<'a> {
     pub files: &'a dyn Files,

@@ -9,7 +9,6 @@ pub mod jobs;
 pub mod journal;
 pub mod machine;
 mod poller;
-mod redact;
 mod roots;
 mod screen;
 mod stream;
@@ -23,5 +22,5 @@ pub use facts::{
     kernel_cmdline, read_fact, read_start, variable,
 };
 pub use files::{LocalFiles, path_for_others, private_file};
+pub use ignfetch::redact::redacted;
 pub use poller::Poller;
-pub use redact::redacted;

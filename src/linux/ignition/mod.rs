@@ -1,8 +1,7 @@
-//! What we know of stock Ignition: its releases, flags, config search and log lines.
+//! What we know of stock Ignition: its releases, flags and config search.
 
 pub mod command;
 pub mod handover;
-pub mod log;
 pub mod probe;
 mod release;
 pub mod search;

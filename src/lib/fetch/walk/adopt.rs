@@ -79,8 +79,13 @@ impl<'a> Walk<'a, '_> {
                 );
             }
             evidence.text("spec", &outline.spec);
-            scan.reply
-                .describe(&document.file, outline.spec, window, &mut evidence, warn);
+            scan.reply.describe(
+                document.file.since(0),
+                outline.spec,
+                window,
+                &mut evidence,
+                warn,
+            );
         }
         self.warn_of(&repairs, target);
         self.job.trace.passed(Layer::Config, |facts| {

@@ -154,7 +154,7 @@ impl<'a, 'w> Walk<'a, 'w> {
             .total_wait()
             .filter(|_| resource.scheme == Scheme::Web);
         let deadline = total.map_or(self.deadline, |total| {
-            self.deadline.min(retry.started + total)
+            self.deadline.min(retry.endurance.started + total)
         });
         // A `data:` URL has no name of its own, so it goes by the document that holds it.
         let holders = self
@@ -248,7 +248,9 @@ impl<'a, 'w> Walk<'a, 'w> {
             self.host.entropy.random(),
         );
         let pool = attempt.target.pool.as_deref();
-        retry.escalate(&mut failure, pool, self.job.stuck_after, clock.now());
+        retry
+            .endurance
+            .escalate(&mut failure, pool, self.job.stuck_after, clock.now());
         if let Some(pool) = pool {
             mcs::note_pool(&mut failure, pool);
         }

@@ -111,7 +111,7 @@ impl<'a> Certificate<'a> {
     }
 
     /// Whether a subject alternative name covers `host`, a name or an address.
-    pub(in crate::tls) fn is_for(&self, host: &str) -> bool {
+    pub(crate) fn is_for(&self, host: &str) -> bool {
         if let Ok(address) = host.parse::<IpAddr>() {
             let mut listed = self.alternative_names(IP_ADDRESS).filter_map(ip_address);
             return listed.any(|listed| listed.to_canonical() == address.to_canonical());

@@ -7,16 +7,19 @@ use std::process::{Command, ExitStatus};
 use std::task::Poll;
 use std::time::Duration;
 
-use ignfetch::failure::{Failure, State};
+use embassy_futures::select::select;
+use ignfetch::config::Spec;
+use ignfetch::failure::{Evidence, Failure, State};
 use ignfetch::fetch::STUCK_AFTER;
 use ignfetch::progress::Observer;
+use ignfetch::stock::{Line, Log};
 use ignfetch::time::{Clock, Instant, before};
 
 use super::channel::{Channel, Incoming, Message};
+use super::diagnosis::Diagnosis;
 use super::outcome::Outcome;
 use crate::host::journal::Tail;
 use crate::host::{is_confidential, tool};
-use crate::ignition::log::{self, Errors};
 use crate::session::Session;
 
 const LOOK_EVERY: Duration = Duration::from_secs(5);
@@ -46,8 +49,10 @@ pub struct Run<'a, 's> {
     channel: &'a Channel,
     stuck_at: Instant,
     id: Option<i32>,
-    pub errors: Errors,
     printed: Tail,
+    pub errors: Log,
+    /// While it does a fetch that was left to it.
+    diagnosis: Option<Diagnosis<'a, 's>>,
     /// The error is why it did not start.
     pub ended: Option<Result<ExitStatus, String>>,
 }
@@ -61,9 +66,24 @@ impl<'a, 's> Run<'a, 's> {
             channel,
             stuck_at: session.poller.now() + stuck_after,
             id: None,
-            errors: Errors::default(),
             printed: Tail::default(),
+            errors: Log::default(),
+            diagnosis: None,
             ended: None,
+        }
+    }
+
+    /// From now on its failing requests are reported as our own would be.
+    pub fn diagnose(&mut self) {
+        self.diagnosis = Diagnosis::new(self.session).filter(|_| !is_confidential());
+    }
+
+    /// For when it has its config. Ends the diagnosis, with the facts of that config.
+    pub async fn describe_fetch(&mut self, cache: &Path, asked: Spec, evidence: &mut Evidence) {
+        if let Some(mut diagnosis) = self.diagnosis.take() {
+            self.read_whole_journal().await;
+            self.session.reporter.recovered();
+            diagnosis.describe(&self.errors, cache, asked, evidence);
         }
     }
 
@@ -78,8 +98,8 @@ impl<'a, 's> Run<'a, 's> {
             Some(Message::Started(id)) => self.id = Some(id),
             Some(Message::NotStarted(error)) => self.ended = Some(Err(error)),
             Some(Message::Printed(line)) => {
-                self.errors.note(&line);
-                if log::is_log_line(&line) {
+                note(&mut self.errors, &line);
+                if Line::is_above_debug(&line) {
                     self.printed.add_line(&line);
                 }
             }
@@ -108,9 +128,25 @@ impl<'a, 's> Run<'a, 's> {
                 self.read_journal().await;
                 look_at = clock.now() + LOOK_EVERY;
             }
+            self.look_into_fault().await;
             if self.ended.is_none() {
                 self.judge(stalled);
             }
+        }
+    }
+
+    /// Ignition's end does not wait for a probe.
+    async fn look_into_fault(&mut self) {
+        if let Some(fault) = self.errors.fault().filter(|_| self.ended.is_none())
+            && let Some(mut diagnosis) = self.diagnosis.take()
+        {
+            let listening = async {
+                while self.ended.is_none() {
+                    self.listen(Instant::NEVER).await;
+                }
+            };
+            select(diagnosis.look_into(&fault), listening).await;
+            self.diagnosis = Some(diagnosis);
         }
     }
 
@@ -124,7 +160,15 @@ impl<'a, 's> Run<'a, 's> {
         }
     }
 
-    fn judge(&self, stalled: &Failure) {
+    fn judge(&mut self, stalled: &Failure) {
+        if let Some(diagnosis) = &mut self.diagnosis {
+            match self.errors.fault() {
+                Some(fault) => return diagnosis.report(fault, stalled),
+                None => {
+                    (self.session.reporter).attempting(&self.errors.target, self.errors.attempt)
+                }
+            }
+        }
         let is_overlong = self.session.poller.now() >= self.stuck_at;
         let stalled = stalled.clone().starting_as(if is_overlong {
             State::Stuck
@@ -145,8 +189,7 @@ impl<'a, 's> Run<'a, 's> {
 
     async fn end(mut self, status: ExitStatus) -> Outcome {
         if !status.success() {
-            self.journalctl(&["--sync"]).await;
-            self.read_journal().await;
+            self.read_whole_journal().await;
             if let (Some(id), true) = (self.id, self.wants_journal_lines()) {
                 // Debug lines hold the arguments of commands, and in old releases whole configs.
                 let filters = ["--priority=info", "--lines=60", &format!("_PID={id}")];
@@ -159,11 +202,17 @@ impl<'a, 's> Run<'a, 's> {
             error: shown(self.errors.cause()),
             detail: shown(self.errors.detail()),
             log: self.printed,
+            diagnosed: self.diagnosis.and_then(|_| self.errors.ending()),
         }
     }
 
     fn wants_journal_lines(&self) -> bool {
         self.session.setup.settings.logs && self.printed.last().is_none()
+    }
+
+    async fn read_whole_journal(&mut self) {
+        self.journalctl(&["--sync"]).await;
+        self.read_journal().await;
     }
 
     /// Most stages log to the journal only. To make them print instead would lose the priorities
@@ -186,9 +235,16 @@ impl<'a, 's> Run<'a, 's> {
         if Path::new("/run/systemd/journal").exists() {
             let mut command = Command::new("journalctl");
             tool::run(self.session.poller, command.args(arguments), &mut |line| {
-                self.errors.note(line)
+                note(&mut self.errors, line)
             })
             .await;
         }
     }
+}
+
+fn note(log: &mut Log, line: &[u8]) {
+    log.note(
+        &String::from_utf8_lossy(line),
+        line.len() >= tool::LONGEST_LINE,
+    );
 }

@@ -10,6 +10,8 @@
 //! |---|---|
 //! | [`channel`], [`relay`], [`outcome`] | The two sides' messages; Ignition's output; how it ended |
 //! | [`delegation`], [`opening`] | What is left to Ignition; holding a stage's first reports back |
+//! | [`direct`] | Whether Ignition goes through a proxy |
+//! | [`diagnosis`] | Ignition's own fetch, in our codes |
 //! | [`follow`] | One run of Ignition, as the worker sees it |
 //! | [`trial`] | The safety net |
 //! | [`fetching`] | A stage that fetches |
@@ -17,6 +19,8 @@
 
 mod channel;
 mod delegation;
+mod diagnosis;
+mod direct;
 mod fetching;
 mod follow;
 mod opening;

@@ -7,6 +7,8 @@ use std::path::Path;
 use std::process::ExitStatus;
 
 use ignfetch::failure::{Code, Failure};
+use ignfetch::progress::{FailedAttempt, Observer};
+use ignfetch::stock::Log;
 
 use super::CANNOT_RUN;
 use crate::host::journal::Tail;
@@ -21,6 +23,8 @@ pub struct Outcome {
     pub error: String,
     pub detail: String,
     pub log: Tail,
+    /// The same under a code of its own, if a fetch that was left to Ignition ended so.
+    pub diagnosed: Option<FailedAttempt>,
 }
 
 impl Outcome {
@@ -30,11 +34,13 @@ impl Outcome {
             error: format!("cannot run {program}: {error}"),
             detail: String::new(),
             log: Tail::default(),
+            diagnosed: None,
         }
     }
 
     pub fn failure(&self) -> Failure {
-        let mut failure = Failure::new(Code::StageFailed);
+        let diagnosed = self.diagnosed.as_ref().map(|failed| failed.failure.clone());
+        let mut failure = diagnosed.unwrap_or_else(|| Failure::new(Code::StageFailed));
         for (key, text) in [("error", &self.error), ("detail", &self.detail)] {
             if !text.is_empty() {
                 failure = failure.text(key, text);
@@ -48,6 +54,9 @@ impl Outcome {
 
     pub fn report_failure(&self, session: &Session<'_>, stage: &str) {
         session.send_log(&format!("ignition-{stage}.service"), &self.log);
+        if let Some(failed) = &self.diagnosed {
+            session.reporter.attempting(&failed.target, failed.attempt);
+        }
         session.reporter.failed(&session.in_context(self.failure()));
     }
 
@@ -61,10 +70,11 @@ impl Outcome {
         fs::write(
             path,
             format!(
-                "{}\n{}\n{}\n",
+                "{}\n{}\n{}\n{}\n",
                 self.status.into_raw(),
                 self.error,
-                self.detail
+                self.detail,
+                self.diagnosed.is_some()
             ),
         )
     }
@@ -73,11 +83,14 @@ impl Outcome {
         let saved = read_fact(path)?;
         let _ = fs::remove_file(path);
         let mut lines = saved.lines();
+        let [status, error, detail, was_diagnosed] = [(); 4].map(|()| lines.next().unwrap_or(""));
         Some(Self {
-            status: ExitStatus::from_raw(lines.next()?.parse().ok()?),
-            error: lines.next().unwrap_or("").into(),
-            detail: lines.next().unwrap_or("").into(),
             log: Tail::default(),
+            status: ExitStatus::from_raw(status.parse().ok()?),
+            error: error.into(),
+            detail: detail.into(),
+            diagnosed: (Log::of_failure(error, detail).ending())
+                .filter(|_| was_diagnosed == "true"),
         })
     }
 }

@@ -8,6 +8,7 @@ use std::process::{Child, ExitStatus};
 use std::task::Poll;
 use std::time::Duration;
 
+use ignfetch::stock::Line;
 use ignfetch::time::{Clock, Instant};
 use rustix::process::{Pid, Signal, kill_process};
 
@@ -16,7 +17,6 @@ use super::relay::Relay;
 use super::{CANNOT_RUN, Task, become_ignition};
 use crate::host::{Poller, file_error};
 use crate::ignition::handover::Handover;
-use crate::ignition::log;
 use crate::sys::exit::{FAILED, complain};
 use crate::sys::process::{Forked, fork};
 use crate::sys::signals::{self, HeldSignals, STOP_SIGNALS};
@@ -218,7 +218,9 @@ impl Parent<'_> {
         let mut relays = std::mem::take(&mut self.relays);
         relays.retain_mut(|relay| {
             relay.pass_on(&mut |line| {
-                if log::is_notable(line) {
+                if Line::is_above_debug(line)
+                    || Line::parse(&String::from_utf8_lossy(line)).is_some()
+                {
                     self.tell(&Message::Printed(line.into()));
                 }
             })

@@ -88,7 +88,7 @@ impl<'a, 's> Trials<'a, 's> {
                 break;
             }
             if clock.now() >= give_up_at {
-                if may_retry && run.errors.has_begun_download {
+                if may_retry && run.errors.attempt > 0 {
                     return Some(run);
                 }
                 self.limit = LIMITS[1].min(2 * self.limit);

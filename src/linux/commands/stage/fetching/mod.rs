@@ -7,10 +7,11 @@ use std::pin::pin;
 
 use embassy_futures::select::{Either, select};
 use ignfetch::cmdline::Cmdline;
-use ignfetch::failure::{Code, Evidence, Fact, Failure};
+use ignfetch::config::Spec;
+use ignfetch::failure::{Clue, Code, Evidence, Fact, Failure};
 use ignfetch::fetch::{self, Job, Source, Spooled};
 use ignfetch::progress::{FailedAttempt, Observer, Target};
-use ignfetch::stage;
+use ignfetch::{stage, stock};
 
 use super::Task;
 use super::channel::{Channel, Message};
@@ -245,16 +246,17 @@ impl<'a, 's> Fetching<'a, 's> {
     /// The fetch is Ignition's from now on.
     async fn leave_to(
         &self,
-        run: Run<'_, '_>,
+        mut run: Run<'_, '_>,
         warning: Failure,
         target: &Target,
     ) -> Result<(), Stop> {
         self.opening.release();
         self.session.reporter.recovered();
         self.session.reporter.warning(&warning, target);
-        let stalled = warning
-            .hint("Stock Ignition does this fetch and is not getting through. See its error.");
-        self.see_through(run, &stalled, &flag("delegated")).await
+        run.diagnose();
+        let stalled = warning.noting(Clue::IgnitionSilent);
+        self.see_through(run, &stalled, &flag(stock::DELEGATED))
+            .await
     }
 
     /// Follows Ignition to its end, and reports success with `evidence`.
@@ -266,11 +268,15 @@ impl<'a, 's> Fetching<'a, 's> {
     ) -> Result<(), Stop> {
         let (ignition, reporter) = (self.task.ignition, self.session.reporter);
         let (mut if_stalled, mut evidence) = (while_fetching.clone(), evidence.clone());
-        // A release with no fetch stage does both in one run. They are reported as for any other.
-        if let Stage::Later(next) = self.task.stage {
-            let has_config = || ignition.cache().exists();
-            run.watch(while_fetching, &has_config).await;
-            if has_config() || run.has_succeeded() {
+        let goes_on = matches!(self.task.stage, Stage::Later(_));
+        let has_config = || goes_on && ignition.cache().exists();
+        run.watch(while_fetching, &has_config).await;
+        if (has_config() || run.has_succeeded()) && !self.fetch_follows() {
+            let asked = self.release.as_stock(None).asks_for;
+            let asked = asked.or(self.release.spec).unwrap_or(Spec::NEWEST);
+            (run.describe_fetch(ignition.cache(), asked.newest_stable(), &mut evidence)).await;
+            // A release with no fetch stage does both in one run. They are reported as for any other.
+            if let Stage::Later(next) = self.task.stage {
                 reporter.succeeded(&evidence);
                 self.session.start(next);
                 (if_stalled, evidence) = (stalled(), Evidence::new());

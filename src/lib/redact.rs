@@ -1,6 +1,9 @@
 //! Takes the secrets out of a line of another program's log, and makes it fit a report.
 
-use ignfetch::url::{Url, scheme_of};
+use std::format;
+use std::prelude::v1::*;
+
+use crate::url::{Url, scheme_of};
 
 const HIDDEN: &str = "[hidden]";
 /// What fits one value of the evidence.
@@ -10,10 +13,21 @@ const KEPT_OF_START: usize = 70;
 
 /// `is_cut` says that the line went on, so that its last URL may be only part of one.
 pub fn redacted(line: &str, is_cut: bool) -> String {
+    shortened(&without_secrets(line, is_cut))
+}
+
+pub(crate) fn without_secrets(line: &str, is_cut: bool) -> String {
     let line = without_command_arguments(line);
     let line = without_quoted_after(&line, "header field value ");
     let line = without_url_secrets(&line, is_cut);
-    shortened(line.trim())
+    without_reply(&line).trim().into()
+}
+
+/// Go quotes a reply that it cannot read, which may be the config itself.
+fn without_reply(line: &str) -> &str {
+    let lead = line.find("malformed HTTP").or(line.find("malformed MIME"));
+    let end = lead.and_then(|at| Some(at + line[at..].find(['"', ':'])?));
+    &line[..end.unwrap_or(line.len())]
 }
 
 /// A failed helper is shown as `Cmd: "useradd" "--password" "…" Stdout: "…" Stderr: "…"`. Its name
@@ -106,7 +120,7 @@ fn url_length(line: &str, start: usize) -> usize {
     }
 }
 
-fn shortened(line: &str) -> String {
+pub(crate) fn shortened(line: &str) -> String {
     const GAP: &str = " ... ";
     if line.len() <= LONGEST {
         return line.into();
@@ -146,6 +160,10 @@ mod tests {
             (
                 r#"fetch "data:;a=\"b c\";base64,SECRET": bad"#,
                 r#"fetch "data:[hidden]": bad"#,
+            ),
+            (
+                r#"connection broken: malformed HTTP response "{\"SECRET\"}""#,
+                "connection broken: malformed HTTP response",
             ),
             ("source=DATA:,SECRET SECRET", "source=DATA:[hidden]"),
             (

@@ -1,0 +1,29 @@
+//! Says in our own terms how a fetch by stock Ignition is going. The boot program reads its lines as
+//! they come, and the collector reads them from a console log.
+//!
+//! Each row imports only from the rows above it.
+//!
+//! | Module | Job |
+//! |---|---|
+//! | `line`, `cause` | The kinds of line that Ignition logs; Go's errors and statuses as codes |
+//! | `service` | Telling the platform's own service from a config's server |
+//! | `log`, `patience` | What one run has said so far; when waiting becomes stuck |
+//! | `probe`, `cache` | The evidence that Go omits; the MCS's facts in Ignition's cache |
+
+mod cache;
+mod cause;
+mod line;
+mod log;
+mod patience;
+mod probe;
+mod service;
+
+pub use cache::cached_facts;
+pub use line::Line;
+pub use log::Log;
+pub use patience::{Patience, least_time_before};
+pub use probe::{Dialled, probe};
+pub use service::is_platform_service;
+
+/// The flag in the evidence of all that is known only through Ignition.
+pub const DELEGATED: &str = "delegated";
