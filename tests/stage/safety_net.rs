@@ -59,12 +59,12 @@ fn a_fault_that_lasts_is_left_to_ignition_if_that_gets_through() {
 
 #[test]
 fn so_is_one_that_is_about_to_fail_the_stage() {
-    for limit in ["attempts=1", "deadline=1s"] {
+    for (limit, gave_up) in [("attempts=1", Some("attempts")), ("deadline=22s", None)] {
         let (initramfs, _server) = with_picky_server();
         initramfs.configure(limit);
         let run = initramfs.fetch_stages().success();
         run.report("DELEGATED")
-            .expect("DELEGATED", "running", json!({"gave_up": "*"}));
+            .expect("DELEGATED", "running", json!({"gave_up": gave_up}));
         assert!(run.reports.iter().all(|report| report.state() != "failed"));
         assert_eq!(result()["cache"]["storage"]["files"][0]["path"], "/etc/a");
     }
@@ -131,6 +131,16 @@ fn a_try_that_hangs_is_ended() {
     initramfs.fetch_stages().fails_with("HTTP_4XX", json!({}));
     let id = fs::read_to_string("/run/try").unwrap();
     assert!(!exists(&format!("/proc/{}", id.trim())));
+}
+
+#[test]
+fn no_try_outlasts_the_deadline() {
+    let (mut initramfs, _server) = with_picky_server();
+    // It gets through only if it is left to run for longer than that.
+    with_try(&mut initramfs, "sleep 15; touch /run/ignition.json");
+    initramfs.configure("deadline=3s");
+    let run = initramfs.fetch_stages();
+    run.fails_with("HTTP_4XX", json!({"gave_up": "deadline"}));
 }
 
 #[test]

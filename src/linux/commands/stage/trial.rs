@@ -33,14 +33,24 @@ pub struct Trials<'a, 's> {
 }
 
 impl<'a, 's> Trials<'a, 's> {
-    pub fn new(task: Task<'a>, session: &'a Session<'s>, channel: &'a Channel) -> Self {
+    /// `began` is when the fetch did, from which `deadline` counts.
+    pub fn new(
+        task: Task<'a>,
+        session: &'a Session<'s>,
+        channel: &'a Channel,
+        began: Instant,
+    ) -> Self {
         let deadline = task.settings.deadline;
+        let last_call = deadline.map(|time| began + (time - LIMITS[0].min(time / 2)));
         Self {
             task,
             session,
             channel,
-            deadline: deadline.map_or(Instant::NEVER, |time| session.poller.now() + time),
-            schedule: Schedule::new(),
+            deadline: deadline.map_or(Instant::NEVER, |time| began + time),
+            schedule: Schedule {
+                last_call: last_call.unwrap_or(Instant::NEVER),
+                ..Schedule::new()
+            },
             limit: LIMITS[0],
         }
     }
@@ -66,7 +76,8 @@ impl<'a, 's> Trials<'a, 's> {
     /// For a fault that is about to fail the stage. With `is_only_hope`, no retry of ours could
     /// help, so an Ignition that has got past the fault and waits for a server is left to it.
     pub async fn last(&mut self, is_only_hope: bool) -> Option<Run<'a, 's>> {
-        if !is_only_hope && self.schedule.has_just_tried(self.session.poller.now()) {
+        let now = self.session.poller.now();
+        if now >= self.deadline || (!is_only_hope && self.schedule.has_just_tried(now)) {
             return None;
         }
         self.give_try(is_only_hope).await
@@ -75,8 +86,7 @@ impl<'a, 's> Trials<'a, 's> {
     async fn give_try(&mut self, may_retry: bool) -> Option<Run<'a, 's>> {
         let (clock, cache) = (self.session.poller, self.task.ignition.cache());
         let had_cache = cache.exists();
-        let limit = self.limit.min(self.deadline - clock.now()).max(LIMITS[0]);
-        let give_up_at = clock.now() + limit;
+        let give_up_at = self.deadline.min(clock.now() + self.limit);
         let mut run = Run::order(self.session, self.channel, &Message::Try);
         loop {
             run.listen(give_up_at.min(clock.now() + CACHE_POLL)).await;
@@ -113,6 +123,8 @@ impl<'a, 's> Trials<'a, 's> {
 struct Schedule {
     due_at: Instant,
     gap: Duration,
+    /// When one more is due, so that it can end before the deadline.
+    last_call: Instant,
     /// The highest layer that an attempt has failed at.
     furthest: Option<Layer>,
     has_hurried: bool,
@@ -124,6 +136,7 @@ impl Schedule {
         Self {
             due_at: Instant::NEVER,
             gap: GAPS[0],
+            last_call: Instant::NEVER,
             furthest: None,
             has_hurried: false,
             tried_at: None,
@@ -142,7 +155,11 @@ impl Schedule {
         }
         let hurries =
             remedy == Remedy::TryAtOnce && !std::mem::replace(&mut self.has_hurried, true);
-        hurries || now >= self.due_at
+        let is_last_call = now >= self.last_call && !self.has_just_tried(now);
+        if is_last_call {
+            self.last_call = Instant::NEVER;
+        }
+        hurries || is_last_call || now >= self.due_at
     }
 
     fn tried(&mut self, now: Instant, was_answered: bool) {
@@ -217,6 +234,22 @@ mod tests {
                 is_due
             );
         }
+    }
+
+    #[test]
+    fn one_try_comes_in_time_for_the_deadline() {
+        let mut schedule = Schedule {
+            last_call: Instant::from_millis(5000),
+            ..Schedule::new()
+        };
+        let is_due = |second: u64| {
+            schedule.is_due(
+                Layer::Http,
+                Remedy::Try,
+                Instant::from_millis(second * 1000),
+            )
+        };
+        assert_eq!([0, 4, 6, 9].map(is_due), [false, false, true, false]);
     }
 
     #[test]

@@ -11,6 +11,7 @@ use ignfetch::config::Spec;
 use ignfetch::failure::{Clue, Code, Evidence, Fact, Failure};
 use ignfetch::fetch::{self, Job, Source, Spooled};
 use ignfetch::progress::{FailedAttempt, Observer, Target};
+use ignfetch::time::{Clock, Instant};
 use ignfetch::{stage, stock};
 
 use super::Task;
@@ -32,6 +33,7 @@ pub struct Fetching<'a, 's> {
     channel: &'a Channel,
     release: &'a Release,
     opening: Opening<'a, 's>,
+    began: Instant,
 }
 
 /// What comes of a stage that has not ended with Ignition's success.
@@ -67,6 +69,7 @@ impl<'a, 's> Fetching<'a, 's> {
             channel,
             release,
             opening: Opening::held(session, stage::FETCH),
+            began: session.poller.now(),
         }
     }
 
@@ -159,7 +162,7 @@ impl<'a, 's> Fetching<'a, 's> {
             ..self.session.setup.job(Ok(source)).map_err(Stop::Fault)?
         };
         let (host, workspace) = (self.session.host, self.session.workspace());
-        let mut trials = Trials::new(self.task, self.session, self.channel);
+        let mut trials = Trials::new(self.task, self.session, self.channel, self.began);
         let mut own = pin!(fetch::spool(host, &job, &self.opening, workspace));
         let last = loop {
             match select(own.as_mut(), self.opening.failed_attempt()).await {
@@ -200,7 +203,7 @@ impl<'a, 's> Fetching<'a, 's> {
         match self.see_through(run, &stalled(), &fetched.evidence).await {
             Err(Stop::IgnitionFailed(outcome)) if self.may_be_our_doing(&outcome) => {
                 withdraw(self.session, self.channel).await;
-                let mut trials = Trials::new(self.task, self.session, self.channel);
+                let mut trials = Trials::new(self.task, self.session, self.channel, self.began);
                 match trials.last(false).await {
                     Some(run) => self.accept_try(run, &fetched.but(outcome.failure())).await,
                     None => Err(Stop::IgnitionFailed(outcome)),
