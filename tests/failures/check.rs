@@ -1,3 +1,4 @@
+use kit::encode::base64;
 use kit::pki::Authority;
 use kit::{Behaviour, Run, Sandbox, json, pointer};
 
@@ -134,4 +135,53 @@ fn the_way_through_a_proxy_is_shown() {
         "{}",
         run.stdout
     );
+}
+
+#[test]
+fn a_pointer_is_taken_as_the_cluster_hands_it_out() {
+    let sandbox = Sandbox::new();
+    let cluster = sandbox.cluster();
+    let pointer = cluster.pointer("worker");
+    let encoded = base64(&pointer);
+    let secret = |field: &str, key: &str, value: &str| {
+        let secret = json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "worker-user-data"},
+            field: {"disableTemplating": "dHJ1ZQo=", key: value}});
+        format!("{secret:#}\n")
+    };
+    let usual = secret("data", "userData", &encoded);
+    let lines = encoded.as_bytes().chunks(76).collect::<Vec<_>>();
+    let utf16 = format!("\u{feff}{usual}");
+    for saved in [
+        usual.clone().into_bytes(),
+        utf16.encode_utf16().flat_map(u16::to_le_bytes).collect(),
+        secret("data", "value", &encoded).into(),
+        secret("stringData", "userData", &pointer).into(),
+        base64(&usual).into(),
+        encoded.clone().into(),
+        lines.join(&b"\r\n"[..]),
+        format!("\"{encoded}\"\n").into(),
+    ] {
+        let run = sandbox.ignfetch(&["check", "-"]).stdin(saved).run();
+        let run = run.success();
+        assert_eq!(run.last()["pool"], "worker");
+        assert!(run.stdout.contains("unwrapped: yes") && run.codes().is_empty());
+    }
+
+    let yaml = format!("apiVersion: v1\ndata:\n  userData: {encoded}\nkind: Secret\n");
+    for (saved, code, advice) in [
+        (&encoded[..401], "BODY_BASE64", "cut or damaged"),
+        (&yaml, "BODY_YAML", "-o json"),
+        (&secret("data", "userData", ""), "BODY_EMPTY", ""),
+        (
+            &secret("data", "tls.key", "Q0FOQVJZLWtleQ=="),
+            "SPEC_MISSING",
+            "",
+        ),
+    ] {
+        let run = sandbox.ignfetch(&["check", "-"]).stdin(saved).run();
+        let run = run.fails_with(code, json!({}));
+        assert!(run.last()["hint"].as_str().unwrap().contains(advice));
+    }
+    // A machine would not unwrap it, so nor does any other command.
+    (sandbox.fetch_pointer(&encoded).run()).fails_with("BODY_BASE64", json!({}));
 }

@@ -25,6 +25,7 @@ pub fn recognise(start: &[u8]) -> Option<(Code, &'static str)> {
         [b'<', ..] => (Code::BodyHtml, "html"),
         [b'#', b'!', ..] => (Code::BodyYaml, "script"),
         _ if start.starts_with(b"#cloud-config") => (Code::BodyYaml, "cloud-config"),
+        _ if has_line(b"kind: Secret") || has_line(b"  userData: ") => (Code::BodyYaml, "secret"),
         _ if has_line(b"variant:") => (Code::BodyYaml, "butane"),
         _ if has_line(b"kind: MachineConfig") || has_line(b"apiVersion: machineconfiguration") => {
             (Code::BodyYaml, "machineconfig")

@@ -145,6 +145,7 @@ pub enum Clue {
     NoReply,
     NoSuchFile,
     NotPem,
+    DamagedBase64,
 
     /// It is about a unit of the real root, which a person can start again.
     InRealRoot,

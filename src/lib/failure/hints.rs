@@ -196,6 +196,10 @@ rules! { it:
         "This is for cloud-init. Ignition needs its own JSON: write a Butane config and convert it with butane."
     BodyYaml | HashMismatch if it.mentions(Fact::Kind, "machineconfig") =>
         "A MachineConfig is applied to the cluster, not to a machine. Boot with the pool's pointer config."
+    BodyYaml if it.mentions(Fact::Kind, "secret") =>
+        "This is a Secret. A machine needs its decoded userData. For ignfetch check, save the Secret with -o json."
+    BodyBase64 if it.shows(DamagedBase64) =>
+        "The base64 is cut or damaged. Copy all of it again."
     HashMismatch if it.has(Fact::Kind) =>
         "What was served is no config, and kind says what it is. Check the URL, and put the config itself there."
     ConfigInvalid if it.shows(NotPem) =>

@@ -25,6 +25,17 @@ pub(super) struct Body<'a> {
     pub sha512: [u8; 64],
 }
 
+impl Body<'_> {
+    /// For when its file has been replaced.
+    pub(super) fn scan_again(&mut self) -> Result<(), Failure> {
+        self.scan = Scan::default();
+        self.file.since(0).read(&mut |bytes| {
+            self.scan.feed(bytes);
+            Ok(())
+        })
+    }
+}
+
 impl<'a, 'w> Intake<'a, 'w> {
     pub(super) fn new(
         file: SpoolFile<'a>,

@@ -26,6 +26,8 @@ pub struct Job<'a> {
     pub gives_up_on: &'a dyn Fn(&Failure) -> bool,
     /// Ends the fetch at the first thing that needs the network.
     pub offline: bool,
+    /// Takes a local source out of a Secret or base64, which no machine would.
+    pub unwraps: bool,
     pub trace: Trace<'a>,
     pub stock: Option<Stock<'a>>,
 }
@@ -58,6 +60,7 @@ impl<'a> Job<'a> {
             max_size: Self::DEFAULT_MAX_SIZE,
             gives_up_on: &|_| false,
             offline: false,
+            unwraps: false,
             trace: Trace::default(),
             stock: None,
         }

@@ -6,6 +6,7 @@ mod intake;
 mod job;
 mod repair;
 mod retry;
+mod secret;
 mod spooled;
 mod walk;
 mod web;

@@ -1,6 +1,6 @@
 //! Undoes what editors, shells and disks do to a file. Hashes have been checked by now.
 
-use super::intake::{Body, Scan};
+use super::intake::Body;
 use crate::codec::{gzip, utf16};
 use crate::failure::Failure;
 use crate::json::Span;
@@ -49,11 +49,7 @@ pub(super) fn repair<'a>(
         repairs.extend([TRAILING_NULS]);
     }
     if !repairs.is_empty() {
-        body.scan = Scan::default();
-        file.since(0).read(&mut |bytes| {
-            body.scan.feed(bytes);
-            Ok(())
-        })?;
+        body.scan_again()?;
     }
     Ok(repairs)
 }

@@ -45,6 +45,7 @@ async fn check(
     let listener = |layer, facts: &Evidence| table.passed(layer, facts);
     let job = Job {
         gives_up_on: &|_| true,
+        unwraps: true,
         trace: Trace::to(&listener),
         ..job
     };

@@ -7,7 +7,7 @@ use crate::failure::{Code, Evidence, Failure, Layer};
 use crate::fetch::intake::Body;
 use crate::fetch::repair::{self, Repairs, TRAILING_NULS};
 use crate::fetch::retry::Retry;
-use crate::fetch::{Source, Workspace};
+use crate::fetch::{Source, Workspace, secret};
 use crate::progress::{Fetched, Target};
 use crate::tree::{ROOT, Step};
 
@@ -41,6 +41,18 @@ impl<'a> Walk<'a, '_> {
         if index == ROOT && matches!(self.job.source, Source::Padded(_)) {
             repairs.retain(|&repair| repair != TRAILING_NULS);
         }
+        let mut wrappers = 0;
+        // A whole Secret may itself be in base64.
+        while index == ROOT
+            && self.job.unwraps
+            && !self.tree.nodes[index].resource.is_remote()
+            && wrappers < 2
+            && secret::unwrap(&mut body, self.spool)?
+        {
+            // Only what was inside will reach a machine.
+            repairs = repair::repair(&mut body, self.spool, &mut self.workspace.window)?;
+            wrappers += 1;
+        }
         let Body {
             file,
             scan,
@@ -50,6 +62,9 @@ impl<'a> Walk<'a, '_> {
         let mut evidence = Evidence::new();
         evidence.number("bytes", length);
         evidence.text("sha512", &Hex(&sha512));
+        if wrappers > 0 {
+            evidence.flag("unwrapped", true);
+        }
         if file.length() == 0 {
             if !self.may_be_empty(index, length, retry) {
                 return Err(Failure::new(Code::BodyEmpty));
