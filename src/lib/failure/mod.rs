@@ -101,6 +101,14 @@ impl Failure {
         self.clues[clue as usize / 8] >> (clue as u8 % 8) & 1 == 1
     }
 
+    /// Adds the evidence and the clues of `other`.
+    pub fn absorb(&mut self, other: &Self) {
+        self.evidence.append(&other.evidence);
+        for (own, other) in self.clues.iter_mut().zip(other.clues) {
+            *own |= other;
+        }
+    }
+
     /// The best hint that the evidence allows.
     pub fn advice(&self) -> &'static str {
         hints::best(self).unwrap_or(self.hint)

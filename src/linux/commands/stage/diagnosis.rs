@@ -84,8 +84,7 @@ impl<'a, 's> Diagnosis<'a, 's> {
     /// `warning` says why the fetch is Ignition's, which an error with no code of ours repeats.
     pub fn report(&mut self, mut fault: FailedAttempt, warning: &Failure) {
         if let Some(probed) = self.probed.as_ref().filter(|last| last.is_about(&fault)) {
-            fault.failure.evidence.append(&probed.seen.evidence);
-            fault.failure.clues |= probed.seen.clues;
+            fault.failure.absorb(&probed.seen);
         }
         let status = || self.session.host.net.status()?.fault();
         match fault.failure.code {
@@ -93,8 +92,7 @@ impl<'a, 's> Diagnosis<'a, 's> {
             // Go sees only that it cannot send. The links and addresses say why.
             Code::NetNoRoute | Code::DnsNoResolver => {
                 if let Some(mut lower) = status() {
-                    lower.evidence.append(&fault.failure.evidence);
-                    lower.clues |= fault.failure.clues;
+                    lower.absorb(&fault.failure);
                     fault.failure = lower;
                 }
             }
