@@ -99,6 +99,18 @@ fn machines_that_never_reported_show_and_become_problems_in_time() {
         ],
         ["storage", "host-7", "Provisioning"]
     );
+    let rollout = site.get("/rollout").body;
+    for step in [
+        "Joining</h2><span class=\"size\"><b>4</b>",
+        "Joined</h2><span class=\"size\"><b>1</b>",
+    ] {
+        assert!(rollout.contains(step), "{rollout}");
+    }
+    assert_fails(
+        &site.status(&["--wait=1", "--since=1m"]),
+        3,
+        "aws-failed is failed",
+    );
     let page = site.get("/").body;
     assert!(page.contains("the image does not exist"), "{page}");
     assert!(
@@ -250,6 +262,14 @@ fn a_machine_without_a_node_is_not_ok_and_only_a_later_node_ends_a_fault() {
             "{expected} is not in {shown:#?}"
         );
     }
+
+    // A script that goes on to approve the CSRs must not wait for the nodes.
+    site.status(&["--wait=3", "--through=files"]).success();
+    assert_fails(
+        &site.status(&["--wait=3", "--through=join"]),
+        3,
+        "is failed",
+    );
 
     let node = cluster.item("gcp-a.c.demo.internal");
     node["status"]["conditions"][0]["lastTransitionTime"] = minutes_ago(-1);

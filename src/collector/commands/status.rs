@@ -204,7 +204,7 @@ impl Options {
         let went_silent = |row: &Row| row.state == State::Silent && row.last_heard.is_some();
         let row = rows
             .iter()
-            .filter(|row| !(is_joining(row) && self.is_far_enough(row)))
+            .filter(|row| !self.is_far_enough(row))
             .find(|row| row.state <= State::Stuck || (self.fail_on_silent && went_silent(row)))?;
         log(format_args!(
             "{} is {}: {}",
@@ -223,6 +223,9 @@ impl Options {
             Some(stage::JOIN) if is_joining(row) => row.state == State::Ok,
             // The script may be the one that goes on to approve the machine's CSR.
             Some(_) if is_joining(row) => true,
+            Some(through) if through != stage::JOIN && awaits_its_node(row) => {
+                has_config && rank(&row.passed) >= rank(&self.through)
+            }
             _ => row.state == State::Ok && has_config && rank(&row.passed) >= rank(&self.through),
         }
     }
@@ -230,4 +233,10 @@ impl Options {
 
 fn is_joining(row: &Row) -> bool {
     row.stage.as_deref() == Some(stage::JOIN)
+}
+
+/// Whether only the cluster's word keeps it from being `ok`.
+fn awaits_its_node(row: &Row) -> bool {
+    let is_done = ["config applied", "first boot done"].contains(&&*row.progress);
+    row.cluster.is_some() && is_done && !matches!(row.state, State::Failed | State::Silent)
 }

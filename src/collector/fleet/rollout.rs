@@ -2,7 +2,9 @@
 
 use ignfetch::stage;
 
+use super::Assessment;
 use super::boot::Boot;
+use super::cluster::Standing;
 use super::machine::Machine;
 use crate::time::Millis;
 
@@ -79,6 +81,24 @@ pub fn passages(machine: &Machine) -> Passages {
     })
 }
 
+impl Assessment {
+    /// With the cluster's word on the last step. `None` if nobody has heard from the machine.
+    pub fn passages(&self) -> Option<Passages> {
+        let reported = self.machine.as_ref().map(|machine| machine.passages);
+        let known = match self.standing {
+            Some(Standing::Joined) => Passage::Done(None),
+            Some(Standing::CsrPending | Standing::NotReady) => Passage::Begun,
+            _ => return reported,
+        };
+        let mut passages = reported.unwrap_or_default();
+        let [.., joining] = &mut passages;
+        if !matches!(joining, Passage::Done(_)) {
+            *joining = known;
+        }
+        Some(passages)
+    }
+}
+
 /// Its boots, newest first. An install begins with the installer or with a fetch.
 fn latest_install(machine: &Machine) -> Vec<&Boot> {
     let mut boots: Vec<&Boot> = Vec::new();
@@ -107,7 +127,7 @@ pub struct Tally {
 }
 
 /// Leaves out the installer and the join if no machine reported them.
-pub fn tally(machines: &[&Passages]) -> Vec<Tally> {
+pub fn tally(machines: &[Passages]) -> Vec<Tally> {
     let is_seen = |passage: &Passage| !matches!(passage, Passage::Unseen);
     let mut tallies = Vec::new();
     for (index, step) in STEPS.iter().enumerate() {

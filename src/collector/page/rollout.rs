@@ -10,10 +10,11 @@ use crate::time::{MINUTE, Millis, SECOND, rounded};
 
 pub fn rollout(all: &[Assessment], filter: &Filter, frame: &Frame) -> String {
     let chosen: Vec<_> = filter.apply(all).collect();
-    let passages: Vec<_> = chosen
+    let passages: Vec<_> = chosen.iter().filter_map(|one| one.passages()).collect();
+    let joined = chosen
         .iter()
-        .filter_map(|one| Some(&one.machine.as_ref()?.passages))
-        .collect();
+        .filter(|one| one.progress() == "joined")
+        .count();
     let title = format!("Rollout of {}", counted(chosen.len(), "machine"));
     let content = html! {
         h1 { (title) }
@@ -32,6 +33,15 @@ pub fn rollout(all: &[Assessment], filter: &Filter, frame: &Frame) -> String {
                             " It took a median of " b { (took(median)) } ", and at most " b { (took(slowest)) } "."
                         }
                     }
+                }
+            }
+            @if joined > 0 {
+                li.card.ok {
+                    div.head {
+                        h2 { "Joined" }
+                        span.size { b { (joined) } " of " (chosen.len()) }
+                    }
+                    progress value=(joined) max=(chosen.len()) aria-label="Joined" {}
                 }
             }
         }
