@@ -91,7 +91,9 @@ fn standing(one: &Assessment, frame: &Frame) -> Markup {
             (approve(&[one]))
             @for (flag, detail) in one.findings() {
                 p.finding { span.badge.flagged { (flag.name()) } " " (Reported(&detail)) }
-                @if !matches!(cause, Cause::Flagged { flag: own, .. } if own == flag) && !(flag == Flag::RebootLoop && one.fault().is_some()) {
+                @let is_the_cause = matches!(cause, Cause::Flagged { flag: own, .. } if own == flag);
+                @let is_from_the_fault = flag == Flag::RebootLoop && one.fault().is_some();
+                @if !is_the_cause && !is_from_the_fault {
                     (next_step(Some(flag.hint())))
                 }
             }
