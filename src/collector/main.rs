@@ -56,7 +56,7 @@ fn main() -> ExitCode {
     let outcome = match Command::parse() {
         Command::Serve(options) => block_on(serve::run(options)),
         Command::Status(options) => block_on(status::run(options)),
-        Command::Decode(options) => decode::run(&options),
+        Command::Decode(options) => block_on(decode::run(options)),
         Command::AlertRules => print_alert_rules(),
     };
     outcome.unwrap_or_else(|error| {

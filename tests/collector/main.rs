@@ -13,4 +13,5 @@ mod metrics;
 mod refusals;
 mod sandboxed;
 mod status;
+mod stock;
 mod storage;

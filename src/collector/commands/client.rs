@@ -1,11 +1,11 @@
-//! Asks a collector for its machines.
+//! Asks a collector for its machines, or gives it reports.
 
 use std::path::Path;
 use std::time::Duration;
 
 use anyhow::{Context, anyhow, bail};
 use axum::body::{Body, Bytes};
-use axum::http::header::{AUTHORIZATION, HOST};
+use axum::http::header::{AUTHORIZATION, CONTENT_TYPE, HOST};
 use axum::http::{Request, StatusCode, Uri};
 use hyper_util::rt::TokioIo;
 use tokio::io::{AsyncRead, AsyncWrite};
@@ -85,8 +85,20 @@ impl Client {
     }
 
     pub async fn get(&self, path: &str) -> Result<Bytes, RequestError> {
+        self.ask(path, None).await
+    }
+
+    pub async fn post_report(&self, json: String) -> Result<(), RequestError> {
+        self.ask("/v1/reports", Some(json)).await.map(drop)
+    }
+
+    async fn ask(&self, path: &str, body: Option<String>) -> Result<Bytes, RequestError> {
+        let wanted = match body {
+            Some(_) => StatusCode::ACCEPTED,
+            None => StatusCode::OK,
+        };
         let server = &self.address.authority;
-        let answer = timeout(PATIENCE, self.exchange(path)).await;
+        let answer = timeout(PATIENCE, self.exchange(path, body)).await;
         let (status, body) = answer
             .unwrap_or_else(|elapsed| Err(elapsed.into()))
             .map_err(|error| {
@@ -99,7 +111,7 @@ impl Client {
                     RequestError::Transient(error)
                 }
             })?;
-        if status == StatusCode::OK {
+        if status == wanted {
             return Ok(body);
         }
         let body: serde_json::Value = serde_json::from_slice(&body).unwrap_or_default();
@@ -113,7 +125,11 @@ impl Client {
         })
     }
 
-    async fn exchange(&self, path: &str) -> anyhow::Result<(StatusCode, Bytes)> {
+    async fn exchange(
+        &self,
+        path: &str,
+        body: Option<String>,
+    ) -> anyhow::Result<(StatusCode, Bytes)> {
         let Address {
             authority,
             host,
@@ -125,7 +141,12 @@ impl Client {
         if let Some(token) = &self.token {
             request = request.header(AUTHORIZATION, token.authorization());
         }
-        let request = request.body(Body::empty())?;
+        if body.is_some() {
+            request = request
+                .method("POST")
+                .header(CONTENT_TYPE, "application/json");
+        }
+        let request = request.body(body.map_or_else(Body::empty, Body::from))?;
         let stream = TcpStream::connect((host.as_str(), *port)).await?;
         match &self.tls {
             Some(tls) => {

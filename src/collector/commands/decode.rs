@@ -7,12 +7,14 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::time::Duration;
 
-use anyhow::Context;
+use anyhow::{Context, ensure};
 
+use super::send::{Destination, Outbox, UNNAMED};
 use super::table;
 use crate::files::{ListFiles, decoded};
 use crate::fleet::{Assessment, Fleet, Row, Rules};
 use crate::report::Report;
+use crate::serial::saved::{self, Saved};
 use crate::serial::{Decoder, Found};
 use crate::text::{counted, escape_controls_in_json, log};
 use crate::time::Millis;
@@ -25,20 +27,30 @@ pub struct Options {
     /// Print each report as a line of JSON
     #[arg(long, conflicts_with_all = ["expect", "machine_configs", "cluster"])]
     json: bool,
+    /// Call the machine this, if its image has no ignfetch; for a single log
+    #[arg(long, value_parser = clap::builder::NonEmptyStringValueParser::new())]
+    name: Option<String>,
+    #[command(flatten)]
+    destination: Destination,
     #[command(flatten)]
     lists: ListFiles,
 }
 
-pub fn run(options: &Options) -> anyhow::Result<ExitCode> {
+pub async fn run(options: Options) -> anyhow::Result<ExitCode> {
+    ensure!(
+        options.name.is_none() || options.logs.len() == 1,
+        "--name is for one machine, so give one log"
+    );
     let lists = options.lists.read()?;
     let mut reader = LogReader {
         prints_json: options.json,
+        outbox: options.destination.outbox()?,
         ..LogReader::default()
     };
     let mut exit = ExitCode::SUCCESS;
     for path in &options.logs {
         // One unreadable log must not hide what the others say.
-        if let Err(error) = reader.read(path)? {
+        if let Err(error) = reader.read(path, &options)? {
             log(format_args!("cannot read {}: {error}", path.display()));
             exit = ExitCode::FAILURE;
         }
@@ -71,12 +83,35 @@ pub fn run(options: &Options) -> anyhow::Result<ExitCode> {
         counted(reader.seen.len(), "report"),
         reader.torn
     ));
+    if let Some(outbox) = reader.outbox {
+        outbox.send().await?;
+    }
     Ok(exit)
+}
+
+/// Without its directory and extension, unless another log would then have the same name.
+fn name_of(path: &Path, all: &[PathBuf]) -> String {
+    // A host name has dots too.
+    let stem = |path: &Path| match path.extension().and_then(|it| it.to_str()) {
+        Some("log" | "txt" | "json" | "out") => path.file_stem().map(PathBuf::from),
+        _ => path.file_name().map(PathBuf::from),
+    };
+    let is_shared = all
+        .iter()
+        .any(|other| other != path && stem(other) == stem(path));
+    let name = stem(path)
+        .filter(|_| !is_shared)
+        .unwrap_or_else(|| path.into());
+    match name.to_str() {
+        Some("-") => UNNAMED.into(),
+        _ => name.to_string_lossy().into(),
+    }
 }
 
 #[derive(Default)]
 struct LogReader {
     prints_json: bool,
+    outbox: Option<Outbox>,
     fleet: Fleet,
     /// A report printed on two consoles is in the log twice.
     seen: HashSet<(String, u64)>,
@@ -86,7 +121,7 @@ struct LogReader {
 
 impl LogReader {
     /// The outer error is from writing, the inner from reading.
-    fn read(&mut self, path: &Path) -> io::Result<io::Result<()>> {
+    fn read(&mut self, path: &Path, options: &Options) -> io::Result<io::Result<()>> {
         let input: Box<dyn Read> = match path.to_str() {
             Some("-") => Box::new(io::stdin()),
             _ => match File::open(path) {
@@ -94,8 +129,21 @@ impl LogReader {
                 Err(error) => return Ok(Err(error)),
             },
         };
-        let mut input = decoded(input);
-        let mut decoder = Decoder::default();
+        let logs = match saved::open(decoded(input)) {
+            Ok(logs) => logs,
+            Err(error) => return Ok(Err(error)),
+        };
+        for Saved { name, text } in logs {
+            let name = options.name.clone().or(name);
+            let decoder = Decoder::naming(name, name_of(path, &options.logs));
+            if let Err(error) = self.decode(text, decoder)? {
+                return Ok(Err(error));
+            }
+        }
+        Ok(Ok(()))
+    }
+
+    fn decode(&mut self, mut input: impl Read, mut decoder: Decoder) -> io::Result<io::Result<()>> {
         let mut buffer = vec![0; 64 * 1024];
         let ended = loop {
             match input.read(&mut buffer) {
@@ -112,7 +160,9 @@ impl LogReader {
     fn take(&mut self, found: Vec<Found>) -> io::Result<()> {
         for found in found {
             let parsed = match &found {
-                Found::Report(json) => Report::parse(json).ok().map(|report| (report, json)),
+                Found::Report(json) | Found::Stock(json) => {
+                    Report::parse(json).ok().map(|report| (report, json))
+                }
                 Found::Torn => None,
             };
             let Some((report, json)) = parsed else {
@@ -124,6 +174,9 @@ impl LogReader {
                 .insert((report.boot_id.clone(), report.fingerprint()))
             {
                 continue;
+            }
+            if let Some(outbox) = &mut self.outbox {
+                outbox.add(&report, json);
             }
             if self.prints_json {
                 writeln!(io::stdout(), "{}", escape_controls_in_json(json))?;

@@ -2,6 +2,7 @@
 
 mod client;
 pub mod decode;
+mod send;
 pub mod serve;
 pub mod status;
 mod table;

@@ -1,11 +1,13 @@
-//! Finds the `@ignfetch CRC JSON` lines in a console log, in bounded memory.
+//! Finds the `@ignfetch CRC JSON` lines in a console log, and stock Ignition's own, in bounded memory.
 //!
 //! Bytes go in and reports come out. This module needs nothing else of the collector, so that a fuzz
 //! target can include it by path.
 
 mod lines;
 mod mend;
+pub mod saved;
 mod scan;
+mod stock;
 #[cfg(test)]
 mod tests;
 
@@ -20,6 +22,8 @@ const WINDOW: usize = 96;
 pub enum Found {
     /// JSON that matches its checksum.
     Report(String),
+    /// JSON made of stock Ignition's lines. It comes at the end of the log.
+    Stock(String),
     /// A report began here and could not be put together.
     Torn,
 }
@@ -31,14 +35,24 @@ pub struct Decoder {
     window: Vec<Vec<u8>>,
     /// How much of the window's first line is dealt with.
     searched: usize,
+    stock: stock::Reader,
 }
 
 impl Decoder {
+    /// The names are for a machine with no ignfetch. What its log tells ranks between the two.
+    pub fn naming(given_name: Option<String>, file_name: String) -> Self {
+        Self {
+            stock: stock::Reader::new(given_name, file_name),
+            ..Self::default()
+        }
+    }
+
     /// Takes the next bytes, cut anywhere. An undamaged report comes out as soon as its line ends.
     pub fn push(&mut self, bytes: &[u8]) -> Vec<Found> {
         let mut found = Vec::new();
         for &byte in bytes {
             if let Some(line) = self.lines.push(byte) {
+                self.stock.push(&line);
                 // A report's pieces do not reach past the start of the next.
                 let has_marker = line.windows(MARKER.len()).any(|bytes| bytes == MARKER);
                 let is_last = has_marker || self.window.len() + 1 >= WINDOW;
@@ -51,8 +65,12 @@ impl Decoder {
 
     pub fn finish(mut self) -> Vec<Found> {
         let mut found = Vec::new();
-        self.window.extend(self.lines.take());
+        if let Some(line) = self.lines.take() {
+            self.stock.push(&line);
+            self.window.push(line);
+        }
         self.resolve(&mut found, self.window.len());
+        found.extend(self.stock.finish().into_iter().map(Found::Stock));
         found
     }
 
@@ -71,6 +89,7 @@ impl Decoder {
             };
             match mend::mend(&self.window, start, effort) {
                 Some((json, end)) => {
+                    self.stock.note_report_of_ignfetch();
                     found.push(Found::Report(json));
                     self.advance(end);
                 }

@@ -13,6 +13,7 @@ mod log;
 mod netlink;
 mod network;
 mod split;
+mod stock;
 mod text;
 mod tls;
 
@@ -36,6 +37,7 @@ pub const TARGETS: &[(&str, Target)] = &[
     ("netlink", netlink::reply),
     ("pem", |input| drop(codecs::pem(input))),
     ("settings", text::settings),
+    ("stock", stock::console),
     ("tftp", |input| drop(fetch::tftp(input))),
     ("tls", tls::handshake),
     ("url", text::url),

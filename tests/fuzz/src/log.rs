@@ -1,7 +1,7 @@
 //! The collector's decoder of console logs.
 
 #[path = "../../../src/collector/serial/mod.rs"]
-mod serial;
+pub(crate) mod serial;
 
 use serial::{Decoder, Found};
 
@@ -30,7 +30,7 @@ fn decode(log: &[u8], split: Split) -> Vec<String> {
     found.extend(decoder.finish());
     let report = |found| match found {
         Found::Report(json) => Some(json),
-        Found::Torn => None,
+        Found::Stock(_) | Found::Torn => None,
     };
     found.into_iter().filter_map(report).collect()
 }
