@@ -88,6 +88,14 @@ fn with_delegate_always_the_probe_speaks_no_tls() {
 }
 
 #[test]
+fn the_probe_tells_an_absent_host_from_a_distant_one() {
+    let site = site_with("TCP_UNREACHABLE", "no-neighbour");
+    let report = start(&site, ALWAYS).wait_for_evidence("next_hop");
+    report.expect("TCP_UNREACHABLE", "waiting", json!({"route": "dev ens3 *"}));
+    report.advises("No host holds that address");
+}
+
+#[test]
 fn a_dead_proxy_is_named() {
     let site = site_with("PROXY_UNREACHABLE", "closed");
     let evidence = json!({"cause": "TCP_REFUSED", "peer": "127.0.0.1:3128", "addresses": null});

@@ -9,8 +9,8 @@ use ignfetch::failure::{Code, Evidence, Failure};
 use ignfetch::progress::{FailedAttempt, Observer, Target};
 use ignfetch::stock::{self, Log, Patience};
 use ignfetch::time::{Clock, Instant};
-use ignfetch::tls;
 use ignfetch::url::Url;
+use ignfetch::{net, tls};
 use static_cell::ConstStaticCell;
 
 use super::direct::Direct;
@@ -83,16 +83,18 @@ impl<'a, 's> Diagnosis<'a, 's> {
 
     /// `warning` says why the fetch is Ignition's, which an error with no code of ours repeats.
     pub fn report(&mut self, mut fault: FailedAttempt, warning: &Failure) {
+        let network = self.session.host.net;
         if let Some(probed) = self.probed.as_ref().filter(|last| last.is_about(&fault)) {
             fault.failure.absorb(&probed.seen);
+            net::investigate(network, &mut fault.failure);
         }
-        let status = || self.session.host.net.status()?.fault();
         match fault.failure.code {
             Code::Delegated => fault.failure.evidence.append(&warning.evidence),
             // Go sees only that it cannot send. The links and addresses say why.
             Code::NetNoRoute | Code::DnsNoResolver => {
-                if let Some(mut lower) = status() {
+                if let Some(mut lower) = network.status().and_then(|status| status.fault()) {
                     lower.absorb(&fault.failure);
+                    net::investigate(network, &mut lower);
                     fault.failure = lower;
                 }
             }
