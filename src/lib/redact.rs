@@ -1,6 +1,5 @@
 //! Takes the secrets out of a line of another program's log, and makes it fit a report.
 
-use std::format;
 use std::prelude::v1::*;
 
 use crate::url::{Url, scheme_of};
