@@ -16,6 +16,10 @@ pub const INITRAMFS: &str = "initramfs";
 /// The units of a live system, the installer among them.
 pub const INSTALL: &str = "install";
 
+/// The commands that try something out, and are no part of a boot.
+pub const CHECK: &str = "check";
+pub const VERIFY: &str = "verify";
+
 /// The stages of a boot, in order.
 pub const OF_A_BOOT: [&str; 7] = [FETCH, KARGS, DISKS, MOUNT, FILES, FIRSTBOOT, JOIN];
 /// Those in which Ignition applies the config.

@@ -78,7 +78,7 @@ impl Status {
 
     /// `ignfetch check` and `verify` try something out, and say nothing of how provisioning goes.
     pub fn is_trial(&self) -> bool {
-        matches!(&*self.stage, "check" | "verify")
+        matches!(&*self.stage, stage::CHECK | stage::VERIFY)
     }
 
     /// The watcher speaks for the units around the usual stages.

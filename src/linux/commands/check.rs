@@ -24,7 +24,7 @@ pub fn main(invocation: &Invocation) -> Result<u8, Usage> {
     let mut setup = invocation.setup(Role::Command)?;
     setup.settings.report.clear();
     Ok(session::run(&setup, async |session| {
-        session.reporter.enter("check");
+        session.reporter.enter(ignfetch::stage::CHECK);
         session.warn_of_settings();
         let table = Table::new(session);
         let result = check(session, &table, named.map_or_else(search::find, Ok)).await;

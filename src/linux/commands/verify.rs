@@ -27,7 +27,7 @@ pub fn main(invocation: &Invocation) -> Result<u8, Usage> {
         if io::stderr().is_terminal() {
             session.reporter.show_words_only();
         }
-        session.reporter.enter("verify");
+        session.reporter.enter(ignfetch::stage::VERIFY);
         session.warn_of_settings();
         let result = verify(session, source).await;
         session.reporter.finished(&result);
