@@ -5,6 +5,7 @@ mod browser;
 mod fetcher;
 mod host;
 mod page;
+mod story;
 
 use kit::Sandbox;
 
