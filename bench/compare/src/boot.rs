@@ -1,10 +1,11 @@
-//! The standalone image of each architecture.
+//! The images, and boots of them under QEMU. Boots are timed by when lines arrive on the console.
 
 use std::fs;
 use std::process::Command;
 use std::time::Instant;
 
-use kit::{Process, Sandbox, pointer, repository};
+use kit::guest::{HOST, PATIENCE, coreos_system, shell};
+use kit::{Cluster, Process, Sandbox, pointer, repository};
 
 use crate::rig::dist;
 use crate::table::{Table, interleaved, milliseconds};
@@ -29,46 +30,95 @@ pub fn size(table: &mut Table) {
     );
 }
 
-/// Timed by when the lines arrive on the serial console.
-pub fn time(table: &mut Table) {
+fn write_pointer(sandbox: &Sandbox, cluster: &Cluster, pool: &str) -> String {
+    let url = cluster.server.url_at(HOST, &format!("/config/{pool}"));
+    sandbox.write("pointer.ign", pointer("3.2.0", &url, cluster.authority))
+}
+
+/// Takes the arguments of `qemu/boot`.
+fn seconds_between(arguments: &[&str], from: &str, to: &str) -> f64 {
+    let mut qemu = Command::new(repository().join("qemu/boot"));
+    let guest = Process::start(qemu.arg("--isolated").args(arguments)).patient_for(PATIENCE);
+    guest.wait_for_text(from);
+    let began = Instant::now();
+    guest.wait_for_text(to);
+    began.elapsed().as_secs_f64()
+}
+
+const INIT: &str = "Run /init as init process";
+
+pub fn standalone(table: &mut Table) {
     let sandbox = Sandbox::new();
     let cluster = sandbox.cluster();
-    let pointer = sandbox.write(
-        "pointer.ign",
-        pointer(
-            "3.2.0",
-            &cluster.server.url_at("10.0.2.2", "/config/master"),
-            cluster.authority,
-        ),
+    let pointer = write_pointer(&sandbox, &cluster, "master");
+    for architecture in ARCHITECTURES {
+        let stock_image = dist(architecture, "stock.img");
+        let boot = |more: &[&str], done| {
+            seconds_between(
+                &[&[architecture, "--pointer", &pointer], more].concat(),
+                INIT,
+                done,
+            )
+        };
+        let [ours, stock] = interleaved(
+            5,
+            [&|| boot(&[], r#""event":"done","state":"ok""#), &|| {
+                boot(
+                    &["--initrd", &stock_image],
+                    "Ignition finished successfully",
+                )
+            }],
+        );
+        table.row(
+            &format!("Standalone on {architecture}, from `/init` to the config"),
+            &format!("{}: {:.2} times", milliseconds(ours), ours / stock),
+            &format!("busybox, kmod, udhcpc and Ignition {}", milliseconds(stock)),
+            "0.5 times",
+            ours <= 0.5 * stock,
+        );
+    }
+}
+
+pub fn drop_in(table: &mut Table) {
+    let sandbox = Sandbox::new();
+    let (cluster, sink) = (sandbox.cluster(), sandbox.sink());
+    let pointer = write_pointer(&sandbox, &cluster, "worker");
+    let system = coreos_system("x86_64");
+    let (stock_initrd, initrd) = (format!("{system}/initrd.img"), sandbox.path("initrd.img"));
+    let overlay = dist("x86_64", "overlay.img");
+    shell(
+        r#"cat "$1" "$2" >"$3""#,
+        &[&stock_initrd, &overlay, &initrd],
     );
-    let boot = |architecture, from| {
-        let mut qemu = Command::new(repository().join("qemu/boot"));
-        let mut guest =
-            Process::start(qemu.args([architecture, "--isolated", "--pointer", &pointer]));
-        guest.wait_for_text(from);
-        let began = Instant::now();
-        guest.wait_for_text(r#""event":"done","state":"ok""#);
-        let took = began.elapsed();
-        guest.finish().success();
-        took.as_secs_f64()
+    let arguments = format!(
+        "root=LABEL=root rw ip=dhcp ignition.firstboot ignition.platform.id=qemu mitigations=off \
+        systemd.show_status=yes ignfetch.firstboot ignfetch.report={}",
+        sink.url_at(HOST, "/v1/reports")
+    );
+    let boot = |initrd: &str| {
+        let disk = sandbox.path("disk.img");
+        shell(
+            r#"cp --sparse=always "$1/disk.img" "$2""#,
+            &[&system, &disk],
+        );
+        let machine = [
+            ["x86_64", "--memory=512"],
+            ["--kernel", &format!("{system}/vmlinuz")],
+            ["--initrd", initrd],
+            ["--disk", &disk],
+            ["--pointer", &pointer],
+            ["--append", &arguments],
+        ];
+        // systemd's line for the first target after `files`.
+        seconds_between(machine.as_flattened(), "Linux version", "Ignition Complete")
     };
-    let times_from = |line| {
-        let [a, b, c] = ARCHITECTURES.map(|architecture| move || boot(architecture, line));
-        interleaved(5, [&a, &b, &c])
-    };
-    let times = times_from("Run /init as init process");
+    let [ours, stock] = interleaved(5, [&|| boot(&initrd), &|| boot(&stock_initrd)]);
+    assert!(sink.reports().iter().any(|it| it["stage"] == "files"));
     table.row(
-        "From `/init` to config under QEMU: x86_64, aarch64, s390x",
-        &times.map(milliseconds).join(", "),
-        "",
-        "under 1 s",
-        times.iter().all(|&time| time < 1.0),
-    );
-    table.untargeted_row(
-        "The same from when the drivers are loaded",
-        &times_from(r#""event":"start""#)
-            .map(milliseconds)
-            .join(", "),
-        "",
+        "A drop-in boot with the watcher, from the kernel's start to the end of `files`",
+        &format!("{ours:.1} s: {:.2} times", ours / stock),
+        &format!("without ignfetch {stock:.1} s"),
+        "1.05 times",
+        ours <= 1.05 * stock,
     );
 }

@@ -14,13 +14,14 @@ use table::Table;
 
 type Measure = fn(&mut Table);
 
-const MEASURES: [(&str, Measure); 7] = [
+const MEASURES: [(&str, Measure); 8] = [
     ("size", boot::size),
     ("memory", memory::measure),
     ("speed", speed::fetch),
     ("stage", speed::stage),
     ("recovery", waiting::recovery),
-    ("boot", boot::time),
+    ("boot", boot::standalone),
+    ("drop-in", boot::drop_in),
     ("load", waiting::load),
 ];
 

@@ -7,11 +7,13 @@ use kit::encode::{data_url, gzip};
 use kit::json;
 use kit::pki::Template;
 
-use crate::rig::{self, Rig, SERVER, config_of, ignfetch, ignition, on_server, peak_mib, words};
+use crate::rig::{
+    self, Rig, SERVER, config_of, ignfetch, ignition, on_server, peak_mib, staged_ignition, words,
+};
 use crate::table::{Table, interleaved, median};
 
 const SIZES: [usize; 3] = [400_000, 4_000_000, 40_000_000];
-const MOST_MIB: f64 = 2.5;
+const MOST_MIB: f64 = 1.75;
 
 pub fn measure(table: &mut Table) {
     let rig = Rig::new();
@@ -36,15 +38,15 @@ pub fn measure(table: &mut Table) {
             &format!("Peak RSS at 0.4, 4 and 40 MB, {net}"),
             &format!("{} MiB", peaks.map(|peak| format!("{peak:.2}")).join(", ")),
             &format!("Ignition {theirs} MiB"),
-            "2.5 MiB, within 10%",
+            "1.75 MiB, within 10%",
             most <= MOST_MIB && most <= least * 1.1,
         );
     }
     heaviest(&rig, table);
 }
 
-/// As a unit in an initramfs, where a parent supervises the fetch.
-fn heaviest(rig: &Rig, table: &Table) {
+/// The drop-in's processes: the three of a stage, and the watcher.
+fn heaviest(rig: &Rig, table: &mut Table) {
     rig.sandbox.install("/etc/initrd-release", "ID=bench\n");
     let spare_root = Template::authority("spare").rsa(4096).self_signed();
     let roots = spare_root.pem().repeat(149) + rig.authority.pem();
@@ -56,55 +58,52 @@ fn heaviest(rig: &Rig, table: &Table) {
         rig.sandbox
             .sink_at(&format!("{SERVER}:8443"), Some(&rig.identity))
     });
-    let reporting = words(&[
-        "--report",
-        &sink.url(),
-        "--report-ca",
-        &rig.sandbox.path("ca.pem"),
-    ]);
-    for net in ["kernel", "smoltcp"] {
-        let runs: Vec<_> = (0..7)
-            .map(|_| sampled_mib(&[ignfetch(&pointer, net), reporting.clone()].concat()))
-            .collect();
-        let [rss, pss] = [0, 1].map(|kind| median(runs.iter().map(|run| run[kind]).collect()));
-        let measure =
-            format!("Both processes with 150 roots, 40 MB in gzip and an HTTPS sink, {net}");
-        table.untargeted_row(
-            &measure,
-            &format!("{rss:.2} MiB RSS summed; {pss:.2} MiB with shared pages counted once"),
-            "",
-        );
-    }
+    let settings = format!(
+        "report={}\nreport-ca={}\n",
+        sink.url(),
+        rig.sandbox.path("ca.pem")
+    );
+    rig.sandbox.install("/etc/ignfetch.conf", settings);
+    let mut watcher = rig::spawn(&words(&[&rig::dist("x86_64", "ignfetch"), "watch"]));
+    let pss = median(
+        (0..5)
+            .map(|_| sampled_pss_mib(&staged_ignition(&pointer)))
+            .collect(),
+    );
+    watcher.kill().and_then(|()| watcher.wait()).unwrap();
+    table.row(
+        "All four drop-in processes with 150 roots, 40 MB in gzip and an HTTPS sink",
+        &format!("{pss:.2} MiB PSS"),
+        "",
+        "4 MiB",
+        pss <= 4.0,
+    );
     assert!(sink.reports().iter().any(|report| report.state() == "ok"));
 }
 
-/// The highest summed RSS and PSS of a process and its children, sampled every few milliseconds.
-fn sampled_mib(command: &[String]) -> [f64; 2] {
-    let (mut parent, mut peaks, mut saw_child) = (rig::spawn(command), [0.0f64; 2], false);
-    let id = parent.id().to_string();
+/// The highest summed PSS of all processes of the boot program, sampled while `command` runs.
+fn sampled_pss_mib(command: &[String]) -> f64 {
+    rig::remove_results();
+    let program = fs::canonicalize(rig::dist("x86_64", "ignfetch")).unwrap();
+    let (mut parent, mut peak, mut most) = (rig::spawn(command), 0.0f64, 0);
     while parent.try_wait().unwrap().is_none() {
-        let read = |id: &str, name: &str| {
-            fs::read_to_string(format!("/proc/{id}/{name}")).unwrap_or_default()
-        };
-        let children = read(&id, &format!("task/{id}/children"));
-        saw_child |= !children.is_empty();
-        let totals: String = children
-            .split_whitespace()
-            .chain([id.as_str()])
-            .map(|id| read(id, "smaps_rollup"))
-            .collect();
-        for (peak, key) in peaks.iter_mut().zip(["Rss:", "Pss:"]) {
-            let kib = totals.lines().filter_map(|line| {
-                line.strip_prefix(key)?
-                    .split_whitespace()
-                    .next()?
-                    .parse::<f64>()
-                    .ok()
-            });
-            *peak = peak.max(kib.sum::<f64>() / 1024.0);
-        }
+        let processes = fs::read_dir("/proc").unwrap().flatten().map(|it| it.path());
+        let ours =
+            processes.filter(|it| fs::read_link(it.join("exe")).is_ok_and(|it| it == program));
+        let kib: Vec<f64> = (ours
+            .filter_map(|it| fs::read_to_string(it.join("smaps_rollup")).ok()))
+        .filter_map(|text| {
+            text.split_once("Pss:")?
+                .1
+                .split_whitespace()
+                .next()?
+                .parse()
+                .ok()
+        })
+        .collect();
+        (peak, most) = (peak.max(kib.iter().sum()), most.max(kib.len()));
         thread::sleep(Duration::from_millis(2));
     }
-    assert!(parent.wait().unwrap().success() && saw_child);
-    peaks
+    assert!(parent.wait().unwrap().success() && most >= 4);
+    peak / 1024.0
 }

@@ -161,11 +161,15 @@ pub fn spawn(words: &[String]) -> Child {
         .unwrap_or_else(|error| panic!("{}: {error}", words[0]))
 }
 
-/// The wall time of a run from a clean start, which must succeed.
-pub fn seconds(words: &[String]) -> f64 {
+pub fn remove_results() {
     for earlier in fs::read_dir(RESULTS).unwrap() {
         fs::remove_file(earlier.unwrap().path()).unwrap();
     }
+}
+
+/// The wall time of a run from a clean start, which must succeed.
+pub fn seconds(words: &[String]) -> f64 {
+    remove_results();
     let began = Instant::now();
     assert!(
         spawn(words).wait().unwrap().success(),

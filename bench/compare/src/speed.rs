@@ -31,19 +31,19 @@ pub fn fetch(table: &mut Table) {
         )
     };
 
-    let [kernel, smoltcp, stock, floor] = race(9, "large", &config_of(40_000_000));
+    let [kernel, smoltcp, stock, floor] = race(15, "large", &config_of(40_000_000));
     let ours = format!(
         "{}: {:.0} times faster, {:.2} times the floor",
         milliseconds(kernel),
         stock / kernel,
         kernel / floor
     );
-    let is_met = stock >= 15.0 * kernel && kernel <= 1.25 * floor;
+    let is_met = stock >= 20.0 * kernel && kernel <= 0.9 * floor;
     table.row(
         "Fetch, verify and write 40 MB",
         &ours,
         &beside(stock, floor),
-        "15 times faster; 1.25 times the floor",
+        "20 times faster; 0.9 times the floor",
         is_met,
     );
     let ours = format!(

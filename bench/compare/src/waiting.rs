@@ -65,10 +65,10 @@ pub fn recovery(table: &mut Table) {
     let beside = format!("Ignition {}", milliseconds(stock));
     table.row(
         "From the MCS's return to config in hand",
-        &milliseconds(ours),
+        &format!("{}: {:.2} times", milliseconds(ours), ours / stock),
         &beside,
-        "a quarter of Ignition's",
-        ours <= stock / 4.0,
+        "0.12 times Ignition's",
+        ours <= 0.12 * stock,
     );
 }
 
