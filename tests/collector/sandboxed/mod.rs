@@ -3,6 +3,7 @@
 mod alerts;
 mod browser;
 mod fetcher;
+mod guides;
 mod host;
 mod page;
 mod story;
