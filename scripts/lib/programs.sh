@@ -1,13 +1,13 @@
 # shellcheck shell=bash
 # The project's own programs, as its scripts need them. Source it after common.sh.
 
-BINARY_SIZE_LIMIT=$((1792 * 1024))
+BINARY_SIZE_LIMIT=$((1536 * 1024))
 
 check_binary_size() {
     local size
     size=$(stat --dereference --format %s "$1")
     ((size <= BINARY_SIZE_LIMIT)) ||
-        die "$1 is $size bytes, over the limit of $BINARY_SIZE_LIMIT (1.75 MiB)"
+        die "$1 is $size bytes, over the limit of $BINARY_SIZE_LIMIT (1.5 MiB)"
 }
 
 # image_tool: prints the path of ignfetch-image, which it builds unless IGNFETCH_IMAGE names one.

@@ -10,7 +10,7 @@ use tempfile::{TempDir, tempdir};
 
 use crate::image::{Arch, run, script, shell};
 
-const SIZE_LIMIT: u64 = 1792 * 1024;
+const SIZE_LIMIT: u64 = 1536 * 1024;
 
 fn write(directory: &TempDir, name: &str, content: impl AsRef<[u8]>) -> String {
     let path = directory.path().join(name);
