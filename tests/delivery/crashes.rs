@@ -79,7 +79,7 @@ fn an_exhausted_arena_is_reported() {
     let run = launch.env("IGNFETCH_TEST_CRASH", "exhaust").run();
     scene.assert_last_report(
         run,
-        "arena exhausted: 1024 bytes wanted, * of 524288 in use",
+        "arena exhausted: 1024 bytes wanted, * of 655360 in use",
     );
 }
 

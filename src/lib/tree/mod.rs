@@ -6,6 +6,7 @@ mod resource;
 mod settings;
 
 use core::ops::{ControlFlow, Range};
+use std::vec::Vec;
 
 use crate::config::{
     List, MOST_AUTHORITIES, MOST_DOCUMENTS, Outline, Section, TOO_MANY_DOCUMENTS, TOO_MANY_ROOTS,
@@ -23,8 +24,8 @@ const MOST_LEVELS: usize = 8;
 
 /// A node's children stand side by side, after it.
 pub struct Tree<'a> {
-    pub nodes: heapless::Vec<Node<'a>, MOST_DOCUMENTS>,
-    pub authorities: heapless::Vec<Authority<'a>, MOST_AUTHORITIES>,
+    pub nodes: Vec<Node<'a>>,
+    pub authorities: Vec<Authority<'a>>,
     /// Decoded headers, `noProxy` lists and CAs, which would otherwise need memory.
     notes: SpoolFile<'a>,
 }
@@ -60,8 +61,9 @@ pub enum Step {
 impl<'a> Tree<'a> {
     pub fn new(notes: SpoolFile<'a>) -> Self {
         Self {
-            nodes: heapless::Vec::new(),
-            authorities: heapless::Vec::new(),
+            // Within the walk's future, this room would be touched on the stack at each of its moves.
+            nodes: Vec::with_capacity(MOST_DOCUMENTS),
+            authorities: Vec::with_capacity(MOST_AUTHORITIES),
             notes,
         }
     }
@@ -71,13 +73,15 @@ impl<'a> Tree<'a> {
         resource: Resource<'a>,
         parent: Option<usize>,
     ) -> Result<(), Failure> {
-        self.nodes
-            .push(Node {
-                resource,
-                parent,
-                document: None,
-            })
-            .map_err(|_| Failure::limit(TOO_MANY_DOCUMENTS))
+        if self.nodes.len() == MOST_DOCUMENTS {
+            return Err(Failure::limit(TOO_MANY_DOCUMENTS));
+        }
+        self.nodes.push(Node {
+            resource,
+            parent,
+            document: None,
+        });
+        Ok(())
     }
 
     pub fn resource(&self, step: Step) -> &Resource<'a> {
@@ -206,9 +210,10 @@ impl<'a> Tree<'a> {
                 owner: index,
                 certificates: None,
             };
-            self.authorities
-                .push(authority)
-                .map_err(|_| Failure::limit(TOO_MANY_ROOTS))?;
+            if self.authorities.len() == MOST_AUTHORITIES {
+                return Err(Failure::limit(TOO_MANY_ROOTS));
+            }
+            self.authorities.push(authority);
         }
         for (id, entry) in section.entries(if document.is_replaced {
             List::Replace

@@ -10,7 +10,7 @@ use talc::source::Claim;
 use super::notes;
 
 /// The test harness needs room of its own.
-pub const SIZE: usize = if cfg!(test) { 256 << 20 } else { 512 << 10 };
+pub const SIZE: usize = if cfg!(test) { 256 << 20 } else { 640 << 10 };
 
 static mut MEMORY: [u8; SIZE] = [0; SIZE];
 

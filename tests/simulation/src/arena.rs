@@ -6,7 +6,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use talc::TalcCell;
 use talc::source::Claim;
 
-const SIZE: usize = 512 << 10;
+const SIZE: usize = 640 << 10;
 
 static mut MEMORY: [u8; SIZE] = [0; SIZE];
 
