@@ -73,9 +73,9 @@ impl Site {
     /// Powers the machine on with its disk empty, and gives its console once it reboots.
     pub fn install(&self, log: &str, from: &str) -> String {
         let mut guest = self.power_on(log, &[from]);
-        guest.wait_for_any(&["reboot: ", "emergency mode"]);
+        guest.wait_for_any(&["reboot: ", "emergency mode", "Shell>"]);
         assert!(
-            !guest.console().contains("emergency mode"),
+            guest.console().contains("reboot: "),
             "{}",
             guest.console()
         );
