@@ -39,8 +39,7 @@ impl<'a> Node<'a> {
     /// Asserts that this is what it reports once it has seen all that was set up.
     #[track_caller]
     fn expect(&self, code: &str, state: &str, evidence: Value, advice: &str) {
-        self.root.after_a_look();
-        let seq = self.root.sink.reports().pop().unwrap()["seq"].as_u64();
+        let seq = self.root.after_a_look()["seq"].as_u64();
         let report = self.root.sink.wait_for_report(|it| {
             it["seq"].as_u64() >= seq && (it.code(), it.state()) == (code, state)
         });
@@ -155,6 +154,16 @@ fn the_unit_that_holds_up_the_kubelet_is_found_among_others_that_hang_or_have_fa
 
     node.root.set_units(&[(KUBELET, "up")]);
     node.kubelet_logs("registered");
+    node.finish();
+}
+
+#[test]
+fn what_the_kubelet_logged_while_it_seemed_stopped_still_counts() {
+    let sandbox = Sandbox::new();
+    let node = Node::start(&sandbox, &[(KUBELET, QUEUED)]);
+    node.kubelet_logs("registered");
+    node.root.after_a_look();
+    node.root.set_units(&[(KUBELET, "up")]);
     node.finish();
 }
 

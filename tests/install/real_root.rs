@@ -106,9 +106,12 @@ impl<'a> RealRoot<'a> {
         let looks = || fs::read("/run/mock/looks").map_or(0, |marks| marks.len());
         let before = looks();
         kit::wait_until("a whole look has passed", || looks() >= before + 2);
-        let last = self.sink.reports().pop().unwrap()["seq"].as_u64().unwrap();
-        // One may have been on its way.
-        (self.sink).wait_for_report(|report| report["seq"].as_u64() > Some(last + 1))
+        let last: u64 = (fs::read_to_string("/run/ignfetch/seq")
+            .unwrap()
+            .trim()
+            .parse())
+        .unwrap();
+        (self.sink).wait_for_report(|report| report["seq"].as_u64() > Some(last))
     }
 
     pub fn files(&self) -> Vec<String> {

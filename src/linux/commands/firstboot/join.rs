@@ -8,6 +8,7 @@ use ignfetch::failure::{Clue, Code, Failure};
 use ignfetch::stage::JOIN;
 use ignfetch::time::{Clock, Instant};
 
+use super::journal::Journal;
 use super::kubelet::Kubelet;
 use super::restarts::Restarts;
 use super::units::{self, BOOTKUBE, KUBELET, Unit, Units};
@@ -56,6 +57,8 @@ enum Step {
 #[derive(Default)]
 struct Join {
     kubelet: Kubelet,
+    /// Apart from the watch's, so that no search for an error reads past a line that `kubelet` needs.
+    kubelet_journal: Journal,
     kubelet_restarts: Restarts,
     bootkube_restarts: Restarts,
     /// The unit that all depends on just now, what it is doing, and since when.
@@ -65,14 +68,14 @@ struct Join {
 }
 
 impl Join {
-    async fn has_finished(&mut self, watch: &mut Watch<'_, '_>, units: &Units) -> bool {
+    async fn has_finished(&mut self, watch: &Watch<'_, '_>, units: &Units) -> bool {
         if units.bootkube.is_loaded {
             return Path::new(BOOTKUBE_IS_DONE).exists();
         }
         if units.kubelet.is_running() {
             let clock = watch.session.poller;
             let note = &mut |line: &str| self.kubelet.note(line, clock.now());
-            watch.journal.read(clock, KUBELET, note).await;
+            self.kubelet_journal.read(clock, KUBELET, note).await;
         }
         self.kubelet.has_joined()
     }
@@ -97,12 +100,7 @@ impl Join {
                 watch.send_log(unit.name).await;
             }
             let mut failure = restarting(unit);
-            // A node's kubelet has had its journal read.
-            if awaited.name == BOOTKUBE {
-                watch.add_error(unit.name, &mut failure).await;
-            } else if let Some(error) = &watch.journal.error {
-                error.add_to(&mut failure);
-            }
+            watch.add_error(unit.name, &mut failure).await;
             return watch.stalled(unit.name, &failure, lasted, true);
         }
         if awaited.name == BOOTKUBE {
@@ -139,7 +137,7 @@ impl Join {
         let is_evident = obstacle.is_some();
         let failure = obstacle.unwrap_or_else(|| {
             let mut failure = Failure::new(Code::JoinKubeletError);
-            (watch.journal.error.as_ref()).inspect(|error| error.add_to(&mut failure));
+            (self.kubelet_journal.error.as_ref()).inspect(|error| error.add_to(&mut failure));
             failure
         });
         watch.stalled(KUBELET, &failure, now - self.since, is_evident);
