@@ -247,3 +247,19 @@ fn a_live_boot_says_so() {
         true
     );
 }
+
+#[test]
+fn a_remote_ca_is_asked_for_with_ignitions_accept() {
+    let initramfs = Initramfs::new();
+    let server = initramfs.http();
+    let url = server.file("/ca.pem", initramfs.cluster().authority.pem());
+    let security = json!({"tls": {"certificateAuthorities": [{"source": url}]}});
+    let pointer = json!({"ignition": {"version": "3.2.0", "security": security}});
+    initramfs.install(USER_CONFIG, pointer.to_string());
+    initramfs.stock_result();
+    let stock = server.take_requests().remove(0);
+    initramfs.fetch_stages().success();
+    let ours = server.requests().remove(0);
+    assert!(is_from_ignfetch(&ours) && stock.header("accept").is_some());
+    assert_eq!(ours.header("accept"), stock.header("accept"));
+}
