@@ -6,6 +6,7 @@
 //! which makes [`Assessment`]s, and gathers those by [`Cause`].
 
 mod assess;
+mod assessment;
 mod boot;
 mod cause;
 pub mod cluster;
@@ -28,7 +29,8 @@ mod tests;
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
-pub use assess::{Assessment, Rules, SilenceRules};
+pub use assess::{Rules, SilenceRules};
+pub use assessment::Assessment;
 pub use boot::{Boot, Position};
 pub use cause::{Cause, Group, group};
 pub use flags::Flag;

@@ -198,6 +198,8 @@ impl Member {
             facts.push(("phase", wanted.phase.to_string()));
             facts.push(("age", rounded(now - wanted.created)));
         }
+        let instance = self.hardware.instance.as_deref();
+        facts.extend(instance.map(|id| ("instance", id.into())));
         facts.extend(self.host.as_deref().map(|host| ("host", host.into())));
         if let Some((node, phase)) = self.node.as_ref().zip(self.phase()) {
             facts.push(("node", format!("{} ({phase})", node.name)));
