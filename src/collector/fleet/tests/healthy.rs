@@ -39,13 +39,15 @@ fn install(
 }
 
 fn cluster() -> Scenario {
-    let mut scenario = Scenario::default();
-    scenario.machine_configs = Some(&[
-        "rendered-master-a",
-        "rendered-worker-b",
-        "rendered-infra-c",
-        "rendered-worker-d",
-    ]);
+    let mut scenario = Scenario {
+        machine_configs: Some(&[
+            "rendered-master-a",
+            "rendered-worker-b",
+            "rendered-infra-c",
+            "rendered-worker-d",
+        ]),
+        ..Scenario::default()
+    };
     for (n, late) in [0, 20 * SECOND, 3 * MINUTE].into_iter().enumerate() {
         let workers_served = 54 * MINUTE + n as Millis * 2 * SECOND;
         install(
@@ -193,7 +195,7 @@ fn the_rollout_counts_each_step_over_all_the_boots_of_an_install() {
         .slots
         .iter()
         .flatten()
-        .map(|entry| &entry.summary.passages)
+        .map(|entry| entry.summary.passages)
         .collect();
     let steps = rollout::tally(&passages).into_iter();
     let steps: Vec<_> = steps

@@ -71,14 +71,16 @@ fn the_collector_does_not_blame_machines_for_its_own_absence() {
 
 #[test]
 fn an_expected_machine_is_known_by_any_of_its_names() {
-    let mut scenario = Scenario::default();
-    scenario.expected = vec![
-        (vec!["52-54-00-AA-00-02"], None),
-        (vec!["worker-1"], None),
-        (vec!["SN123"], None),
-        (vec!["52:54:00:AA:00:09", "worker-9"], Some("worker")),
-        (vec!["worker-2.demo.test"], None),
-    ];
+    let mut scenario = Scenario {
+        expected: vec![
+            (vec!["52-54-00-AA-00-02"], None),
+            (vec!["worker-1"], None),
+            (vec!["SN123"], None),
+            (vec!["52:54:00:AA:00:09", "worker-9"], Some("worker")),
+            (vec!["worker-2.demo.test"], None),
+        ],
+        ..Scenario::default()
+    };
     for machine in [
         json!({"id": "a", "macs": ["52:54:00:aa:00:01", "52:54:00:aa:00:02"]}),
         json!({"id": "b", "hostname": "Worker-1.demo.test"}),
