@@ -74,11 +74,7 @@ impl Site {
     pub fn install(&self, log: &str, from: &str) -> String {
         let mut guest = self.power_on(log, &[from]);
         guest.wait_for_any(&["reboot: ", "emergency mode", "Shell>"]);
-        assert!(
-            guest.console().contains("reboot: "),
-            "{}",
-            guest.console()
-        );
+        assert!(guest.console().contains("reboot: "), "{}", guest.console());
         guest.finish()
     }
 

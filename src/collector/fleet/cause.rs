@@ -166,6 +166,12 @@ pub struct Group<'a> {
 impl<'a> Group<'a> {
     /// The worst `count` members, in order.
     pub fn first(&self, count: usize) -> Vec<&'a Assessment> {
+        const FEW: usize = 16;
+        if count <= FEW {
+            let mut first = Vec::new();
+            (self.members.iter()).for_each(|one| keep_worst(&mut first, one, count));
+            return first;
+        }
         let mut first = self.members.clone();
         if count < first.len() {
             first.select_nth_unstable_by(count, |one, other| one.worst_first(other));
@@ -173,6 +179,15 @@ impl<'a> Group<'a> {
         }
         first.sort_by(|one, other| one.worst_first(other));
         first
+    }
+}
+
+/// Offers a machine to a short list in order, which keeps the worst `count`.
+pub fn keep_worst<'a>(worst: &mut Vec<&'a Assessment>, one: &'a Assessment, count: usize) {
+    let is_before = |known: &&Assessment| known.worst_first(one).is_lt();
+    if worst.len() < count || !worst.last().is_some_and(is_before) {
+        worst.insert(worst.partition_point(is_before), one);
+        worst.truncate(count);
     }
 }
 

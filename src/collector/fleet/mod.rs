@@ -32,7 +32,7 @@ use std::sync::Arc;
 pub use assess::{Rules, SilenceRules};
 pub use assessment::Assessment;
 pub use boot::{Boot, Position};
-pub use cause::{Cause, Group, group};
+pub use cause::{Cause, Group, group, keep_worst};
 pub use flags::Flag;
 pub use lists::Lists;
 pub use row::Row;

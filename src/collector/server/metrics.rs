@@ -10,7 +10,7 @@ use ignfetch::failure::Code;
 use super::app::App;
 use super::health::Rejection;
 use crate::fleet::cluster::Standing;
-use crate::fleet::{Assessment, Flag, State};
+use crate::fleet::{Assessment, Flag, State, keep_worst};
 use crate::page::Filter;
 use crate::text::{escape_controls, shortened};
 use crate::time::{Millis, SECOND};
@@ -65,12 +65,7 @@ impl<'a> Problem<'a> {
             .first
             .first()
             .is_none_or(|known| known.next_step() == one.next_step());
-        let is_before = |known: &&Assessment| known.worst_first(one).is_lt();
-        if self.first.len() < NAMES_IN_AN_ALERT || !self.first.last().is_some_and(is_before) {
-            self.first
-                .insert(self.first.partition_point(is_before), one);
-            self.first.truncate(NAMES_IN_AN_ALERT);
-        }
+        keep_worst(&mut self.first, one, NAMES_IN_AN_ALERT);
     }
 
     fn names(&self) -> String {
