@@ -87,6 +87,9 @@ pub trait Observer {
     /// An attempt failed and another will follow. The final failure is returned instead.
     fn retrying(&self, failed: &FailedAttempt);
 
+    /// The attempt goes on, but something is wrong with it.
+    fn lagging(&self, _attempt: &FailedAttempt) {}
+
     /// The document that had been failing has arrived.
     fn recovered(&self);
 

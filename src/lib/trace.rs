@@ -15,6 +15,10 @@ impl<'a> Trace<'a> {
         Self(Some(listener))
     }
 
+    pub(crate) fn is_heard(self) -> bool {
+        self.0.is_some()
+    }
+
     /// The facts are gathered only when someone listens.
     pub fn passed(self, layer: failure::Layer, gather: impl FnOnce(&mut Evidence)) {
         if let Some(listener) = self.0 {

@@ -136,6 +136,22 @@ impl<'a> Url<'a> {
         !self.authority.is_empty() && after_authority.contains('@')
     }
 
+    /// What suggests that a boot script or a template has left a variable unfilled. It holds no value.
+    pub(crate) fn unfilled(&self) -> Option<&'static str> {
+        const MARKS: [&str; 6] = ["${", "{{", "$%7B", "%24%7B", "%7B%7B", "=$"];
+        let query = self.query.unwrap_or("");
+        let is_empty = |pair: &str| matches!(pair.split_once('='), Some((_, "")));
+        if MARKS
+            .iter()
+            .any(|mark| self.path.contains(mark) || query.contains(mark))
+        {
+            Some("the URL holds a variable")
+        } else {
+            (query.split('&').any(is_empty) || self.path.ends_with("/.ign"))
+                .then_some("the URL has an empty value")
+        }
+    }
+
     /// A host with an IPv6 zone, or an international name that is not in its `xn--` form.
     pub fn has_unsupported_host(&self) -> bool {
         !self.host.is_ascii() || self.host.contains('%')

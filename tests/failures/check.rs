@@ -44,6 +44,7 @@ fn every_layer_is_shown_and_nothing_is_written_or_sent() {
             "tcp ok",
             "tls ok",
             "http ok",
+            "http ok",
             "config ok"
         ]
     );
@@ -66,7 +67,12 @@ fn every_layer_is_shown_and_nothing_is_written_or_sent() {
         (
             sandbox.out(),
             sink.reports(),
-            cluster.server.requests().len()
+            cluster
+                .server
+                .requests()
+                .iter()
+                .filter(|request| request.method == "GET")
+                .count()
         ),
         (None, vec![], 1)
     );

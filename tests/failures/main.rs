@@ -1,5 +1,6 @@
 //! Real faults above the network layer: each gets the right code, state and evidence.
 
+mod answers;
 mod body;
 mod certificates;
 mod check;

@@ -190,6 +190,7 @@ fn the_bmcs_nic_does_not_hide_a_pulled_cable() {
         (STATIC, Some("16.1.15.2/30")),
         (STATIC, Some("10.9.9.2/24")),
         ("ip=dhcp", Some("16.1.15.2/30")),
+        ("ip=dhcp BOOTIF=01-52-54-00-00-00-01", None),
         ("vlan=v7:eth0 ip=v7:dhcp", Some("10.9.9.2/24")),
     ] {
         let lab = with_bmc(address);

@@ -55,7 +55,9 @@ fn a_time_server_gets_a_slow_clock_through(backend: Backend) {
     serve_time(&lab, "198.51.100.16:123", 16, move || true_time);
     fetch("198.51.100.16")
         .run()
-        .fails_with("CERT_NOT_YET_VALID", json!({}));
+        .fails_with("CERT_NOT_YET_VALID", json!({}))
+        .last()
+        .advises("ntp server did not answer");
 
     serve_time(&lab, "198.51.100.2:123", 2, move || true_time);
     lab.add_host("time.demo.test", "198.51.100.2");
@@ -76,8 +78,9 @@ fn a_time_server_that_was_wrong_at_first_is_asked_again() {
     let run = fetch
         .args(&["--ca", &authority.data_url(), "--ntp", "198.51.100.2"])
         .run();
-    assert_eq!(
-        run.success().report("CERT_NOT_YET_VALID").event(),
-        "failure"
-    );
+    let run = run.success();
+    let report = run
+        .report("CERT_NOT_YET_VALID")
+        .does_not_advise("ignfetch.ntp=");
+    assert_eq!(report.event(), "failure");
 }

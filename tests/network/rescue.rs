@@ -81,7 +81,9 @@ fn a_rescue_that_gets_no_lease_adds_that_to_the_evidence() {
     let sink = lab.remote_sink();
     let boot = start(&lab, &sink.url());
     boot.wait_for_report(|report| report["evidence"]["dhcp_sent"].as_u64() > Some(0))
-        .expect("NET_NO_ADDRESS", "waiting", json!({"dhcp_offers": 0}));
+        .expect("NET_NO_ADDRESS", "waiting", json!({"dhcp_offers": 0}))
+        .advises("DHCP server")
+        .advises("rd.neednet=1");
     assert!(
         boot.reports()
             .iter()

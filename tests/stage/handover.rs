@@ -137,7 +137,10 @@ fn a_sink_asks_for_the_network_but_only_in_fetch_offline() {
 
 #[test]
 fn no_config_and_an_empty_one_end_as_they_do_without_ignfetch() {
-    for (pointer, codes) in [(None, vec!["CONFIG_ABSENT"]), (Some(""), vec![])] {
+    for (pointer, codes) in [
+        (None, vec!["CONFIG_ABSENT"]),
+        (Some(""), vec!["CONFIG_EMPTY"]),
+    ] {
         let initramfs = pointer.map_or_else(Initramfs::new, Initramfs::with_pointer);
         let stock = initramfs.stock_result();
         let run = initramfs.fetch_stages().success();

@@ -53,6 +53,10 @@ fn converse(server: &Shared, mut socket: &TcpStream, first: Behaviour) -> io::Re
     if matches!(&start, b"GET /" | b"HEAD " | b"POST ") {
         return socket.write_all(NOT_TLS);
     }
+    // Go closes without an alert when the first record is no handshake, as after a PROXY header.
+    if start[0] != 0x16 {
+        return Ok(());
+    }
     let session = ServerConnection::new(tls.0).map_err(io::Error::other)?;
     let mut stream = StreamOwned::new(session, socket);
     while stream.conn.is_handshaking() {

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::str::FromStr;
 use std::sync::{Arc, Mutex};
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::pki::Authority;
 use crate::{Request, Response};
@@ -63,7 +63,8 @@ pub struct Mcs {
 
 #[derive(Clone)]
 enum Pool {
-    Negotiated(Vec<Arc<[u8]>>),
+    /// With the oldest spec that the latest of them can be converted to.
+    Negotiated(Vec<Arc<[u8]>>, Spec),
     Fixed(Response),
 }
 
@@ -85,15 +86,16 @@ impl Mcs {
     }
 
     /// Adds a recorded reply to a pool. A client gets the latest one of the negotiated major
-    /// version, relabelled with the negotiated spec.
+    /// version, relabelled with the negotiated spec, or 500 if that spec lacks what the pool uses.
     pub fn add_rendering(&self, pool: &str, config: impl AsRef<[u8]>) {
         let mut pools = self.pools.lock().unwrap();
         let mut renderings = match pools.remove(pool) {
-            Some(Pool::Negotiated(earlier)) => earlier,
+            Some(Pool::Negotiated(earlier, _)) => earlier,
             _ => Vec::new(),
         };
         renderings.push(config.as_ref().into());
-        pools.insert(pool.to_owned(), Pool::Negotiated(renderings));
+        let oldest = oldest_spec(config.as_ref());
+        pools.insert(pool.to_owned(), Pool::Negotiated(renderings, oldest));
     }
 
     /// Serves these very bytes for a pool, whichever spec is negotiated.
@@ -139,7 +141,8 @@ impl Mcs {
         let pool = self.pools.lock().unwrap().get(name).cloned();
         match pool.ok_or(if self.bootstrap { 404_u16 } else { 500 })? {
             Pool::Fixed(response) => Ok(response),
-            Pool::Negotiated(renderings) => {
+            Pool::Negotiated(_, oldest) if spec < oldest => Err(500),
+            Pool::Negotiated(renderings, _) => {
                 let config = renderings
                     .iter()
                     .rev()
@@ -164,6 +167,27 @@ pub fn pointer(spec: &str, url: &str, authority: &Authority) -> String {
         "version": spec,
     });
     json!({"ignition": ignition}).to_string()
+}
+
+/// By the features that the real server was seen to refuse.
+fn oldest_spec(config: &[u8]) -> Spec {
+    let config: Value = serde_json::from_slice(config).unwrap_or_default();
+    let list = |pointer| {
+        config
+            .pointer(pointer)
+            .and_then(Value::as_array)
+            .map_or(&[][..], Vec::as_slice)
+    };
+    let volumes = list("/storage/luks");
+    if volumes.iter().any(|volume| volume["discard"].is_boolean()) {
+        (3, 4)
+    } else if !list("/kernelArguments/shouldNotExist").is_empty() {
+        (3, 3)
+    } else if !volumes.is_empty() {
+        (3, 2)
+    } else {
+        SPEC_2
+    }
 }
 
 fn json_reply(config: &[u8]) -> Response {

@@ -10,6 +10,7 @@ mod validate;
 
 pub use hash::{Digest, Fingerprint, Hasher};
 pub use outline::{Outline, Outliner};
+pub(crate) use section::Path as FieldPath;
 pub use section::{
     Entry, EntryId, List, MOST_AUTHORITIES, MOST_DOCUMENTS, Section, TOO_MANY_DOCUMENTS,
     TOO_MANY_ROOTS,

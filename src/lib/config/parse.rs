@@ -26,6 +26,9 @@ enum Place {
     TotalTimeout,
     /// A setting that the document's spec lacks.
     TooNew,
+    /// A key of the section that no spec has.
+    Misspelt,
+    /// What is no business of the section's.
     Unknown,
 }
 
@@ -66,11 +69,13 @@ const ALWAYS: Since = (0, 0);
 const NEVER: u16 = u16::MAX;
 
 impl Object {
-    fn field(self, key: Short<'_>) -> Option<(&'static str, Since, Place)> {
+    /// The error is whether `key` starts as a known one does.
+    fn field(self, key: Short<'_>) -> Result<(&'static str, Since, Place), bool> {
         use Place::{Array as A, Object as O, Optional as S};
         let fields: &[(&str, Since, Place)] = match self {
             Self::Root => &[("ignition", ALWAYS, O(Self::Ignition))],
             Self::Ignition => &[
+                ("version", ALWAYS, Place::Unknown),
                 ("config", ALWAYS, O(Self::Config)),
                 ("timeouts", (1, 0), O(Self::Timeouts)),
                 ("security", (2, 0), O(Self::Security)),
@@ -108,7 +113,14 @@ impl Object {
                 ("value", ALWAYS, S(Optional::HeaderValue(slot))),
             ],
         };
-        key.find_key(fields, |field| field.0).copied()
+        key.find_key(fields, |field| field.0)
+            .copied()
+            .ok_or_else(|| {
+                let text = key.text().unwrap_or_default();
+                let is_word =
+                    text.len() <= 24 && text.bytes().all(|byte| byte.is_ascii_alphabetic());
+                is_word && fields.iter().any(|field| text.starts_with(&field.0[..3]))
+            })
     }
 }
 
@@ -162,8 +174,11 @@ impl Section {
 
 impl Parser<'_> {
     fn visit(&mut self, event: &Event<'_>) -> Result<(), Failure> {
-        let ignored = &mut self.section.ignored;
-        if matches!(self.next, Place::TooNew)
+        let ignored = match self.next {
+            Place::Misspelt => &mut self.section.unknown,
+            _ => &mut self.section.ignored,
+        };
+        if matches!(self.next, Place::TooNew | Place::Misspelt)
             && event.token.is_scalar()
             && !ignored.contains(&self.path)
         {
@@ -192,10 +207,18 @@ impl Parser<'_> {
         else {
             return;
         };
-        let Some((name, (since_2, since_3), place)) = object.field(key) else {
-            return;
-        };
         self.path.truncate(path_length);
+        let (name, (since_2, since_3), place) = match object.field(key) {
+            Ok(field) => field,
+            Err(_) if matches!(object, Object::Root) || self.spec.is_unknown() => return,
+            Err(is_near) => {
+                // Any other key is config content, which no report may hold.
+                let shown = key.text().filter(|_| is_near);
+                let _ = write!(self.path, ".{}", shown.as_deref().unwrap_or("*"));
+                self.next = Place::Misspelt;
+                return;
+            }
+        };
         let _ = write!(self.path, ".{name}");
         let is_in_spec = match self.spec.major() {
             2 => self.spec.is_at_least(2, since_2),
@@ -282,7 +305,7 @@ impl Parser<'_> {
             }
             (Place::HeaderTimeout, token) => self.section.header_timeout_s = self.seconds(token)?,
             (Place::TotalTimeout, token) => self.section.total_timeout_s = self.seconds(token)?,
-            (Place::TooNew | Place::Unknown, _) | (_, Token::Null) => {}
+            (Place::TooNew | Place::Misspelt | Place::Unknown, _) | (_, Token::Null) => {}
             (Place::Object(_), _) => return Err(invalid(&self.path, "must be an object")),
             (Place::Array(_), _) => return Err(invalid(&self.path, "must be an array")),
             _ => return Err(invalid(&self.path, "must be a string")),

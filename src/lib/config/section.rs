@@ -109,9 +109,11 @@ pub struct Section {
     pub total_timeout_s: Option<i64>,
     /// Paths of settings that the document gives although its spec lacks them.
     pub ignored: heapless::Vec<Path, 4>,
+    /// The same for keys that no spec has.
+    pub unknown: heapless::Vec<Path, 4>,
 }
 
-pub(super) type Path = heapless::String<96>;
+pub(crate) type Path = heapless::String<96>;
 
 impl Section {
     const NO_ENTRY: Entry = Entry {
@@ -137,6 +139,7 @@ impl Section {
             header_timeout_s: None,
             total_timeout_s: None,
             ignored: heapless::Vec::new(),
+            unknown: heapless::Vec::new(),
         }
     }
 
@@ -149,6 +152,7 @@ impl Section {
         (self.http_proxy, self.https_proxy) = (None, None);
         (self.header_timeout_s, self.total_timeout_s) = (None, None);
         self.ignored.clear();
+        self.unknown.clear();
     }
 
     pub fn is_replaced(&self) -> bool {

@@ -250,6 +250,9 @@ codes! {
     BodyStalled "BODY_STALLED" Http Waiting
         "The download stopped moving"
         "Large packets may be getting lost: check the MTU along the path. Otherwise the server hangs."
+    BodySlow "BODY_SLOW" Http Waiting
+        "The download moves, but very slowly"
+        "Look for packet loss or a rate limit on the path, and at the load of the server."
     BodyEmpty "BODY_EMPTY" Content Stuck
         "A referenced config is empty"
         "Put the config on the server, or remove the reference. Ignition would silently apply nothing at all."
@@ -343,6 +346,15 @@ codes! {
     SpecFieldIgnored "SPEC_FIELD_IGNORED" Content Running
         "A setting is ignored because the config's spec lacks it"
         "Raise the config's ignition.version, or remove the field."
+    SpecFieldUnknown "SPEC_FIELD_UNKNOWN" Content Running
+        "A key in the ignition section is not known, and is ignored"
+        "Correct its spelling. Nothing under it was used or fetched."
+    ConfigEmpty "CONFIG_EMPTY" Content Running
+        "The config has no bytes, so nothing will be applied"
+        "Unless that is meant, check the copy or the template that made it."
+    ConfigCertsExpired "CONFIG_CERTS_EXPIRED" Content Running
+        "The installer's certificates in this config have expired"
+        "They last 24 hours. Generate all the Ignition configs again in a new directory, unless the clock shown is wrong."
     SpecInnerSkew "SPEC_INNER_SKEW" Content Running
         "The embedded MachineConfig has a newer spec than the reply"
         "This old boot image may fail to read it at first boot. Update the boot image."

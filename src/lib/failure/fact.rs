@@ -36,10 +36,12 @@ facts! {
     Approved "approved"
     Program "program"
     Issuer "issuer"
+    Alert "alert"
+    ClockSource "clock_source"
     DamagedBlocks "damaged_blocks"
     /// The settings that a warning is about.
     Fields "fields"
-    /// Settings that were meant for this request, and that their document's spec lacks.
+    /// Settings that were meant for this request, and that Ignition passes over.
     Ignored "ignored"
     /// A spec in which an MCS serves the pool that it refuses in ours.
     NewerSpec "newer_spec_served"
@@ -62,6 +64,7 @@ facts! {
     /// Network hardware without a driver.
     Unbound "unbound"
     LostAddress "lost_address"
+    DhcpSent "dhcp_sent"
     /// The addresses that the rescue has, while the kernel has none.
     RescueGot "rescue_got"
     Switches "switches"
@@ -167,6 +170,10 @@ pub enum Clue {
     Harmless,
     ConfigInPlace,
     CutCmdline,
+    /// The watcher of first boot could not be put into the real root.
+    FirstbootUnwatched,
+    PinWithoutConfig,
+    IgnitionGotPast,
     /// The watcher found this, in a unit that is not one of Ignition's stages.
     Watched,
 

@@ -3,7 +3,7 @@
 
 use super::Clue::*;
 use super::Code::*;
-use super::{Fact, Failure};
+use super::{Fact, Failure, Layer};
 
 pub(crate) const OWN_ADDRESS_HINT: &str = "That address is this machine's own. Check the DNS record, and that DHCP does not hand out the server's address.";
 
@@ -27,6 +27,12 @@ rules! { it:
         "Only stock Ignition could do this fetch, and it would not enforce hash or ca. Remove that setting, or the cause."
     _ if it.shows(RefusedBySetting) =>
         "Only stock Ignition could do this fetch, and delegate=never forbids that. Remove that setting, or the cause."
+
+    // The fault has had its effect, which matters more than its cause.
+    _ if it.shows(FirstbootUnwatched) =>
+        "The boot goes on, but nothing will be reported from the real root."
+    Delegated if it.shows(IgnitionGotPast) && !it.shows(IgnitionSilent) =>
+        "Stock Ignition got past a fault that stopped ignfetch, so the boot goes on. With hash or ca set, it would not."
 
     // NICs and arguments.
     NetNoDevice if it.has(Fact::Error) =>
@@ -78,6 +84,8 @@ rules! { it:
         "Nothing at all arrives on this port. It may be blocked, wait for 802.1X, or be in an empty VLAN. Otherwise the network has no DHCP server."
     NetNoAddress if it.has(Fact::LostAddress) =>
         "The address was lost. If it was leased, the DHCP server has stopped renewing it."
+    NetNoAddress if it.has(Fact::DhcpSent) && !it.shows(Smoltcp) && !it.shows(NetworkAskedFor) && !it.shows(DhcpOffered) =>
+        "ignfetch gets no lease here: check the DHCP server and the port's VLAN. Nothing asked the image to set the network up either: boot with rd.neednet=1."
     NetNoAddress if it.shows(DhcpOffered) =>
         "A DHCP server answers, but no usable lease came of it. Check its reservation for this MAC, and look for a second server."
     NetNoRoute | DnsNoResolver if it.has(Fact::Unplugged) =>
@@ -94,8 +102,8 @@ rules! { it:
     TcpRefused | TcpTimeout | TcpUnreachable | TlsClosedEarly | CertUnknownCa | CertNameMismatch | HttpNotFound
     if it.shows(SearchedFullName) =>
         "DNS answered for the name with a search domain appended, perhaps from a wildcard. Add a record for the name in the URL itself."
-    _ if it.mentions(Fact::Ignored, ".proxy.") && it.code.is_before_connection() =>
-        "The config's proxy was not used, because its spec lacks that setting. Raise its ignition.version to 3.1.0 or later."
+    _ if it.mentions(Fact::Ignored, ".proxy") && it.code.is_before_connection() && it.code.layer() >= Layer::Dns && it.code != ProxyUnreachable =>
+        "A proxy setting in the config was ignored. It needs ignition.version 3.1.0 or later, and its exact spelling."
     _ if it.shows(Filtered) =>
         "A firewall rejects this port, on the host that sent the ICMP error. Open it for the machine network."
     TcpRefused | ProxyUnreachable if it.shows(PortRejected) =>
@@ -155,20 +163,29 @@ rules! { it:
     // Some servers send no alert, and then the causes look the same.
     TlsClosedEarly if it.mentions(Fact::Error, "reset") && !it.shows(ByIgnition) =>
         "The load balancer may have no server behind it, or send it a PROXY header. If other clients get through, the server lacks AES-GCM with ECDHE."
+    TlsAlert if it.mentions(Fact::Alert, "DecodeError") || it.mentions(Fact::Alert, "UnexpectedMessage") =>
+        "The server could not read the handshake. A load balancer may send it a PROXY header, or something between may damage the stream."
     CertUnknownCa if it.mentions(Fact::Issuer, "CN=kube-apiserver-") =>
         "This is the API server, not the MCS. The URL needs port 22623, and the load balancer must send that to 22623, not to 6443."
     CertUnknownCa if it.shows(Mcs) && it.mentions(Fact::Issuer, "CN=ingress-operator") =>
         "This is the cluster's ingress, not the MCS. Check the DNS record, and the load balancer's back ends for this port."
     CertUnknownCa if it.has(Fact::DamagedBlocks) =>
         "A damaged PEM block among the trusted CAs was skipped. If it was the issuer's, save it again."
-    CertUnknownCa if it.mentions(Fact::Ignored, ".security.") =>
-        "The config's CA was not used, because its spec lacks that setting. Raise its ignition.version."
+    CertUnknownCa if it.mentions(Fact::Ignored, ".security") =>
+        "The config's CA was ignored. Check its ignition.version, and the spelling of the key shown."
+
+    CertNotYetValid | CertExpired if it.mentions(Fact::ClockSource, "did not answer") =>
+        "The ntp server did not answer, so this machine's clock was used. If that is wrong, mend either of them. Otherwise renew the certificate."
+    CertNotYetValid if it.mentions(Fact::ClockSource, "ntp") =>
+        "The time is the ntp server's, so either that is slow, or the clock of the host that made the certificate was fast."
+    CertExpired if it.mentions(Fact::ClockSource, "ntp") =>
+        "Renew the certificate. The time shown is the ntp server's."
 
     // Who answered, and with what.
     HttpMalformed if it.shows(WantsTls) =>
         "This port speaks TLS. Use https:// in the URL."
     HttpDenied | HttpNotFound | Http4xx | SpecAcceptRejected | Http5xx
-    if it.mentions(Fact::Ignored, ".httpHeaders") && !matches!(it.status(), 408 | 429 | 500..=510) =>
+    if it.mentions(Fact::Ignored, ".httpHeaders") && !matches!(it.status(), 408 | 429 | 500..=510) && !it.mentions(Fact::Ignored, ".httpHeaders.") =>
         "The header was never sent, because the config's spec lacks httpHeaders. Raise its ignition.version to 3.1.0 or later."
     Http4xx if matches!(it.status(), 408 | 429) && it.shows(ByIgnition) =>
         "The server is busy or limits its rate. Ignition gives up on that, so boot fewer machines at a time."
@@ -204,6 +221,8 @@ rules! { it:
         "What was served is no config, and kind says what it is. Check the URL, and put the config itself there."
     ConfigInvalid if it.shows(NotPem) =>
         "A CA must be given as PEM certificates and nothing else. Save it again."
+    ConfigNotFound if it.shows(PinWithoutConfig) =>
+        "The setting hash names a config, but this boot was given none."
     ConfigNotFound if it.shows(NoSuchFile) =>
         "The file does not exist. Correct its path."
     SchemeUnsupported if it.shows(InvalidName) =>

@@ -9,6 +9,7 @@ use crate::codec::{data_url, gzip};
 use crate::config::Spec;
 use crate::failure::{Clue, Code, Fact, Failure};
 use crate::host::{FileError, Host, LocalFile};
+use crate::progress::{Observer, Target};
 use crate::spool::Spool;
 use crate::tftp;
 use crate::time::{Instant, before, yield_now};
@@ -19,6 +20,8 @@ use crate::url::{Url, redacted_path};
 pub(super) struct Download<'a, 't> {
     pub host: Host<'a>,
     pub job: &'a Job<'a>,
+    pub observer: &'a dyn Observer,
+    pub target: &'t Target,
     pub spool: &'a Spool<'a>,
     pub tree: &'t Tree<'a>,
     pub certificate_clock: &'t CertificateClock<'a>,

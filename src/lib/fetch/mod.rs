@@ -4,6 +4,7 @@ mod download;
 mod headers;
 mod intake;
 mod job;
+mod pace;
 mod repair;
 mod retry;
 mod secret;

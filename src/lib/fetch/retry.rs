@@ -2,7 +2,7 @@
 
 use core::time::Duration;
 
-use crate::config::Fingerprint;
+use crate::config::{Fingerprint, Spec};
 use crate::failure::{Clue, Code, Fact, Failure, State};
 use crate::http::Response;
 use crate::mcs;
@@ -58,6 +58,12 @@ pub(super) struct Retry {
     pub previous: Option<Failure>,
     /// The server has given something that only a person can mend.
     pub needs_mending: bool,
+    /// The observer has been told that the body crawls.
+    pub is_slow: bool,
+    /// How often an MCS has answered 500.
+    pub mcs_errors: u32,
+    /// The spec in which it served the pool when it was last asked for a newer one.
+    pub newer_spec: Option<Spec>,
     eager_failures: u32,
     gentle_failures: u32,
     header_timeouts: u32,
@@ -75,6 +81,9 @@ impl Retry {
             retry_after: None,
             previous: None,
             needs_mending: false,
+            is_slow: false,
+            mcs_errors: 0,
+            newer_spec: None,
             eager_failures: 0,
             gentle_failures: 0,
             header_timeouts: 0,

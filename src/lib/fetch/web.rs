@@ -5,15 +5,21 @@ use embedded_io_async::BufRead;
 use super::download::Download;
 use super::headers::Headers;
 use super::intake::Intake;
+use super::pace::Pace;
 use super::retry::Retry;
 use crate::config::{LONGEST_LIST, Spec};
-use crate::failure::{Clue, Code, Fact, Failure};
+use crate::failure::{Clue, Code, Fact, Failure, Layer, State};
 use crate::http::{self, Request, Response, proxy};
 use crate::tls::{CaSetting, Roots, Trust};
+use crate::trace::Trace;
 use crate::tree::Origin;
 use crate::url::{self, Url, UrlText};
 
 const MOST_REDIRECTS: usize = 10;
+/// An MCS is asked for a newer spec at its fifth 500, which comes after three seconds, and then
+/// about once a minute.
+const FIRST_INQUIRY: u32 = 5;
+const INQUIRE_EVERY: u32 = 12;
 
 pub(super) struct Buffers {
     pub url: UrlText,
@@ -51,10 +57,28 @@ pub(super) async fn get(
     let mut progress = Progress {
         redirects: 0,
         asked: download.spec.newest_stable(),
+        is_head: false,
     };
+    // Behind a balancer, the newer spec may have come from another MCS, which would serve ours too.
+    let mut confirmations = 0..0;
     loop {
         match request(download, retry, intake, buffers, &mut progress).await {
-            Ok(Outcome::Body) => return Ok(()),
+            Ok(Outcome::Body | Outcome::Status(_)) => break,
+            Err(failure) if failure.status() == 500 && is_mcs(download, &progress) => {
+                if confirmations.next().is_some() {
+                    continue;
+                }
+                let failure = describe(failure, download, buffers, &progress);
+                if confirmations.end == 0 && is_time_to_inquire(download, retry) {
+                    retry.newer_spec =
+                        newer_served(download, retry, intake, buffers, progress.asked).await;
+                    if retry.newer_spec.is_some() {
+                        confirmations = 0..1;
+                        continue;
+                    }
+                }
+                return Err(with_specs(failure, progress.asked, retry.newer_spec));
+            }
             Ok(Outcome::AskAgain) => {}
             Ok(Outcome::Redirected) => {
                 buffers.url.clear();
@@ -63,6 +87,99 @@ pub(super) async fn get(
             }
             Err(failure) => return Err(describe(failure, download, buffers, &progress)),
         }
+    }
+    if download.job.trace.is_heard() && is_mcs(download, &progress) {
+        trace_older_specs(download, retry, intake, buffers, progress.asked).await;
+    }
+    Ok(())
+}
+
+fn is_mcs(download: &Download<'_, '_>, progress: &Progress) -> bool {
+    download.target.pool.is_some() && !download.is_authority && progress.redirects == 0
+}
+
+fn is_time_to_inquire(download: &Download<'_, '_>, retry: &mut Retry) -> bool {
+    retry.mcs_errors = retry.mcs_errors.wrapping_add(1);
+    let is_last = download.job.trace.is_heard() || download.job.attempts == Some(retry.attempt);
+    is_last || retry.mcs_errors % INQUIRE_EVERY == FIRST_INQUIRY
+}
+
+fn with_specs(failure: Failure, asked: Spec, newer: Option<Spec>) -> Failure {
+    match newer {
+        Some(newer) => (failure
+            .text("asked_for", asked)
+            .text(Fact::NewerSpec.key(), newer))
+        .starting_as(State::Stuck),
+        None => failure,
+    }
+}
+
+/// An MCS answers 500 for a pool that it cannot convert down, as for one that it does not have.
+async fn newer_served(
+    download: &Download<'_, '_>,
+    retry: &mut Retry,
+    intake: &mut Intake<'_, '_>,
+    buffers: &mut Buffers,
+    asked: Spec,
+) -> Option<Spec> {
+    let mut spec = Spec::NEWEST;
+    while spec != asked && !asked.is_unknown() {
+        match head(download, retry, intake, buffers, spec).await {
+            200 => return Some(spec),
+            400 => spec = spec.step_down()?,
+            _ => break,
+        }
+    }
+    None
+}
+
+/// These decide whether an older boot image will get the pool.
+async fn trace_older_specs(
+    download: &Download<'_, '_>,
+    retry: &mut Retry,
+    intake: &mut Intake<'_, '_>,
+    buffers: &mut Buffers,
+    asked: Spec,
+) {
+    let mut answers = heapless::Vec::<(Spec, u16), 8>::new();
+    let mut spec = asked;
+    while let Some(older) = spec
+        .step_down()
+        .or((spec.major() > 2).then_some(Spec::stable(2, 2)))
+        && (answers.push((older, head(download, retry, intake, buffers, older).await))).is_ok()
+    {
+        spec = older;
+    }
+    download.job.trace.passed(Layer::Http, |facts| {
+        facts.text("asked_for", &asked);
+        for (key, statuses) in [
+            ("older_specs_served", [200; 2]),
+            ("older_specs_refused", [400, 500]),
+        ] {
+            let fitting = answers
+                .iter()
+                .filter(|(_, status)| statuses.contains(status));
+            facts.list(key, fitting.map(|(spec, _)| spec));
+        }
+    });
+}
+
+/// The status for `asked`, or 0 if there is none.
+async fn head(
+    download: &Download<'_, '_>,
+    retry: &mut Retry,
+    intake: &mut Intake<'_, '_>,
+    buffers: &mut Buffers,
+    asked: Spec,
+) -> u16 {
+    let progress = &mut Progress {
+        redirects: 0,
+        asked,
+        is_head: true,
+    };
+    match request(download, retry, intake, buffers, progress).await {
+        Ok(Outcome::Status(status)) => status,
+        _ => 0,
     }
 }
 
@@ -80,6 +197,12 @@ fn describe(
         failure.evidence.text("redirected_to", &url.redacted());
     }
     buffers.http.describe_name(url.host, &mut failure);
+    if let Some(sign) = url
+        .unfilled()
+        .filter(|_| (400..408).contains(&failure.status()))
+    {
+        failure.evidence.text(Fact::Unfilled.key(), &sign);
+    }
     // Through a proxy, these would be `PROXY_UNREACHABLE`.
     if matches!(failure.code, Code::TcpTimeout | Code::TcpUnreachable)
         && failure.shows(Clue::GatewayPresent)
@@ -95,6 +218,7 @@ struct Progress {
     redirects: usize,
     /// The spec in `Accept`.
     asked: Spec,
+    is_head: bool,
 }
 
 enum Outcome {
@@ -103,6 +227,8 @@ enum Outcome {
     Redirected,
     /// For an older spec.
     AskAgain,
+    /// The answer to a HEAD.
+    Status(u16),
 }
 
 async fn request(
@@ -135,6 +261,7 @@ async fn request(
         url,
         headers: &headers,
         body: None,
+        is_head: progress.is_head,
         proxy,
         trust: Trust {
             roots,
@@ -143,9 +270,15 @@ async fn request(
         turn: retry.attempt - 1,
         header_wait: retry.header_wait(download.transport.settings.header_wait()),
         deadline: download.deadline,
-        trace: download.job.trace,
+        trace: match progress.is_head {
+            true => Trace::default(),
+            false => download.job.trace,
+        },
     };
     let mut response = http::send(download.host, &request, &mut buffers.http).await?;
+    if progress.is_head {
+        return Ok(Outcome::Status(response.status));
+    }
     (retry.was_answered, retry.retry_after) = (
         true,
         response.retry_after.filter(|_| response.status >= 400),
@@ -160,7 +293,9 @@ async fn request(
             download
                 .spool
                 .check_room(response.content_length().unwrap_or(0))?;
-            receive(&mut response, intake).await.map(|()| Outcome::Body)
+            receive(download, retry, &mut response, intake)
+                .await
+                .map(|()| Outcome::Body)
         }
         (301 | 302 | 303 | 307 | 308, Some(location)) => {
             follow(&url, location, progress.redirects, &mut buffers.next_url)
@@ -178,7 +313,13 @@ async fn request(
     }
 }
 
-async fn receive(response: &mut Response<'_>, intake: &mut Intake<'_, '_>) -> Result<(), Failure> {
+async fn receive(
+    download: &Download<'_, '_>,
+    retry: &mut Retry,
+    response: &mut Response<'_>,
+    intake: &mut Intake<'_, '_>,
+) -> Result<(), Failure> {
+    let mut pace = Pace::new(response.content_length(), download.host.clock.now());
     loop {
         let bytes = response.fill_buf().await?;
         let length = bytes.len();
@@ -187,6 +328,7 @@ async fn receive(response: &mut Response<'_>, intake: &mut Intake<'_, '_>) -> Re
         }
         intake.feed(bytes)?;
         response.consume(length);
+        pace.note(length, download, retry);
     }
     if response.ends_with_close && intake.stops_early() {
         return Err(Failure::new(Code::BodyTruncated).with(Fact::Bytes, intake.length()));

@@ -73,6 +73,8 @@ pub struct Request<'a> {
     pub headers: &'a dyn Display,
     /// Makes the request a POST.
     pub body: Option<&'a [u8]>,
+    /// Makes it a HEAD, whose response must not be read.
+    pub is_head: bool,
     pub proxy: Option<Url<'a>>,
     pub trust: Trust<'a>,
     /// Which of the server's addresses gets the head start. One that accepts connections and

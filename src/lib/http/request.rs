@@ -36,6 +36,8 @@ pub fn write_head(request: &Request<'_>, buffer: &mut [u8]) -> Result<usize, Fai
     let url = &request.url;
     let method = if request.body.is_some() {
         "POST"
+    } else if request.is_head {
+        "HEAD"
     } else {
         "GET"
     };

@@ -5,11 +5,12 @@
 
 use sha2::{Digest, Sha256};
 
-use crate::codec::{Emit, Hex, gzip};
+use crate::codec::{Emit, Hex, gzip, pem};
 use crate::config::{LONGEST_LIST, Spec};
 use crate::failure::{Code, Evidence, Failure};
 use crate::json::{ELEMENT, Event, Scanner, Span, Token, Trail};
 use crate::spool::Extent;
+use crate::tls::{Certificate, Utc};
 
 const KEYS: &[&str] = &[
     "storage",
@@ -36,7 +37,7 @@ struct File {
 /// The file or unit that is streaming by. Its keys may come in any order.
 #[derive(Default)]
 struct Item {
-    name: heapless::String<64>,
+    name: heapless::String<96>,
     file: File,
     is_enabled: Option<bool>,
 }
@@ -52,6 +53,8 @@ struct Found {
     annotations: Option<File>,
     encapsulated: Option<File>,
     proxy_env: Option<File>,
+    /// The installer's, in a bootstrap machine's config.
+    certificates: heapless::Vec<File, 64>,
     has_pullspec: bool,
     starts_pivot: bool,
     starts_firstboot: bool,
@@ -93,6 +96,23 @@ impl Reply {
             }
             _ => {}
         }
+    }
+
+    /// The warning for a bootstrap machine's config whose certificates are out of date at `now`.
+    pub(crate) fn expired(
+        &self,
+        document: Extent<'_>,
+        window: &mut gzip::Window,
+        now: i64,
+    ) -> Option<Failure> {
+        let (mut files, now) = (Decoder { document, window }, Utc(now.try_into().ok()?));
+        let ends = (self.found.certificates.iter()).filter_map(|file| files.first_expiry(*file));
+        let first = ends.min().filter(|first| *first < now)?;
+        Some(
+            Failure::new(Code::ConfigCertsExpired)
+                .text("not_after", first)
+                .text("clock", now),
+        )
     }
 
     /// Adds the facts to `evidence`, and passes on what deserves a warning.
@@ -156,6 +176,9 @@ impl Found {
             | "machine-config-daemon-firstboot-v42.service" => {
                 self.starts_firstboot |= item.is_enabled != Some(false);
             }
+            path if path.starts_with("/opt/openshift/tls/") && path.ends_with(".crt") => {
+                let _ = self.certificates.push(item.file);
+            }
             _ => {}
         }
     }
@@ -201,6 +224,20 @@ impl Decoder<'_> {
             .read_data_url(&mut |bytes| gzip.feed(bytes, bounded))
             .and_then(|()| gzip.finish())
             .ok()
+    }
+
+    /// Of the certificates in a PEM file.
+    #[inline(never)]
+    fn first_expiry(&mut self, file: File) -> Option<Utc> {
+        let (mut pem, mut first) = (pem::Decoder::skipping_bad_blocks(), None);
+        let note = &mut |der: &[u8]| {
+            let end = Certificate::parse(der).map(|certificate| certificate.not_after);
+            first = first.into_iter().chain(end).min();
+            Ok(())
+        };
+        self.read(Some(file), &mut |text| pem.feed(text, note))?;
+        pem.finish(note).ok()?;
+        first
     }
 
     /// The string at `path` in a JSON file.

@@ -93,6 +93,7 @@ impl NetworkCourier<'_> {
             url: self.url,
             headers: &headers,
             body: Some(json.as_bytes()),
+            is_head: false,
             proxy: self.access.proxy.and_then(|text| Url::parse(text).ok()),
             trust: self.trust,
             turn: self.turn,

@@ -346,6 +346,10 @@ impl Observer for Reporter<'_> {
         }
     }
 
+    fn lagging(&self, attempt: &FailedAttempt) {
+        self.retrying(attempt);
+    }
+
     fn recovered(&self) {
         let mut progress = self.progress.borrow_mut();
         (progress.fault, progress.spell) = (None, Spell::default());

@@ -16,6 +16,7 @@ mod trust;
 mod verify;
 
 pub use certificate::Certificate;
+pub(crate) use certificate::Utc;
 pub use session::Buffers;
 pub(crate) use stream::look_at_certificate;
 pub use stream::{MaybeTls, StreamError};

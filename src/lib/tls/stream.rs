@@ -38,7 +38,7 @@ impl StreamError {
             Self::Net(_) | Self::Cut | Self::Damaged => None,
             Self::NotTls => Some(Failure::new(Code::TlsNotTls)),
             Self::HandshakeTooLong => Some(Failure::limit("64 KiB for a certificate chain")),
-            Self::Alert(alert) => Some(Failure::new(Code::TlsAlert).text("alert", alert)),
+            Self::Alert(alert) => Some(Failure::new(Code::TlsAlert).text(Fact::Alert.key(), alert)),
             Self::Certificate(reason) => {
                 Some(Failure::new(Code::CertInvalid).text("reason", reason))
             }

@@ -94,7 +94,7 @@ impl Verifier<'_> {
         };
         failure
             .text("clock", self.now)
-            .text("clock_source", self.trust.clock.source())
+            .text(Fact::ClockSource.key(), self.trust.clock.source())
             .flag("rtc", self.clock.has_rtc())
             .text("subject", certificate.subject)
     }

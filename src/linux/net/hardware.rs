@@ -249,6 +249,32 @@ mod tests {
     }
 
     #[test]
+    fn a_bmcs_nic_is_known_by_its_driver() {
+        let root = tree(&[
+            ("class/net/eno1/device/class", ""),
+            ("class/net/usb0/device/class", ""),
+        ]);
+        let mut status = Status::default();
+        for (name, driver) in [("eno1", "../drivers/tg3"), ("usb0", "../drivers/cdc_ether")] {
+            let link = root.path().join(format!("class/net/{name}/device/driver"));
+            std::os::unix::fs::symlink(driver, link).unwrap();
+            let nic = Nic {
+                name: name.try_into().unwrap(),
+                up: true,
+                carrier: name == "usb0",
+                ..Nic::default()
+            };
+            status.nics.push(nic).unwrap();
+        }
+        Sysfs(root.path()).describe(Cmdline::default(), &mut status);
+        let fault = status.fault().unwrap().to_string();
+        assert!(
+            fault.starts_with("NET_NO_CARRIER") && fault.contains("needed: eno1;"),
+            "{fault}"
+        );
+    }
+
+    #[test]
     fn a_missing_channel_is_named() {
         let root = tree(&[("bus/ccw/devices/0.0.0600/driver", "")]);
         let missing = |line| Sysfs(root.path()).missing_channel(Cmdline::new(line));

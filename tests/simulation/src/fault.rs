@@ -85,7 +85,10 @@ impl Fault {
     /// Whether the fault can lead to this code, at whatever moment of an attempt it strikes.
     pub fn explains(self, code: Code) -> bool {
         use Code::*;
-        let is_silence = matches!(code, TlsStalled | HttpHeaderTimeout | BodyStalled);
+        let is_silence = matches!(
+            code,
+            TlsStalled | HttpHeaderTimeout | BodyStalled | BodySlow
+        );
         let is_closure = matches!(code, TlsClosedEarly | BodyTruncated);
         let is_unanswered = is_silence || matches!(code, TcpTimeout | TcpUnreachable);
         // A connection ends with its address.
@@ -96,7 +99,7 @@ impl Fault {
                 is_lost_lease
                     || matches!(
                         code,
-                        NetNoCarrier | DnsTimeout | TcpTimeout | TcpUnreachable
+                        NetNoCarrier | BodySlow | DnsTimeout | TcpTimeout | TcpUnreachable
                     )
             }
             Self::Loss(_) | Self::Noise(_) => is_unanswered || is_lost_lease || code == DnsTimeout,
@@ -117,11 +120,12 @@ impl Fault {
             Self::Server(Outage::Status(_) | Outage::Busy(_)) => code == Http5xx,
             Self::WrongCertificate => code == CertCaKeyMismatch,
             Self::SlowHead(_) => code == HttpHeaderTimeout,
-            Self::SlowBody(_) => code == BodyStalled,
+            Self::SlowBody(_) => matches!(code, BodyStalled | BodySlow),
             Self::Cut | Self::Reset | Self::Tamper => code == BodyTruncated,
             Self::Corrupt => code == HashMismatch,
             Self::Portal => code == BodyHtml,
-            Self::Disorder | Self::Trickle | Self::Sink(_) => false,
+            Self::Disorder | Self::Trickle => code == BodySlow,
+            Self::Sink(_) => false,
         }
     }
 }

@@ -3,7 +3,7 @@
 use super::Walk;
 use crate::codec::Hex;
 use crate::config::{Spec, sniff};
-use crate::failure::{Code, Evidence, Failure, Layer};
+use crate::failure::{Code, Evidence, Fact, Failure, Layer};
 use crate::fetch::intake::Body;
 use crate::fetch::repair::{self, Repairs, TRAILING_NULS};
 use crate::fetch::retry::Retry;
@@ -70,6 +70,9 @@ impl<'a> Walk<'a, '_> {
                 return Err(Failure::new(Code::BodyEmpty));
             }
             self.source_is_empty = true;
+            evidence.flag("no_config", true);
+            self.observer
+                .warning(&Failure::new(Code::ConfigEmpty), target);
         } else {
             if let Err(error) = scan.result() {
                 return Err(sniff::explain(
@@ -86,12 +89,25 @@ impl<'a> Walk<'a, '_> {
             section.read(&file, &outline)?;
             let document = self.tree.adopt(index, file, outline, sha512, section)?;
             let warn = &|warning: &Failure| self.observer.warning(warning, target);
-            if !section.ignored.is_empty() {
-                warn(
-                    &Failure::new(Code::SpecFieldIgnored)
-                        .list("fields", &section.ignored)
-                        .text("spec", outline.spec),
-                );
+            for (code, fields) in [
+                (Code::SpecFieldIgnored, &section.ignored),
+                (Code::SpecFieldUnknown, &section.unknown),
+            ] {
+                if !fields.is_empty() {
+                    warn(
+                        &Failure::new(code)
+                            .list(Fact::Fields.key(), fields)
+                            .text("spec", outline.spec),
+                    );
+                }
+            }
+            self.ignored.retain(|(holder, _)| *holder != index);
+            for path in section.ignored.iter().chain(&section.unknown) {
+                let _ = self.ignored.push((index, path.clone()));
+            }
+            let now = self.host.clock.unix_time();
+            if let Some(warning) = scan.reply.expired(document.file.since(0), window, now) {
+                warn(&warning);
             }
             evidence.text("spec", &outline.spec);
             scan.reply.describe(
@@ -111,6 +127,12 @@ impl<'a> Walk<'a, '_> {
         });
         let is_remote = self.tree.nodes[index].resource.is_remote();
         if is_remote || !self.has_fetched_remote {
+            if !self.ignored.is_empty() {
+                evidence.list(
+                    Fact::Ignored.key(),
+                    self.ignored.iter().map(|(_, path)| path),
+                );
+            }
             self.fetched = Fetched {
                 evidence,
                 target: target.clone(),

@@ -5,8 +5,8 @@ mod adopt;
 use super::download::Download;
 use super::retry::Retry;
 use super::{Job, Workspace};
-use crate::config::Spec;
-use crate::failure::{Clue, Code, Evidence, Failure, State};
+use crate::config::{FieldPath, Spec};
+use crate::failure::{Clue, Code, Evidence, Fact, Failure, State};
 use crate::host::Host;
 use crate::progress::{FailedAttempt, Fetched, Observer, Target};
 use crate::spool::{Spool, SpoolFile};
@@ -41,6 +41,8 @@ pub(super) struct Walk<'a, 'w> {
     fetched: Fetched,
     has_fetched_remote: bool,
     source_is_empty: bool,
+    /// The settings that a document's spec lacks, each with that document. They may explain a failure.
+    ignored: heapless::Vec<(usize, FieldPath), 4>,
 }
 
 /// One attempt's circumstances.
@@ -79,6 +81,7 @@ impl<'a, 'w> Walk<'a, 'w> {
             },
             has_fetched_remote: false,
             source_is_empty: false,
+            ignored: heapless::Vec::new(),
         }
     }
 
@@ -103,7 +106,7 @@ impl<'a, 'w> Walk<'a, 'w> {
             }
             self.observer.attempting(&attempt.target, retry.attempt);
             match self.fetch(&attempt, &mut retry, false).await {
-                Ok(()) if retry.attempt > 1 => self.observer.recovered(),
+                Ok(()) if retry.attempt > 1 || retry.is_slow => self.observer.recovered(),
                 Ok(()) => {}
                 Err(failure) => {
                     self.wait_to_retry(failure, &attempt, &mut retry).await?;
@@ -193,6 +196,8 @@ impl<'a, 'w> Walk<'a, 'w> {
         let download = Download {
             host: self.host,
             job: self.job,
+            observer: self.observer,
+            target: &attempt.target,
             spool: self.spool,
             tree: self.tree,
             certificate_clock: &self.certificate_clock,
@@ -236,6 +241,7 @@ impl<'a, 'w> Walk<'a, 'w> {
             .take()
             .filter(|_| clock.now() >= attempt.deadline)
             .unwrap_or(failure);
+        self.add_ignored(retry.step, &mut failure);
         let failed_at = clock.now();
         // There may be no second attempt to bring the answer to what this asks.
         if net::investigate(self.host.net, &mut failure) && retry.attempt == 1 {
@@ -294,6 +300,16 @@ impl<'a, 'w> Walk<'a, 'w> {
         }
         retry.previous = Some(failed.failure);
         Ok(())
+    }
+
+    fn add_ignored(&self, step: Step, failure: &mut Failure) {
+        let leads_here = |holder| self.tree.ancestors(step).any(|index| index == holder);
+        let mut fields = (self.ignored.iter())
+            .filter_map(|(holder, path)| leads_here(*holder).then_some(path))
+            .peekable();
+        if fields.peek().is_some() {
+            failure.evidence.list(Fact::Ignored.key(), fields);
+        }
     }
 
     fn remote_ancestors(&self, step: Step) -> impl Iterator<Item = usize> {

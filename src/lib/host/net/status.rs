@@ -90,7 +90,7 @@ pub struct Autoconfiguration {
 impl Autoconfiguration {
     pub(crate) fn add_to(self, failure: Failure) -> Failure {
         failure
-            .number("dhcp_sent", self.dhcp_sent)
+            .number(Fact::DhcpSent.key(), self.dhcp_sent)
             .number("dhcp_offers", self.dhcp_offers)
             .number("dhcp_acks", self.dhcp_acks)
             .number("dhcp_naks", self.dhcp_naks)

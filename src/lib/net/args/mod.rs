@@ -167,10 +167,10 @@ impl<'a> Arguments<'a> {
         failure.note(Clue::VlanGiven, self.vlans().next().is_some());
     }
 
-    /// If every `ip=` names an interface, marks the NICs that none of them leads to.
+    /// If `BOOTIF=` or every `ip=` names an interface, marks the NICs that none of them leads to.
     pub fn set_aside(self, status: &mut Status) {
-        status.are_nics_named =
-            self.ips().next().is_some() && self.ips().all(|ip| ip.interface.is_some());
+        status.are_nics_named = (self.boot_mac().is_some() && !self.has_aggregate())
+            || (self.ips().next().is_some() && self.ips().all(|ip| ip.interface.is_some()));
         for nic in status.nics.iter_mut().filter(|_| status.are_nics_named) {
             nic.is_aside = self.boot_mac() != Some(nic.mac)
                 && !(self.ips()).any(|ip| self.leads_to(ip.interface.unwrap_or(""), nic));

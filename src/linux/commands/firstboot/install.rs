@@ -6,7 +6,7 @@ use std::io::{self, Read};
 use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
-use ignfetch::failure::Failure;
+use ignfetch::failure::{Clue, Failure};
 use ignfetch::settings::{Delegate, Name, Settings};
 use ignfetch::time::millis;
 use ignfetch::url::scheme_of;
@@ -39,8 +39,10 @@ pub async fn install_unit(session: &Session<'_>, root: &Path, unit: &str) {
         }
         Err(failure) => {
             layout::remove(root);
-            let hint = "The boot goes on, but nothing will be reported from the real root.";
-            session.reporter.warn(&failure.hint(hint));
+
+            session
+                .reporter
+                .warn(&failure.noting(Clue::FirstbootUnwatched));
         }
     }
 }

@@ -61,6 +61,11 @@ impl Observer for Opening<'_, '_> {
         self.latest.set(Some(failed.clone()));
     }
 
+    fn lagging(&self, attempt: &FailedAttempt) {
+        self.release();
+        self.session.reporter.lagging(attempt);
+    }
+
     fn recovered(&self) {
         self.session.reporter.recovered();
     }

@@ -5,6 +5,7 @@ mod codecs;
 mod documents;
 mod generate;
 mod json;
+mod link;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 

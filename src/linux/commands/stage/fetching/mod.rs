@@ -98,8 +98,10 @@ impl<'a, 's> Fetching<'a, 's> {
         let mut run = self.order(&Message::Rejoin);
         run.started().await.map_err(|_| crash.clone())?;
         self.opening.release();
-        let hint = "The stage went on unharmed. Please file a bug with this report.";
-        self.session.reporter.warn(&crash.clone().hint(hint));
+
+        self.session
+            .reporter
+            .warn(&crash.clone().noting(Clue::Harmless));
         self.see_through(run, &stalled(), &Evidence::new()).await
     }
 
@@ -127,13 +129,10 @@ impl<'a, 's> Fetching<'a, 's> {
                 Winner::Ignition(run, fault) => self.accept_try(run, &fault).await,
             },
             Found::Unknown(reason) => Err(delegation::because(&reason).into()),
-            Found::Nothing if settings.hash.is_some() => {
-                let hint = "The setting hash names a config, but this boot was given none.";
-                Err(Failure::new(Code::ConfigNotFound)
-                    .text("platform", platform)
-                    .hint(hint)
-                    .into())
-            }
+            Found::Nothing if settings.hash.is_some() => Err(Failure::new(Code::ConfigNotFound)
+                .text("platform", platform)
+                .noting(Clue::PinWithoutConfig)
+                .into()),
             Found::Nothing => {
                 self.opening.release();
                 // An installer that kernel arguments drive needs none.
@@ -224,9 +223,7 @@ impl<'a, 's> Fetching<'a, 's> {
         if self.fetch_follows() {
             return Ok(());
         }
-        let warning = delegation::warning(&fault.failure).hint(
-            "Stock Ignition got past a fault that stopped ignfetch, so the boot goes on. With hash or ca set, it would not.",
-        );
+        let warning = delegation::warning(&fault.failure).noting(Clue::IgnitionGotPast);
         self.leave_to(run, warning, &fault.target).await
     }
 
