@@ -16,11 +16,11 @@
 //! | [`codec`] | Streaming base64, `data:`, gzip, PEM and UTF-16 |
 //! | [`json`] | Streaming JSON, as Go reads it |
 //! | [`spool`] | Nameless files, where bytes wait until they are verified |
-//! | [`net`] | DNS, connecting and dracut's arguments; [`net::stack`] is smoltcp |
+//! | [`net`] | DNS, connecting, dracut's arguments and what the link tells; [`net::stack`] is smoltcp |
 //! | [`tls`], [`tftp`] | Clients |
 //! | [`http`] | The client, and the way through a proxy |
 //! | [`config`] | Ignition's rules for one document |
-//! | [`mcs`] | OpenShift's hints, and the facts in its replies |
+//! | [`mcs`] | OpenShift's pools, and the facts in its replies |
 //! | [`progress`] | What a fetch tells the reporter |
 //! | [`tree`] | The documents in hand, what comes next, and flattening them into one |
 //! | [`fetch`], [`report`] | The walk and its retry policy; the format, the queue and delivery |

@@ -40,7 +40,18 @@ fn a_pointer_from_an_earlier_install_has_the_right_name_and_the_wrong_key() {
     let current = Template::installer_authority().self_signed();
     let report = refusal(&earlier, &current.server(&[API_NAME]));
     let evidence = json!({"issuer": "CN=root-ca OU=openshift", "older": "trusted CA", "ca_not_before": "20*Z", "cert_not_before": "20*Z", "ca_sha256": "*", "cert_sha256": "*"});
-    report.expect("CERT_CA_KEY_MISMATCH", "stuck", evidence);
+    report
+        .expect("CERT_CA_KEY_MISMATCH", "stuck", evidence)
+        .advises("pointer config is probably from another install");
+
+    let left_over = earlier.issue(Template::server(&[API_NAME]).valid(-30 * DAY, YEAR));
+    refusal(&current, &left_over)
+        .expect(
+            "CERT_CA_KEY_MISMATCH",
+            "stuck",
+            json!({"older": "server certificate"}),
+        )
+        .advises("The server is older");
 }
 
 #[test]

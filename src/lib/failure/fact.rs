@@ -36,6 +36,8 @@ facts! {
     Approved "approved"
     Program "program"
     Issuer "issuer"
+    /// Which of a trusted CA and its twin's certificate is the older.
+    Older "older"
     Alert "alert"
     ClockSource "clock_source"
     DamagedBlocks "damaged_blocks"

@@ -169,6 +169,8 @@ rules! { it:
         "This is the API server, not the MCS. The URL needs port 22623, and the load balancer must send that to 22623, not to 6443."
     CertUnknownCa if it.shows(Mcs) && it.mentions(Fact::Issuer, "CN=ingress-operator") =>
         "This is the cluster's ingress, not the MCS. Check the DNS record, and the load balancer's back ends for this port."
+    CertCaKeyMismatch if it.mentions(Fact::Older, "server") =>
+        "The server is older than the pointer config. Either it is left from an earlier install, or the installer was run again: use the configs of one run."
     CertUnknownCa if it.has(Fact::DamagedBlocks) =>
         "A damaged PEM block among the trusted CAs was skipped. If it was the issuer's, save it again."
     CertUnknownCa if it.mentions(Fact::Ignored, ".security") =>

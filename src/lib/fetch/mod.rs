@@ -2,6 +2,7 @@
 
 mod download;
 mod headers;
+mod inquiry;
 mod intake;
 mod job;
 mod pace;

@@ -4,11 +4,12 @@ use embedded_io_async::BufRead;
 
 use super::download::Download;
 use super::headers::Headers;
+use super::inquiry::{is_time_to_inquire, newer_served, trace_older_specs, with_specs};
 use super::intake::Intake;
 use super::pace::Pace;
 use super::retry::Retry;
 use crate::config::{LONGEST_LIST, Spec};
-use crate::failure::{Clue, Code, Fact, Failure, Layer, State};
+use crate::failure::{Clue, Code, Fact, Failure};
 use crate::http::{self, Request, Response, proxy};
 use crate::tls::{CaSetting, Roots, Trust};
 use crate::trace::Trace;
@@ -16,10 +17,6 @@ use crate::tree::Origin;
 use crate::url::{self, Url, UrlText};
 
 const MOST_REDIRECTS: usize = 10;
-/// An MCS is asked for a newer spec at its fifth 500, which comes after three seconds, and then
-/// about once a minute.
-const FIRST_INQUIRY: u32 = 5;
-const INQUIRE_EVERY: u32 = 12;
 
 pub(super) struct Buffers {
     pub url: UrlText,
@@ -59,25 +56,22 @@ pub(super) async fn get(
         asked: download.spec.newest_stable(),
         is_head: false,
     };
-    // Behind a balancer, the newer spec may have come from another MCS, which would serve ours too.
-    let mut confirmations = 0..0;
+    let (mut has_inquired, mut tries_left) = (false, 0);
     loop {
         match request(download, retry, intake, buffers, &mut progress).await {
             Ok(Outcome::Body | Outcome::Status(_)) => break,
             Err(failure) if failure.status() == 500 && is_mcs(download, &progress) => {
-                if confirmations.next().is_some() {
-                    continue;
-                }
-                let failure = describe(failure, download, buffers, &progress);
-                if confirmations.end == 0 && is_time_to_inquire(download, retry) {
+                if !has_inquired && is_time_to_inquire(download, retry) {
                     retry.newer_spec =
                         newer_served(download, retry, intake, buffers, progress.asked).await;
-                    if retry.newer_spec.is_some() {
-                        confirmations = 0..1;
-                        continue;
-                    }
+                    // Behind a balancer, that may have come from another MCS, which would serve ours too.
+                    (has_inquired, tries_left) = (true, retry.newer_spec.map_or(0, |_| 2));
                 }
-                return Err(with_specs(failure, progress.asked, retry.newer_spec));
+                if tries_left == 0 {
+                    let failure = describe(failure, download, buffers, &progress);
+                    return Err(with_specs(failure, progress.asked, retry.newer_spec));
+                }
+                tries_left -= 1;
             }
             Ok(Outcome::AskAgain) => {}
             Ok(Outcome::Redirected) => {
@@ -98,74 +92,8 @@ fn is_mcs(download: &Download<'_, '_>, progress: &Progress) -> bool {
     download.target.pool.is_some() && !download.is_authority && progress.redirects == 0
 }
 
-fn is_time_to_inquire(download: &Download<'_, '_>, retry: &mut Retry) -> bool {
-    retry.mcs_errors = retry.mcs_errors.wrapping_add(1);
-    let is_last = download.job.trace.is_heard() || download.job.attempts == Some(retry.attempt);
-    is_last || retry.mcs_errors % INQUIRE_EVERY == FIRST_INQUIRY
-}
-
-fn with_specs(failure: Failure, asked: Spec, newer: Option<Spec>) -> Failure {
-    match newer {
-        Some(newer) => (failure
-            .text("asked_for", asked)
-            .text(Fact::NewerSpec.key(), newer))
-        .starting_as(State::Stuck),
-        None => failure,
-    }
-}
-
-/// An MCS answers 500 for a pool that it cannot convert down, as for one that it does not have.
-async fn newer_served(
-    download: &Download<'_, '_>,
-    retry: &mut Retry,
-    intake: &mut Intake<'_, '_>,
-    buffers: &mut Buffers,
-    asked: Spec,
-) -> Option<Spec> {
-    let mut spec = Spec::NEWEST;
-    while spec != asked && !asked.is_unknown() {
-        match head(download, retry, intake, buffers, spec).await {
-            200 => return Some(spec),
-            400 => spec = spec.step_down()?,
-            _ => break,
-        }
-    }
-    None
-}
-
-/// These decide whether an older boot image will get the pool.
-async fn trace_older_specs(
-    download: &Download<'_, '_>,
-    retry: &mut Retry,
-    intake: &mut Intake<'_, '_>,
-    buffers: &mut Buffers,
-    asked: Spec,
-) {
-    let mut answers = heapless::Vec::<(Spec, u16), 8>::new();
-    let mut spec = asked;
-    while let Some(older) = spec
-        .step_down()
-        .or((spec.major() > 2).then_some(Spec::stable(2, 2)))
-        && (answers.push((older, head(download, retry, intake, buffers, older).await))).is_ok()
-    {
-        spec = older;
-    }
-    download.job.trace.passed(Layer::Http, |facts| {
-        facts.text("asked_for", &asked);
-        for (key, statuses) in [
-            ("older_specs_served", [200; 2]),
-            ("older_specs_refused", [400, 500]),
-        ] {
-            let fitting = answers
-                .iter()
-                .filter(|(_, status)| statuses.contains(status));
-            facts.list(key, fitting.map(|(spec, _)| spec));
-        }
-    });
-}
-
 /// The status for `asked`, or 0 if there is none.
-async fn head(
+pub(super) async fn head(
     download: &Download<'_, '_>,
     retry: &mut Retry,
     intake: &mut Intake<'_, '_>,

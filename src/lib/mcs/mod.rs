@@ -4,7 +4,7 @@ mod reply;
 
 use core::time::Duration;
 
-use crate::failure::{Clue, Code, Failure};
+use crate::failure::{Clue, Code, Failure, Layer};
 use crate::url::Url;
 
 pub use reply::Reply;
@@ -32,8 +32,15 @@ pub fn pool_of<'a>(url: &Url<'a>) -> Option<&'a str> {
 /// What to tell someone who cannot connect to an MCS by hand.
 pub fn firewall_note(failure: &Failure, url: &str) -> Option<&'static str> {
     let has_mcs_port = Url::parse(url).is_ok_and(|url| PORTS.contains(&url.web_port()));
-    (has_mcs_port && matches!(failure.code, Code::TcpRefused | Code::TcpTimeout | Code::TcpUnreachable))
-        .then_some("OpenShift blocks ports 22623 and 22624 from its own nodes and pods. If this is one, check from a machine outside the cluster.")
+    let has_other_cause = [
+        Clue::GatewaySilent,
+        Clue::PeerSilent,
+        Clue::SearchedFullName,
+    ]
+    .iter()
+    .any(|clue| failure.shows(*clue));
+    let is_blocked = has_mcs_port && failure.code.layer() == Layer::Tcp && !has_other_cause;
+    is_blocked.then_some("OpenShift blocks ports 22623 and 22624 from its own nodes and pods. If this is one, check from a machine outside the cluster.")
 }
 
 /// How long this fault is normal, if that is longer than for others: the bootstrap MCS answers

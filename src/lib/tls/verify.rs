@@ -127,7 +127,7 @@ fn key_mismatch(root: &Certificate<'_>, issued: &Certificate<'_>) -> Failure {
     Failure::new(Code::CertCaKeyMismatch)
         .text("issuer", root.subject)
         .text(
-            "older",
+            Fact::Older.key(),
             if root.not_before <= issued.not_before {
                 "trusted CA"
             } else {
