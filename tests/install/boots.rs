@@ -99,10 +99,11 @@ fn a_pxe_install_runs_post_install_and_all_its_reports_say_live() {
 
 #[test]
 fn an_install_is_reported_from_the_fetch_to_the_boot_after_the_update() {
-    // It waits to be seen, and for the network that the real one pulls its image over.
+    // The initramfs's units must have left no trace. It waits to be seen, and for the network that the real one pulls its image over.
     let daemon = format!(
         "until journalctl -t ignfetch | grep -q {MAIN}; do sleep 2; done
         until ip -4 route | grep -q default; do sleep 2; done
+        test -z \"$(systemctl list-units --no-legend 'ignfetch-[hw]*')\"
         mv {STAMP} {STAMP}.bak
         systemctl --no-block start reboot.target"
     );

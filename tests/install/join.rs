@@ -10,6 +10,8 @@ use crate::{MAIN, PULL};
 
 const KUBELET: &str = "kubelet.service";
 const BOOTKUBE: &str = "bootkube.service";
+/// Only a bootstrap machine has this unit.
+const RELEASE_IMAGE: &str = "release-image.service";
 const NODE: &str = "worker-0.demo.test";
 const CERTIFICATE: &str = "/var/lib/kubelet/pki/kubelet-client-current.pem";
 const HOUR_MS: u64 = 3_600_000;
@@ -25,6 +27,9 @@ impl<'a> Node<'a> {
         let root = RealRoot::new(sandbox, "1s");
         sandbox.overlay("/var/lib");
         sandbox.overlay("/opt");
+        if units.iter().any(|(unit, _)| *unit == RELEASE_IMAGE) {
+            sandbox.install("/usr/local/bin/bootkube.sh", "");
+        }
         root.set_units(units);
         Self {
             unit: root.start_unit(),
@@ -188,8 +193,17 @@ fn a_machine_called_localhost_is_never_ok() {
 }
 
 #[test]
+fn a_single_node_joins_by_its_kubelet_though_it_has_a_bootkube_unit() {
+    let sandbox = Sandbox::new();
+    let node = Node::start(&sandbox, &[(BOOTKUBE, "done"), (KUBELET, "up")]);
+    sandbox.install(CERTIFICATE, "CANARY-key");
+    node.kubelet_logs("registered");
+    node.finish().expect("", "ok", json!({ "node": NODE }));
+}
+
+#[test]
 fn a_bootstrap_machine_is_done_only_when_bootkube_is() {
-    const PULL: &str = "release-image.service";
+    const PULL: &str = RELEASE_IMAGE;
     let sandbox = Sandbox::new();
     let queued = format!("{QUEUED} After={PULL}");
     let node = Node::start(&sandbox, &[(BOOTKUBE, &queued), (PULL, "running")]);

@@ -154,3 +154,33 @@ fn a_watcher_that_is_killed_leaves_the_install_unharmed() {
     let console = boot_live(&site, "watcher-killed", &arguments, stand_in).finish();
     assert!(console.contains("Install complete."), "{console}");
 }
+
+#[test]
+#[ignore = "tests/run long runs it"]
+fn a_failure_on_the_way_out_of_the_initramfs_is_reported() {
+    let site = Site::new();
+    let stand_in = "coreos-teardown-initramfs() { fail 'Error: the teardown broke'; }";
+    let guest = boot_live(&site, "teardown", LIVE, stand_in);
+    let evidence = json!({"unit": "coreos-teardown-initramfs.service", "error": "*teardown broke"});
+    wait_for_report(&guest, &site.sink, in_state("failed")).expect(
+        "STAGE_FAILED",
+        "failed",
+        evidence,
+    );
+}
+
+#[test]
+#[ignore = "tests/run long runs it"]
+fn a_rootfs_that_does_not_fit_is_put_down_to_memory() {
+    let site = Site::new();
+    let stand_in = "rhcos-fips() { mount -o remount,size=$(awk '/^Shmem:/ { print $2 + 9000 }' /proc/meminfo)k /; }";
+    let guest = boot_live(&site, "rootfs-no-room", LIVE, stand_in);
+    let failed = wait_for_report(&guest, &site.sink, in_state("failed"));
+    assert!(
+        failed["hint"]
+            .as_str()
+            .unwrap()
+            .contains("too little memory"),
+        "{failed}"
+    );
+}

@@ -81,6 +81,8 @@ facts! {
     DnsServers "dns_servers"
     /// Given only when `/run` is all but full.
     RunFree "run_free_kib"
+    /// The same for the initramfs.
+    RootFree "initramfs_free_kib"
     // Each of these lists the NICs of which it is true.
     Unplugged "no_carrier"
     Lacp "lacp"

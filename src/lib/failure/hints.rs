@@ -238,6 +238,8 @@ rules! { it:
     Delegated | StageFailed | StageStalled
     if it.mentions(Fact::Fault, "HOST_NO_SPACE") || (it.has(Fact::RunFree) && says(it, "pace left")) =>
         "/run is full, so this machine has too little memory. Give it more, or make the config smaller."
+    StageFailed | StageStalled if it.has(Fact::RootFree) && it.mentions(Fact::Unit, "coreos-livepxe-rootfs") =>
+        "The live system does not fit in the initramfs, so this machine has too little memory. Give it more."
     StageFailed | StageStalled | JoinBlocked | JoinKubeletError | BootstrapNoImage
     if it.has(Fact::Network) && (needs_dns(it) || says(it, "nreachable")) =>
         "This machine has no address. Check its link and the DHCP server, and that the kernel arguments ask for the network."

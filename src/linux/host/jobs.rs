@@ -9,6 +9,8 @@ use super::{Poller, tool};
 const MOST_JOBS: usize = 5;
 const SHELLS: [&str; 2] = ["emergency.service", "dracut-emergency.service"];
 const WAYS_OUT: [&str; 2] = ["initrd-switch-root.target", "shutdown.target"];
+/// With `coreos.inst.skip_reboot`, this job lasts for as long as its shell.
+const SHELL_AFTER_INSTALL: &str = "coreos-installer-noreboot.service";
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Course {
@@ -66,6 +68,7 @@ impl Jobs {
         self.course = self.course.max(match kind {
             "start" if SHELLS.contains(&unit) => Course::Emergency,
             "start" if WAYS_OUT.contains(&unit) => Course::Leaving,
+            "start" if (unit, state) == (SHELL_AFTER_INSTALL, "running") => Course::Leaving,
             _ => Course::Booting,
         });
         let is_at_work = (kind, state) == ("start", "running") && !SHELLS.contains(&unit);
@@ -96,4 +99,21 @@ pub async fn failed_unit(poller: &Poller) -> String {
     })
     .await;
     if count == 1 { unit } else { String::new() }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_shell_after_an_install_ends_the_boot_only_once_it_runs() {
+        for (state, is_leaving) in [("waiting", false), ("running", true)] {
+            let mut jobs = Jobs {
+                course: Course::Idle,
+                running: Vec::new(),
+            };
+            jobs.note(&format!("81 {SHELL_AFTER_INSTALL} start {state}"));
+            assert_eq!(jobs.course == Course::Leaving, is_leaving);
+        }
+    }
 }

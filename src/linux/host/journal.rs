@@ -95,8 +95,9 @@ impl Tail {
     fn add(&mut self, mut entry: Entry) {
         let was_within_line = std::mem::replace(&mut self.may_be_within_line, entry.is_cut);
         // Quotes and brackets start the lines of a config in JSON, and a brace one as Go prints it.
+        // A plus starts a shell's trace, which has each command's arguments.
         let text = entry.message.split('{').next().unwrap_or("").trim();
-        let is_data = entry.is_cut || was_within_line || text.starts_with(['"', '}', ']']);
+        let is_data = entry.is_cut || was_within_line || text.starts_with(['"', '}', ']', '+']);
         if is_data || text.is_empty() || is_confidential() {
             return;
         }
@@ -107,13 +108,19 @@ impl Tail {
         self.entries.push(entry);
     }
 
-    pub fn lines(&self) -> impl DoubleEndedIterator<Item = &str> {
+    pub fn lines(&self) -> impl Iterator<Item = &str> {
         self.entries.iter().map(|entry| &*entry.message)
     }
 
     /// The last line that is the unit's own.
     pub fn last(&self) -> Option<&Entry> {
         self.entries.iter().rfind(|entry| !entry.is_systemds)
+    }
+
+    /// How systemd says that it ended, without its remark on what follows from that.
+    pub fn last_of_systemd(&self) -> Option<&Entry> {
+        let entries = self.entries.iter();
+        entries.rev().find(|entry| !entry.job_result.is_empty())
     }
 
     /// The unit's latest error with the lines that explain it, and when it was logged.
@@ -187,7 +194,7 @@ mod tests {
     fn data_is_left_out() {
         let long = "SECRET".repeat(900);
         let log = format!(
-            "got {{SECRET}}\n{{\n  \"a\": \"SECRET\"\n}}\n{long}\nSECRET\nGET http://u:SECRET@h/a?SECRET\n\
+            "got {{SECRET}}\n+ curl -u a:SECRET\n{{\n  \"a\": \"SECRET\"\n}}\n{long}\nSECRET\nGET http://u:SECRET@h/a?SECRET\n\
             GET http://u:SECRET{{@h/"
         );
         assert_eq!(

@@ -1,13 +1,11 @@
 //! What goes with the failure of another program: the state of the machine, and its last lines.
 
-use std::path::Path;
-
 use ignfetch::failure::{Code, Fact, Failure};
 use ignfetch::host::Resolvers;
 
 use super::Session;
 use crate::host::journal::Tail;
-use crate::host::read_fact;
+use crate::host::{in_initramfs, read_fact};
 
 /// Less than a config or a journal file may take.
 const FULL_BELOW_KIB: u64 = 1024;
@@ -22,10 +20,13 @@ impl Session<'_> {
         let resolv_conf = read_fact("/etc/resolv.conf").unwrap_or_default();
         resolv_conf.lines().for_each(|it| resolvers.apply_line(it));
 
-        let free_kib = room_in_run().filter(|free| *free < FULL_BELOW_KIB);
         let evidence = &mut failure.evidence;
-        if let Some(free) = free_kib {
-            evidence.number(Fact::RunFree.key(), free);
+        // A live system is unpacked into the initramfs itself.
+        let root = in_initramfs().then_some(("/", Fact::RootFree));
+        for (place, fact) in root.into_iter().chain([("/run", Fact::RunFree)]) {
+            if let Some(free) = free_kib(place).filter(|free| *free < FULL_BELOW_KIB) {
+                evidence.number(fact.key(), free);
+            }
         }
         evidence.list(Fact::DnsServers.key(), &resolvers.servers);
         ignfetch::net::survey(self.host.net, &mut failure);
@@ -53,8 +54,8 @@ impl Session<'_> {
     }
 }
 
-fn room_in_run() -> Option<u64> {
-    let run = rustix::fs::statvfs(Path::new("/run")).ok()?;
+fn free_kib(place: &str) -> Option<u64> {
+    let room = rustix::fs::statvfs(place).ok()?;
     // A ramfs has no size.
-    (run.f_blocks > 0).then_some(run.f_bavail * run.f_bsize / 1024)
+    (room.f_blocks > 0).then_some(room.f_bavail * room.f_bsize / 1024)
 }

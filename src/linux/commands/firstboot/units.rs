@@ -1,5 +1,6 @@
 //! What systemd says of the units that matter.
 
+use std::path::Path;
 use std::process::Command;
 
 use crate::host::Poller;
@@ -20,6 +21,8 @@ pub const BOOTKUBE: &str = "bootkube.service";
 pub const DEFAULT_TARGET: &str = "default.target";
 /// Asked for last, so that a unit which the shutdown has killed is never seen without it.
 const SHUTDOWN: &str = "shutdown.target";
+/// Only a bootstrap machine has this. A single node has a unit of the same name, for other work.
+const BOOTKUBE_SCRIPT: &str = "/usr/local/bin/bootkube.sh";
 const PROPERTIES: &str = "--property=LoadState,ActiveState,SubState,Job,Result,ExecMainStatus,\
     NRestarts,UnitFileState,ConditionTimestampMonotonic,InactiveExitTimestampMonotonic";
 /// How many units a search for one that holds up another may ask about.
@@ -95,7 +98,9 @@ impl Units {
         Some(Self {
             shutdown: units.pop()?,
             default_target: units.pop()?,
-            bootkube: units.pop()?,
+            bootkube: Some(units.pop()?)
+                .filter(|_| Path::new(BOOTKUBE_SCRIPT).exists())
+                .unwrap_or_default(),
             kubelet: units.pop()?,
             workers: units,
         })

@@ -10,18 +10,23 @@ use crate::host::jobs::{self, Jobs};
 use crate::host::journal::{self, Entry, Tail};
 use crate::session::Session;
 
+const COREOS_UNITS: [&str; 5] = ["coreos-", "rhcos-", "ignition-", "afterburn-", "dracut-"];
 /// A connection that gets no answer takes a little over two minutes to fail again.
 const ERROR_HOLDS: Duration = Duration::from_secs(150);
 
-/// The last job that failed before systemd acted on an `OnFailure=`. Other failures did no harm.
+/// The last unit that failed before systemd first acted on an `OnFailure=`. Earlier failures did no
+/// harm, and later ones are of units that the emergency stopped.
 pub async fn cause_of_emergency(session: &Session<'_>, jobs: &Jobs) -> Failure {
     let (mut failed, mut cause) = (None, None);
     journal::sync(session.poller).await;
     journal::read(session.poller, &["_PID=1"], &mut |entry| {
-        if matches!(&*entry.job_result, "failed" | "timeout" | "assert") {
+        // A unit that fails while it stops has no failed job.
+        if matches!(&*entry.job_result, "failed" | "timeout" | "assert")
+            || entry.message.contains(": Failed with result")
+        {
             failed = Some(entry);
         } else if entry.message.contains("Triggering OnFailure=") {
-            cause = failed.take().or(cause.take());
+            cause = cause.take().or(failed.take());
         }
     })
     .await;
@@ -41,10 +46,14 @@ pub async fn cause_of_emergency(session: &Session<'_>, jobs: &Jobs) -> Failure {
     let mut failure = Failure::new(Code::StageFailed).noting(Clue::Watched);
     if !unit.is_empty() {
         let tail = log_of(session, unit).await;
-        let own =
-            (tail.error().map(|(error, _)| error)).or(tail.last().map(|it| it.message.clone()));
+        // What a user's script said last may be anything, so that counts as part of its log.
+        let is_coreos = COREOS_UNITS.iter().any(|start| unit.starts_with(start));
+        let last = tail
+            .last()
+            .filter(|_| is_coreos || session.setup.settings.logs);
+        let last = last.or(tail.last_of_systemd()).map(|it| it.message.clone());
         failure = failure.text("unit", unit);
-        if let Some(error) = own.or(tail.lines().next_back().map(String::from)) {
+        if let Some(error) = tail.error().map(|(error, _)| error).or(last) {
             failure = failure.text("error", error);
         }
         if !cause.job_result.is_empty() {

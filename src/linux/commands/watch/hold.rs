@@ -35,7 +35,7 @@ impl Listener {
         Self(socket.filter(|socket| socket.set_nonblocking(true).is_ok()))
     }
 
-    /// The hold lasts until the result is dropped. One that is not taken lasts until the process ends.
+    /// The hold lasts until the result is dropped.
     pub async fn next(&self, poller: &Poller) -> UnixStream {
         poll_fn(|_| {
             let Some(socket) = &self.0 else {

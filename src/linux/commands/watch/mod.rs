@@ -40,6 +40,7 @@ const LOOK_EVERY: Duration = Duration::from_secs(5);
 const HOLD_FOR_FAILURE: Duration = Duration::from_secs(20);
 /// A live system's reports are lost with its reboot, and the machine would be thought silent.
 const HOLD_FOR_REBOOT: Duration = Duration::from_secs(5);
+const HOLD_FOR_REAL_ROOT: Duration = Duration::from_secs(1);
 
 pub fn main(invocation: &Invocation) -> Result<u8, Usage> {
     match invocation.operands[..] {
@@ -75,6 +76,8 @@ enum State {
     Stalled,
     /// The end of the boot has been reported, though perhaps by a stage.
     Ended,
+    /// The boot is moving on.
+    Finished,
 }
 
 struct Watcher<'a, 's> {
@@ -99,7 +102,7 @@ impl Watcher<'_, '_> {
         }
         let look_every = LOOK_EVERY.min(self.session.setup.settings.heartbeat);
         let mut look_at = clock.now() + look_every;
-        loop {
+        while !self.is_gone() {
             let holder = within(clock, TICK, listener.next(clock)).await;
             reporter.adopt_undelivered();
             let is_alone = !boot::is_stage_running();
@@ -113,7 +116,7 @@ impl Watcher<'_, '_> {
             let is_due = clock.now() >= look_at && (is_alone || self.state == State::Stalled);
             if is_due || holder.is_some() {
                 match Jobs::ask(clock).await {
-                    Some(jobs) if self.is_over(&jobs) => return self.finish().await,
+                    Some(jobs) if self.is_over(&jobs) => self.finish().await,
                     Some(jobs) if jobs.course == Course::Emergency => self.end(&jobs).await,
                     Some(jobs) => self.follow(&jobs).await,
                     None => {}
@@ -135,13 +138,20 @@ impl Watcher<'_, '_> {
             || (jobs.course == Course::Idle && self.stage == stage::INSTALL)
     }
 
-    async fn finish(&self) {
+    /// The teardown and the switch of root may yet fail, so in the initramfs it stays until the latter.
+    fn is_gone(&self) -> bool {
+        self.state == State::Finished && !in_initramfs()
+    }
+
+    async fn finish(&mut self) {
         let reporter = self.session.reporter;
         if matches!(self.state, State::Resting | State::Running | State::Stalled) {
             reporter.succeeded(&Default::default());
         }
-        if self.stage == stage::INSTALL {
-            reporter.flush(HOLD_FOR_REBOOT, Patience::UntilLimit).await;
+        self.state = State::Finished;
+        match self.stage {
+            stage::INSTALL => reporter.flush(HOLD_FOR_REBOOT, Patience::UntilLimit).await,
+            _ => reporter.flush(HOLD_FOR_REAL_ROOT, Patience::OneTry).await,
         }
     }
 
@@ -161,7 +171,8 @@ impl Watcher<'_, '_> {
     async fn follow(&mut self, jobs: &Jobs) {
         let session = self.session;
         let reporter = session.reporter;
-        if self.state == State::Ended && jobs.running.is_empty() {
+        if self.state == State::Finished || (self.state == State::Ended && jobs.running.is_empty())
+        {
             return;
         }
         if let Some(stalled) = self.stalls.judge(session, jobs).await {
