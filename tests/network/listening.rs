@@ -15,7 +15,7 @@ on_both_back_ends!(
     lacp_on_a_lone_nic_asks_for_a_bond,
     tagged_frames_ask_for_a_vlan,
     a_bridge_port_that_is_still_learning_is_named,
-    a_flapping_link_is_one_problem,
+    a_flapping_link_is_named,
     a_port_on_which_nothing_arrives_is_named,
 );
 
@@ -177,7 +177,7 @@ fn a_bridge_port_that_is_still_learning_is_named(backend: Backend) {
         .advises("Spanning tree");
 }
 
-fn a_flapping_link_is_one_problem(backend: Backend) {
+fn a_flapping_link_is_named(backend: Backend) {
     let lab = Lab::new(backend);
     let boot = boot_without_address(&lab);
     boot.wait_for_code("NET_NO_ADDRESS");
