@@ -2,9 +2,10 @@
 
 use std::fs::File;
 use std::os::fd::AsRawFd;
+use std::process::Command;
 use std::sync::LazyLock;
 
-use kit::{Report, Value, encode, json};
+use kit::{Process, Report, Value, encode, json};
 
 use crate::guest;
 use crate::site::{ROOT, STAGES, Site, stages_done};
@@ -82,6 +83,19 @@ fn worker_config(daemon: &str) -> String {
     config(&files, &units)
 }
 
+/// Its daemon updates the OS and reboots.
+fn updating_config() -> String {
+    // The initramfs's units must have left no trace. It waits to be seen, and for the network that the real one pulls its image over.
+    let daemon = format!(
+        "until journalctl -t ignfetch | grep -q {MAIN}; do sleep 2; done
+        until ip -4 route | grep -q default; do sleep 2; done
+        test -z \"$(systemctl list-units --no-legend 'ignfetch-[hw]*')\"
+        mv {STAMP} {STAMP}.bak
+        systemctl --no-block start reboot.target"
+    );
+    worker_config(&daemon)
+}
+
 #[test]
 fn a_pxe_install_runs_post_install_and_all_its_reports_say_live() {
     let Installed {
@@ -99,15 +113,7 @@ fn a_pxe_install_runs_post_install_and_all_its_reports_say_live() {
 
 #[test]
 fn an_install_is_reported_from_the_fetch_to_the_boot_after_the_update() {
-    // The initramfs's units must have left no trace. It waits to be seen, and for the network that the real one pulls its image over.
-    let daemon = format!(
-        "until journalctl -t ignfetch | grep -q {MAIN}; do sleep 2; done
-        until ip -4 route | grep -q default; do sleep 2; done
-        test -z \"$(systemctl list-units --no-legend 'ignfetch-[hw]*')\"
-        mv {STAMP} {STAMP}.bak
-        systemctl --no-block start reboot.target"
-    );
-    let site = site_serving(&worker_config(&daemon));
+    let site = site_serving(&updating_config());
     site.boot_disk("first-boot", &[]).finish();
     let first = site.sink.reports();
     assert_eq!(stages_done(&first), STAGES);
@@ -188,5 +194,40 @@ fn a_first_boot_unit_that_hangs_is_waiting_and_then_stuck() {
         "STAGE_STALLED",
         "waiting",
         json!({}),
+    );
+}
+
+#[test]
+#[ignore = "tests/run long runs it"]
+fn a_healthy_install_with_all_its_reboots_is_never_silent_and_raises_no_problem() {
+    let site = Site::new();
+    (site.cluster.mcs).set_pool("worker", updating_config().as_bytes());
+    let collector = |words: &str| {
+        let mut command = Command::new(kit::binary("ignfetch-collector"));
+        Process::start(
+            command
+                .args(words.split(' '))
+                .current_dir(site.sandbox.path("")),
+        )
+    };
+    let server = collector("serve --listen 0.0.0.0:9623");
+    server.wait_for_text("listening on");
+    // It ends at the first `ok`, `stuck`, `failed` or `silent`.
+    let mut status = collector("status http://127.0.0.1:9623 --wait 1 --fail-on-silent --json");
+
+    let sections = ["Write the settings", "PXE", "With iPXE"];
+    site.follow_manual(&sections, "ignfetch.report=http://bastion:9623/v1/reports");
+    site.install("healthy-live", "ipxe");
+    site.boot_disk("healthy-first-boot", &[]).finish();
+    site.boot_disk("healthy-after-update", &[]).finish();
+    let fleet: Value = serde_json::from_str(&status.finish().success().stdout).unwrap();
+    assert_eq!(fleet.as_array().unwrap().len(), 1, "{fleet}");
+    assert_eq!(
+        [
+            &fleet[0]["progress"],
+            &fleet[0]["flags"],
+            &fleet[0]["warnings"]
+        ],
+        [&json!("first boot done"), &json!([]), &json!([])]
     );
 }
