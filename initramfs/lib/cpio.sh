@@ -2,6 +2,9 @@
 # A newc archive that depends only on names, contents and whether a file is executable or private.
 # cpio(1) would also record link counts, which differ between file systems.
 
+# shellcheck source=initramfs/post-install/cpio.sh
+source "$(dirname "${BASH_SOURCE[0]}")/../post-install/cpio.sh"
+
 # write_cpio DIRECTORY [NAME:MODE:MAJOR:MINOR...]
 # Prints the tree, and then those character devices, as an archive whose length is a multiple of four.
 write_cpio() {
@@ -30,26 +33,11 @@ write_cpio() {
         IFS=: read -r name permissions major minor <<<"$device"
         cpio_header $((++inode)) $((8#020000 | 8#$permissions)) 0 "$name" "$major" "$minor"
     done
-    cpio_header 0 0 0 'TRAILER!!!'
+    cpio_trailer
 }
 
 # file_mode PERMISSIONS
 file_mode() {
     local mode=$((8#$1 & 8#100 ? 8#755 : 8#644))
     echo $((8#100000 | (8#$1 & 8#044 ? mode : mode & 8#700)))
-}
-
-# cpio_header INODE MODE SIZE NAME [MAJOR MINOR]
-cpio_header() {
-    local uid=0 gid=0 links=1 mtime=0 devices=(0 0 "${5-0}" "${6-0}") name_size=$((${#4} + 1)) checksum=0
-    printf 070701
-    printf %08X "$1" "$2" $uid $gid $links $mtime "$3" "${devices[@]}" $name_size $checksum
-    printf '%s\0' "$4"
-    pad_to_four $((110 + name_size))
-}
-
-# pad_to_four LENGTH
-pad_to_four() {
-    local at
-    for ((at = $1; at % 4; at++)); do printf '\0'; done
 }

@@ -8,30 +8,30 @@ use super::cluster::Standing;
 use super::machine::Machine;
 use crate::time::Millis;
 
-pub struct Step {
+pub struct Milestone {
     pub name: &'static str,
     /// It ends when the last of these has passed. The installer has none: a live boot is that step.
     stages: &'static [&'static str],
 }
 
-pub const STEPS: [Step; 5] = [
-    Step {
+pub const STEPS: [Milestone; 5] = [
+    Milestone {
         name: "Installing",
         stages: &[],
     },
-    Step {
+    Milestone {
         name: "Fetching the config",
         stages: &[stage::FETCH],
     },
-    Step {
+    Milestone {
         name: "Applying the config",
         stages: &stage::APPLYING,
     },
-    Step {
+    Milestone {
         name: "First boot",
         stages: &[stage::FIRSTBOOT],
     },
-    Step {
+    Milestone {
         name: "Joining",
         stages: &[stage::JOIN],
     },

@@ -4,12 +4,12 @@
 //! | Module | Job |
 //! |---|---|
 //! | `message` | One line |
-//! | `machine`, `run` | Whose log it is; one process of Ignition |
+//! | `names`, `run` | Whose log it is; one process of Ignition |
 //! | `boot` | One boot |
 
 mod boot;
-mod machine;
 mod message;
+mod names;
 mod run;
 
 use std::collections::VecDeque;
@@ -20,8 +20,8 @@ use ignfetch::stock::DELEGATED;
 use serde_json::{Map, Value, json};
 
 use self::boot::Boot;
-use self::machine::Machine;
 use self::message::Message;
+use self::names::Names;
 use self::run::Standing;
 
 /// The latest are kept.
@@ -31,7 +31,7 @@ const LONGEST_JOINED: usize = 4096;
 
 #[derive(Default)]
 pub struct Reader {
-    machine: Machine,
+    machine: Names,
     earlier: VecDeque<Boot>,
     boot: Boot,
     /// A line that may go on in the next.

@@ -44,7 +44,7 @@ pub async fn follow(watch: &mut Watch<'_, '_>) {
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
-enum Step {
+enum Activity {
     #[default]
     Blocking,
     Failed,
@@ -63,7 +63,7 @@ struct Join {
     bootkube_restarts: Restarts,
     /// The unit that all depends on just now, what it is doing, and since when.
     unit: String,
-    step: Step,
+    step: Activity,
     since: Instant,
 }
 
@@ -96,7 +96,7 @@ impl Join {
             return self.judge_not_running(watch, awaited).await;
         }
         if let Some((unit, lasted)) = self.find_loop(units, now, watch.limit()) {
-            if self.reach(watch, unit.name, Step::Looping) {
+            if self.reach(watch, unit.name, Activity::Looping) {
                 watch.send_log(unit.name).await;
             }
             let mut failure = restarting(unit);
@@ -105,7 +105,7 @@ impl Join {
         }
         if awaited.name == BOOTKUBE {
             // It runs for as long as the control plane takes to come up.
-            self.reach(watch, BOOTKUBE, Step::Running);
+            self.reach(watch, BOOTKUBE, Activity::Running);
         } else {
             self.judge_kubelet(watch, now);
         }
@@ -128,9 +128,9 @@ impl Join {
 
     fn judge_kubelet(&mut self, watch: &mut Watch<'_, '_>, now: Instant) {
         let step = if Kubelet::has_certificate() {
-            Step::Certified
+            Activity::Certified
         } else {
-            Step::Running
+            Activity::Running
         };
         self.reach(watch, KUBELET, step);
         let obstacle = self.kubelet.obstacle(now);
@@ -151,7 +151,7 @@ impl Join {
             None => (awaited.name, Some(awaited).filter(|it| it.has_failed())),
         };
         if let Some(unit) = failed {
-            if self.reach(watch, name, Step::Failed) {
+            if self.reach(watch, name, Activity::Failed) {
                 let mut failure = match blocker {
                     Some(_) => self.blocked_by(name),
                     None => Failure::new(Code::StageFailed),
@@ -164,7 +164,7 @@ impl Join {
         // A bootstrap machine may pull its OS before it has queued anything else.
         let pull = jobs.iter().find(|job| is_bootstrap_pull(job));
         let name = pull.map_or(name, String::as_str);
-        self.reach(watch, name, Step::Blocking);
+        self.reach(watch, name, Activity::Blocking);
         let mut failure = self.blocked_by(name);
         let has_error = watch.add_error(name, &mut failure).await;
         failure.note(Clue::NotStarted, name == awaited.name && !awaited.is_queued);
@@ -182,11 +182,11 @@ impl Join {
     }
 
     /// Says whether the step is a new one.
-    fn reach(&mut self, watch: &mut Watch<'_, '_>, unit: &str, step: Step) -> bool {
+    fn reach(&mut self, watch: &mut Watch<'_, '_>, unit: &str, step: Activity) -> bool {
         let is_new = (unit, step) != (&self.unit, self.step);
         if is_new {
             (self.unit, self.step, self.since) = (unit.into(), step, watch.session.poller.now());
-            if !matches!(step, Step::Failed | Step::Looping) {
+            if !matches!(step, Activity::Failed | Activity::Looping) {
                 watch.start(JOIN, unit);
             }
         }

@@ -22,7 +22,7 @@ const HOSTNAMES: [(&str, &str); 5] = [
 const ADDRESSES: [&str; 2] = ["new lease, address=", "option ip_address "];
 
 #[derive(Default)]
-pub struct Machine {
+pub struct Names {
     /// What the operator or the cloud calls it.
     pub given_name: Option<String>,
     /// For when nothing else names it.
@@ -32,7 +32,7 @@ pub struct Machine {
     macs: Vec<String>,
 }
 
-impl Machine {
+impl Names {
     pub fn learn(&mut self, message: &Message<'_>) {
         let text = message.text;
         let announced = HOSTNAMES.iter().filter(|(by, _)| message.is_from(by));
