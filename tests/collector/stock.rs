@@ -271,7 +271,10 @@ fn a_boot_with_ignfetch_is_left_to_its_own_reports() {
         "{EOF}\n@ignfetch {:08x} {own}\n",
         crc32fast::hash(own.as_bytes())
     );
-    assert_eq!(reports_of(log), [own.parse::<Value>().unwrap()]);
+    let after_a_stock_boot = format!("{}{BANNER}{log}", recorded("OK.boot"));
+    for log in [log, after_a_stock_boot] {
+        assert_eq!(reports_of(log), [own.parse::<Value>().unwrap()]);
+    }
 }
 
 #[test]

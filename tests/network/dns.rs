@@ -13,6 +13,7 @@ on_both_back_ends!(
     a_silent_server_is_a_timeout,
     a_server_without_a_route_is_no_route,
     dead_and_failing_servers_are_passed_over,
+    a_server_whose_port_is_closed_is_not_waited_for,
     search_domains_are_tried_in_order,
     aliases_are_followed_across_servers,
     a_truncated_reply_is_asked_for_again_over_tcp,
@@ -195,4 +196,11 @@ fn a_server_that_ignores_aaaa_is_good_enough(backend: Backend) {
     let _dnsmasq = lab.dnsmasq(&[]);
     lab.expect_config(lab.boot().once().run());
     assert!(!lab.nft("list ruleset").contains("packets 0 "));
+}
+
+fn a_server_whose_port_is_closed_is_not_waited_for(backend: Backend) {
+    let resolv_conf = format!("nameserver {SERVER}\nnameserver 192.0.2.1\noptions timeout:30\n");
+    let lab = lab_with(backend, &resolv_conf);
+    let _dnsmasq = lab.dnsmasq(&["--bind-interfaces", "--listen-address=192.0.2.1"]);
+    lab.expect_config(lab.boot().args(&["--deadline", "28"]).run());
 }

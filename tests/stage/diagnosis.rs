@@ -165,6 +165,22 @@ fn there_is_no_probe_unless_something_shows_that_no_proxy_is_used() {
 }
 
 #[test]
+fn there_is_no_probe_where_an_earlier_document_could_have_set_a_proxy() {
+    let mut site = Site::new();
+    site.initramfs.set_cmdline(&format!(
+        "ignition.config.url={}",
+        site.cluster.url("first")
+    ));
+    let (url, error) = (
+        site.cluster.url("worker"),
+        "x509: certificate signed by unknown authority",
+    );
+    let report = replaying(&mut site, &url, error).wait_for_code("CERT_UNKNOWN_CA");
+    report.expect("CERT_UNKNOWN_CA", "stuck", json!({"addresses": null}));
+    assert_eq!(site.cluster.server.connections(), 0);
+}
+
+#[test]
 fn the_platforms_own_service_is_not_probed() {
     let mut site = Site::new();
     site.initramfs.add_host("metadata.demo.test", MCS);

@@ -272,3 +272,13 @@ fn nor_where_the_refusal_is_deliberate() {
     }
     assert_eq!(requests_of_ignition(&server), 0);
 }
+
+#[test]
+fn retry_after_holds_up_no_boot() {
+    let initramfs = Initramfs::new();
+    let server = serving(|_| Response::ok(writing("/etc/a", "data:,a")));
+    let busy = Response::status(503).header("Retry-After", "3600");
+    server.play(Script::new().times(1, Behaviour::Reply(busy)));
+    initramfs.install(USER_CONFIG, merging("3.2.0", &server.url("/config")));
+    assert_eq!(initramfs.fetch_stages().success().codes(), ["HTTP_5XX"]);
+}

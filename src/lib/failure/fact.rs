@@ -55,6 +55,7 @@ facts! {
     /// The DNS server.
     Server "server"
     Route "route"
+    Interfaces "interfaces"
     NextHop "next_hop"
     Icmp "icmp"
     /// No proxy was used for a server beyond the gateway.

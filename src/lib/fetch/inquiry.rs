@@ -8,9 +8,9 @@ use crate::config::Spec;
 use crate::failure::{Fact, Failure, Layer, State};
 
 /// An MCS is asked for a newer spec at its fifth 500, which comes after three seconds, and then
-/// about once a minute.
+/// about every three minutes. That keeps the requests within as many as Ignition would send.
 const FIRST_INQUIRY: u32 = 5;
-const INQUIRE_EVERY: u32 = 12;
+const INQUIRE_EVERY: u32 = 36;
 
 pub(super) fn is_time_to_inquire(download: &Download<'_, '_>, retry: &mut Retry) -> bool {
     retry.mcs_errors = retry.mcs_errors.wrapping_add(1);
@@ -36,11 +36,14 @@ pub(super) async fn newer_served(
     buffers: &mut Buffers,
     asked: Spec,
 ) -> Option<Spec> {
-    let mut spec = Spec::NEWEST;
+    let mut spec = retry.newest_known;
     while spec != asked && !asked.is_unknown() {
         match head(download, retry, intake, buffers, spec).await {
             200 => return Some(spec),
-            400 => spec = spec.step_down()?,
+            400 => {
+                spec = spec.step_down()?;
+                retry.newest_known = spec;
+            }
             _ => break,
         }
     }

@@ -64,6 +64,8 @@ pub(super) struct Retry {
     pub mcs_errors: u32,
     /// The spec in which it served the pool when it was last asked for a newer one.
     pub newer_spec: Option<Spec>,
+    /// It has refused all that are newer, and is not asked for them again.
+    pub newest_known: Spec,
     eager_failures: u32,
     gentle_failures: u32,
     header_timeouts: u32,
@@ -84,6 +86,7 @@ impl Retry {
             is_slow: false,
             mcs_errors: 0,
             newer_spec: None,
+            newest_known: Spec::NEWEST,
             eager_failures: 0,
             gentle_failures: 0,
             header_timeouts: 0,

@@ -62,10 +62,12 @@ pub(super) async fn get(
             Ok(Outcome::Body | Outcome::Status(_)) => break,
             Err(failure) if failure.status() == 500 && is_mcs(download, &progress) => {
                 if !has_inquired && is_time_to_inquire(download, retry) {
-                    retry.newer_spec =
+                    let newer =
                         newer_served(download, retry, intake, buffers, progress.asked).await;
+                    let is_news = core::mem::replace(&mut retry.newer_spec, newer).is_none()
+                        && newer.is_some();
                     // Behind a balancer, that may have come from another MCS, which would serve ours too.
-                    (has_inquired, tries_left) = (true, retry.newer_spec.map_or(0, |_| 2));
+                    (has_inquired, tries_left) = (true, if is_news { 2 } else { 0 });
                 }
                 if tries_left == 0 {
                     let failure = describe(failure, download, buffers, &progress);
@@ -209,7 +211,8 @@ async fn request(
     }
     (retry.was_answered, retry.retry_after) = (
         true,
-        response.retry_after.filter(|_| response.status >= 400),
+        // Ignition ignores it, and a boot must not wait longer with ignfetch than without.
+        (response.retry_after).filter(|_| response.status >= 400 && download.job.stock.is_none()),
     );
     match (response.status, response.location()) {
         (200 | 204, _) => {

@@ -89,9 +89,13 @@ impl Reader {
         if let Some(line) = self.wrapped.take() {
             self.hear(&line);
         }
+        // They would come after that boot's own reports, and pass for the newer.
+        if self.boot.has_ignfetch {
+            return Vec::new();
+        }
         let boots = self.earlier.iter().chain([&self.boot]);
         let (mut reports, mut marks) = (Vec::new(), Vec::new());
-        for boot in boots.filter(|boot| !boot.has_ignfetch) {
+        for boot in boots {
             // Two boots of one image may well give Ignition the same process id.
             let twins = marks.iter().filter(|mark| **mark == boot.mark()).count();
             marks.push(boot.mark());

@@ -185,7 +185,7 @@ impl Status {
                 if self.nics.iter().any(|nic| nic.is_aside) {
                     failure = self.with_names(failure, "needed", &|nic| !nic.is_aside);
                 }
-                failure.list("interfaces", &self.nics)
+                failure.list(Fact::Interfaces.key(), &self.nics)
             }
         };
         let may_be_missing = failure.code == Code::NetArgsUnmet || !self.are_nics_named;

@@ -138,7 +138,7 @@ impl<'a> Arguments<'a> {
                 let Argument { name, value } = Argument::parse(word);
                 let Reason(reason, clue) = (name == kind)
                     .then(|| self.check(name, value.unwrap_or(""), nics, backend).err())??;
-                let mut failure = unmet(word, reason).list("interfaces", nics);
+                let mut failure = unmet(word, reason).list(Fact::Interfaces.key(), nics);
                 clue.into_iter().for_each(|clue| failure.note(clue, true));
                 Some(failure)
             })

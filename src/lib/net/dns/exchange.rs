@@ -92,6 +92,7 @@ struct Exchange<'a> {
     /// For each question, the earliest server that has given addresses, and those.
     found: [(usize, Addresses); 2],
     alias: Option<DomainName>,
+    began: Instant,
     /// When the wait for what may be of no use ends.
     grace_ends_at: Instant,
 }
@@ -115,6 +116,7 @@ impl<'a> Exchange<'a> {
             servers: plan.servers.iter().zip(0..).map(server).collect(),
             found: [const { (usize::MAX, Addresses::new()) }; 2],
             alias: None,
+            began: now,
             grace_ends_at: Instant::NEVER,
         }
     }
@@ -135,6 +137,7 @@ impl<'a> Exchange<'a> {
             all_done &= !server.progress.iter().any(Progress::is_open)
                 && !server.progress.contains(&Progress::Answered);
         }
+        self.pass_over_unreachable();
         let standings = [0, 1].map(|kind| self.standing(kind));
         for (kind, standing) in standings.into_iter().enumerate() {
             let has_route = |&address: &IpAddr| self.has_route(address);
@@ -162,6 +165,19 @@ impl<'a> Exchange<'a> {
             self.host.clock.wake_at(self.grace_ends_at);
         }
         Poll::Pending
+    }
+
+    /// An answer need not wait for an earlier server from which an ICMP error has come.
+    fn pass_over_unreachable(&mut self) {
+        let answering = self.found[0].0.min(self.found[1].0);
+        for server in (self.servers.get_mut(..answering)).unwrap_or_default() {
+            let path = || self.host.net.path(server.peer, self.began);
+            if server.progress.contains(&Progress::Sent)
+                && path().is_some_and(|it| it.icmp.is_some())
+            {
+                server.set_open_to(Progress::Silent);
+            }
+        }
     }
 
     fn standing(&self, kind: usize) -> Standing {

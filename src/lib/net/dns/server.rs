@@ -151,7 +151,7 @@ impl<'a> Server<'a> {
         question.parse_reply(message)
     }
 
-    fn set_open_to(&mut self, new: Progress) {
+    pub fn set_open_to(&mut self, new: Progress) {
         let open = self.progress.iter_mut().filter(|old| old.is_open());
         open.for_each(|old| *old = new);
     }

@@ -10,7 +10,7 @@ use heapless::Vec;
 
 use super::args::Arguments;
 use super::stack::FrameInfo;
-use crate::failure::{Fact, Failure};
+use crate::failure::{Clue, Fact, Failure};
 use crate::host::{Mac, Nic, Switches};
 use crate::time::Instant;
 use frame::{Notice, Switch};
@@ -154,6 +154,17 @@ impl Hearing {
         let ports: Vec<&Port, 16> = (self.ports.iter())
             .filter(|port| !is_any_concerned || is_concerned(&port.nic))
             .collect();
+        // Keyfiles may have made what the arguments do not name.
+        failure.note(Clue::BondGiven, ports.iter().any(|port| port.is_bonded));
+        let known = failure.clone();
+        let is_in_use = |port: &Port, id: u16| {
+            let mut names = [Line::new(), Line::new()];
+            let _ = write!(names[0], "{}.{id} ", port.nic.name).and(write!(names[1], "vlan{id} "));
+            let is_named = |fact| names.iter().any(|name| known.mentions(fact, name));
+            arguments.vlans().any(|vlan| vlan.id == id)
+                || is_named(Fact::Route)
+                || is_named(Fact::Interfaces)
+        };
         let mut list = |fact: Fact, tell: &dyn Fn(&Port, &mut Line) -> bool| {
             let lines = lines(&mut ports.iter().copied(), tell);
             if !lines.is_empty() {
@@ -170,7 +181,9 @@ impl Hearing {
         list(Fact::TaggedVlans, &|port, line| {
             let vlans = &port.heard.vlans;
             vlans.iter().for_each(|id| _ = write!(line, " {id}"));
-            !vlans.is_empty() && !arguments.vlans().any(|vlan| vlans.contains(&vlan.id))
+            // The one that is asked for may have found no room in the list.
+            let may_be_missed = vlans.is_full() && arguments.vlans().next().is_some();
+            !(vlans.is_empty() || may_be_missed || vlans.iter().any(|id| is_in_use(port, *id)))
         });
         list(Fact::NothingArrives, &|port, _| {
             let heard = &port.heard;
@@ -216,5 +229,53 @@ impl Port {
             0 => Ok(()),
             _ => write!(line, " vlan {vlan}"),
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::cmdline::Cmdline;
+    use crate::failure::Code;
+
+    /// What is said of a bonded `eno1` that has heard these VLANs.
+    fn described(ids: &[u16], arguments: &str, route: &str) -> Failure {
+        let nic = Nic {
+            name: "eno1".try_into().unwrap(),
+            ..Nic::default()
+        };
+        let (mut hearing, now) = (Hearing::default(), Instant::default());
+        let sample = Sample {
+            nic: &nic,
+            is_bonded: true,
+            carrier_changes: 0,
+        };
+        hearing.sample(sample, true, now);
+        for id in ids {
+            let info = FrameInfo {
+                vlan: Some(*id),
+                nic: 0,
+                length: 60,
+                is_vouched_for: false,
+            };
+            hearing.hear(info, &[0; 60], now);
+        }
+        let mut failure = Failure::new(Code::TcpUnreachable).text(Fact::Route.key(), route);
+        hearing.describe(
+            &mut failure,
+            Arguments::new(Cmdline::new(arguments)),
+            &|_| true,
+            now,
+        );
+        failure
+    }
+
+    #[test]
+    fn what_a_keyfile_made_or_a_full_list_may_have_missed_is_not_blamed() {
+        let untagged = described(&[100], "", "dev eno1 src 192.0.2.7");
+        assert!(untagged.has(Fact::TaggedVlans) && untagged.shows(Clue::BondGiven));
+        assert!(!described(&[100], "", "dev eno1.100 src 192.0.2.7").has(Fact::TaggedVlans));
+        let trunk = [1, 2, 3, 4, 5, 6, 400];
+        assert!(!described(&trunk, "vlan=eno1.400:eno1", "").has(Fact::TaggedVlans));
     }
 }

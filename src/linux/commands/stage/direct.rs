@@ -58,7 +58,11 @@ fn is_in_pointer_without_proxy(url: &Url<'_>) -> bool {
         Ok(Source::Path(path)) => read_fact(path).filter(|text| text.ends_with('}')),
         _ => None,
     };
-    pointer.is_some_and(|text| text.contains(url.authority) && !text.contains("roxy"))
+    // Any other document that is fetched first could set a proxy.
+    let place = [url.authority, url.path].concat();
+    pointer.is_some_and(|text| {
+        text.contains(&place) && text.matches("://").count() == 1 && !text.contains("roxy")
+    })
 }
 
 fn has_peer(sockets: &str, end: &str) -> bool {
