@@ -10,7 +10,7 @@ lay_out_bundle() {
     done
     mkdir -p "$1/lib/dracut/modules.d"
     cp --recursive --dereference "$ROOT/initramfs/dracut/50ignfetch" "$1/lib/dracut/modules.d"
-    cp --recursive "$ROOT"/{README.md,CHANGELOG.md,LICENSE,docs} "$HERE/Containerfile" "$4" "$1"
+    cp --recursive "$ROOT"/{README.md,CHANGELOG.md,CONTRIBUTING.md,LICENSE,docs} "$HERE/Containerfile" "$4" "$1"
     cp "$3" "$1/collector.yaml"
     # Git keeps no more than the executable bit; the rest came from the umask of a checkout.
     chmod -R u=rwX,go=rX "$1"

@@ -67,7 +67,11 @@ fn a_file_that_is_no_log_has_no_reports() {
     let site = Site::new();
     let output = site.run(&["decode", "/bin/sh"]).success();
     assert_eq!(output.stdout, "no machines\n");
-    assert_eq!(output.stderr, "ignfetch-collector: 0 reports, 0 torn\n");
+    assert_eq!(
+        output.stderr,
+        "ignfetch-collector: /bin/sh has no line of ignfetch's or Ignition's\n\
+        ignfetch-collector: 0 reports, 0 torn\n"
+    );
 }
 
 /// Excerpts from two boots of the standalone image under QEMU. In the first, kernel tracing is on, so

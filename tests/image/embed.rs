@@ -226,3 +226,18 @@ fn a_kill_leaves_the_earlier_result_no_other_file_and_no_tool_running() {
         "out.xz\nearlier"
     );
 }
+
+#[test]
+fn a_name_of_another_format_and_settings_with_no_sink_get_a_warning() {
+    let shop = Workshop::new();
+    shop.run("make_disk disk.raw");
+    let plain = shop.run(&format!("{EMBED} disk.raw --out out.raw")).stderr;
+    assert!(!plain.contains("warning"), "{plain}");
+    let odd = shop
+        .run("ignfetch-image embed disk.raw --out out.vmdk.gz")
+        .stderr;
+    assert!(
+        odd.contains("the copy is raw") && odd.contains("no 'report'"),
+        "{odd}"
+    );
+}

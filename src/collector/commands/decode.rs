@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 use std::fs::File;
-use std::io::{self, ErrorKind, Read, Write};
+use std::io::{self, ErrorKind, IsTerminal, Read, Write};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::time::Duration;
@@ -49,10 +49,19 @@ pub async fn run(options: Options) -> anyhow::Result<ExitCode> {
     };
     let mut exit = ExitCode::SUCCESS;
     for path in &options.logs {
+        if path == Path::new("-") && io::stdin().is_terminal() {
+            log("reading a log from standard input; with none, give /dev/null");
+        }
+        let known = reader.lines_found;
         // One unreadable log must not hide what the others say.
         if let Err(error) = reader.read(path, &options)? {
             log(format_args!("cannot read {}: {error}", path.display()));
             exit = ExitCode::FAILURE;
+        } else if reader.lines_found == known && path.metadata().is_ok_and(|it| it.len() > 0) {
+            log(format_args!(
+                "{} has no line of ignfetch's or Ignition's",
+                path.display()
+            ));
         }
     }
     if !options.json {
@@ -116,6 +125,8 @@ struct LogReader {
     /// A report printed on two consoles is in the log twice.
     seen: HashSet<(String, u64)>,
     torn: usize,
+    /// Torn and repeated ones too.
+    lines_found: usize,
     clocks: HashMap<String, Clock>,
 }
 
@@ -158,6 +169,7 @@ impl LogReader {
     }
 
     fn take(&mut self, found: Vec<Found>) -> io::Result<()> {
+        self.lines_found += found.len();
         for found in found {
             let parsed = match &found {
                 Found::Report(json) | Found::Stock(json) => {

@@ -55,6 +55,7 @@ pub fn run(options: &Options) -> Result<()> {
     let arch = add_overlay(&mut disk, options, &settings, &scratch).with_context(about)?;
     disk.compression = compression.unwrap_or(disk.compression);
     let description = disk.description();
+    warn_of_surprises(out, &description, &settings);
     let result = disk.pack(&scratch)?;
 
     let mut inputs = options.settings.settings.iter().chain([image]);
@@ -65,6 +66,25 @@ pub fn run(options: &Options) -> Result<()> {
         out.display()
     ));
     Ok(())
+}
+
+/// Both would otherwise show only after an upload and a boot.
+fn warn_of_surprises(out: &Path, description: &str, settings: &SettingsFiles) {
+    let name = out
+        .file_name()
+        .unwrap_or_default()
+        .to_string_lossy()
+        .to_lowercase();
+    let formats = ["raw", "qcow2", "vhd", "vmdk", "ova"];
+    let named = name.rsplit('.').find(|ending| formats.contains(ending));
+    if named.is_some_and(|format| !description.to_lowercase().contains(format)) {
+        say(format_args!(
+            "warning: despite its name, the copy is {description} as the input was; 'qemu-img convert' changes the format"
+        ));
+    }
+    if settings.parsed().report.is_empty() {
+        say("warning: the settings have no 'report', so this image reports only on its console");
+    }
 }
 
 /// The directory of `out`, which has room for images where /tmp often has not.

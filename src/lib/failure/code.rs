@@ -378,5 +378,5 @@ codes! {
         "The image's network set-up failed. Check ip= and the interface names."
     Delegated "DELEGATED" Other Running
         "Stock Ignition does this fetch"
-        "Nothing to do, but faults are reported in less detail."
+        "Nothing to do. If it meets a fault, that is reported too."
 }

@@ -171,6 +171,8 @@ rules! { it:
         "This is the cluster's ingress, not the MCS. Check the DNS record, and the load balancer's back ends for this port."
     CertCaKeyMismatch if it.mentions(Fact::Older, "server") =>
         "The server is older than the pointer config. Either it is left from an earlier install, or the installer was run again: use the configs of one run."
+    CertNameMismatch if it.shows(Mcs) =>
+        "The URL needs the cluster's api-int name. If it has that, another server answers: check the DNS record, and the load balancer's back ends for this port."
     CertUnknownCa if it.has(Fact::DamagedBlocks) =>
         "A damaged PEM block among the trusted CAs was skipped. If it was the issuer's, save it again."
     CertUnknownCa if it.mentions(Fact::Ignored, ".security") =>
@@ -201,6 +203,9 @@ rules! { it:
         "From HyperShift, this means that the token is unknown or was rotated: use the NodePool's current user data. Otherwise a captive portal wants a login."
     Http5xx if it.has(Fact::NewerSpec) =>
         "The boot image is too old: the MCS serves this pool only in a newer spec. Use the boot image of the cluster's release."
+    // Nobody has asked for a newer spec, which would tell these apart.
+    Http5xx if it.status() == 500 && it.shows(Mcs) && it.shows(ByIgnition) =>
+        "An MCS answers 500 for a pool that is missing or not ready (see: oc get mcp), and for a boot image too old for the pool's config. Its log says which."
     Http5xx if it.status() == 500 && it.shows(ControlPlane) =>
         "The MCS cannot render this pool. Read the machine-config-server log."
     Http5xx if it.status() == 500 && it.shows(Mcs) =>

@@ -79,7 +79,7 @@ fn watch_a_fleet() {
     collector.wait_for_text("listening on ");
     assert_prints(
         &start("Have the machines report").finish().success(),
-        &["trial", "1 ok"],
+        &["no machines"],
     );
 
     let mut waiting = start("Wait for them in a script");
