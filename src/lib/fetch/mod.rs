@@ -19,6 +19,8 @@ pub(crate) use retry::Endurance;
 pub use retry::STUCK_AFTER;
 pub use spooled::Spooled;
 
+use core::pin::pin;
+
 use crate::codec::gzip;
 use crate::config::Section;
 use crate::host::Host;
@@ -103,8 +105,8 @@ async fn walk<'a>(
 ) -> Result<Spooled<'a>, FailedAttempt> {
     let spool = Spool::new(host.files, job.max_size);
     let mut tree = Tree::new(spool.create().map_err(FailedAttempt::at_start)?);
-    let (fetched, file) = Walk::new(scope, host, job, observer, &spool, &mut tree, workspace)
-        .run()
-        .await?;
+    let mut walk = Walk::new(scope, host, job, observer, &spool, &mut tree, workspace);
+    // A large future that is not pinned where it is made takes its room on the stack twice.
+    let (fetched, file) = pin!(walk.run()).await?;
     Ok(Spooled::new(fetched, file, host.files))
 }

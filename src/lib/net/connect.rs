@@ -42,7 +42,7 @@ async fn resolve_with(
     searched: &mut SearchedName,
 ) -> Result<Addresses, Failure> {
     loop {
-        let found = dns::lookup_with(host, name, patience, searched).await;
+        let found = pin!(dns::lookup_with(host, name, patience, searched)).await;
         match found.and_then(|addresses| keep_routable(host.net, addresses)) {
             Err(failure) if is_local(failure.code) && host.net.is_starting() => {}
             outcome => return outcome,

@@ -1,6 +1,7 @@
 //! `ignfetch fetch [SOURCE]`
 
 use std::io::{self, IsTerminal};
+use std::pin::pin;
 
 use ignfetch::failure::{Code, Failure};
 use ignfetch::fetch::{self, Source, Spooled};
@@ -41,8 +42,14 @@ pub async fn fetch(
 ) -> Result<Fetched, FailedAttempt> {
     session.reporter.expect_more(Some(false));
     let job = session.setup.job(source)?;
-    let spooled = fetch::spool(session.host, &job, session.reporter, session.workspace()).await;
-    let result = spooled.and_then(Spooled::publish);
+    let workspace = session.workspace();
+    let spooled = pin!(fetch::spool(
+        session.host,
+        &job,
+        session.reporter,
+        workspace
+    ));
+    let result = spooled.await.and_then(Spooled::publish);
     result.map_err(|mut failed| {
         if matches!(failed.failure.code, Code::HostIo | Code::HostNoSpace) {
             failed

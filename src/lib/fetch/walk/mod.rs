@@ -2,6 +2,8 @@
 
 mod adopt;
 
+use core::pin::pin;
+
 use super::download::Download;
 use super::retry::Retry;
 use super::{Job, Workspace};
@@ -105,7 +107,8 @@ impl<'a, 'w> Walk<'a, 'w> {
                 });
             }
             self.observer.attempting(&attempt.target, retry.attempt);
-            match self.fetch(&attempt, &mut retry, false).await {
+            let outcome = pin!(self.fetch(&attempt, &mut retry, false)).await;
+            match outcome {
                 Ok(()) if retry.attempt > 1 || retry.is_slow => self.observer.recovered(),
                 Ok(()) => {}
                 Err(failure) => {
@@ -210,9 +213,8 @@ impl<'a, 'w> Walk<'a, 'w> {
             last_code: self.observer.last_code(),
             deadline: attempt.deadline,
         };
-        let body = download
-            .run(retry, &mut self.workspace.window, &mut self.workspace.web)
-            .await;
+        let Workspace { window, web, .. } = self.workspace;
+        let body = pin!(download.run(retry, window, web)).await;
         let adopted = body.and_then(|body| match step {
             Step::Document(index) if only_if_changed && self.holds(index, &body) => Ok(()),
             Step::Document(index) => self.adopt_document(index, body, &attempt.target, retry),

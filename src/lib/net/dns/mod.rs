@@ -6,6 +6,7 @@ pub mod message;
 mod server;
 
 use core::net::{IpAddr, Ipv4Addr, Ipv6Addr};
+use core::pin::pin;
 use core::time::Duration;
 
 use super::connect::{local_fault, no_route};
@@ -80,7 +81,8 @@ pub(super) async fn lookup_with(
                 None => break first_refusal,
             },
         };
-        match exchange::ask(host, plan, &candidate).await {
+        let outcome = pin!(exchange::ask(host, plan, &candidate)).await;
+        match outcome {
             Outcome::Addresses(addresses) => {
                 if aliases == 0 && candidate.len() > bare.len() {
                     *searched = candidate;
