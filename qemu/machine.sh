@@ -40,25 +40,14 @@ virtio_device() {
     echo "$device"
 }
 
-# accelerator ARCH KERNEL: prints kvm or tcg.
+# accelerator ARCH: prints kvm or tcg. Nested in another hypervisor, /dev/kvm may open and still run
+# nothing, so there it is used only on request.
 accelerator() {
-    local verdict
     if [[ -n ${IGNFETCH_QEMU_ACCEL-} ]]; then
         echo "$IGNFETCH_QEMU_ACCEL"
-    elif [[ $1 == "$(uname -m)" && -w /dev/kvm ]]; then
-        verdict=$(cached "kvm/$(</proc/sys/kernel/random/boot_id)" try_kvm "$1" "$2") || exit
-        cat "$verdict/accelerator"
+    elif [[ $1 == "$(uname -m)" && -w /dev/kvm ]] && ! grep -qw hypervisor /proc/cpuinfo; then
+        echo kvm
     else
         echo tcg
     fi
-}
-
-# try_kvm ARCH KERNEL DIRECTORY
-# Nested in another hypervisor, /dev/kvm may open and still run nothing, so this boots a kernel as
-# far as its search for a root file system.
-try_kvm() {
-    describe_machine "$1" kvm
-    add_kernel "$1" "$2" ""
-    timeout 10 "${QEMU[@]}" -m 256 </dev/null &>"$3/log" || true
-    if grep -q 'Unable to mount root' "$3/log"; then echo kvm; else echo tcg; fi >"$3/accelerator"
 }
