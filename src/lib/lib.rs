@@ -1,5 +1,5 @@
 //! The portable core of ignfetch: it fetches and verifies a tree of Ignition configs, and reports
-//! what goes wrong. It has no `unsafe`, needs no `std`, and allocates only for TLS and log lines.
+//! what goes wrong. It has no `unsafe`, needs no `std`, and its few allocations are bounded.
 //!
 //! This Rust API is internal: it exists for the programs and tests of this package and may change
 //! in any release. The stable interface is the commands, settings, codes and report format.

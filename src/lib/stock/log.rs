@@ -218,16 +218,16 @@ mod tests {
             errors_in(failing).failing_download(),
             Some("GET result: Internal Server Error")
         );
-        let mended = std::format!("{failing}INFO     : GET result: OK\n");
+        let mended = format!("{failing}INFO     : GET result: OK\n");
         assert_eq!(errors_in(&mended).failing_download(), None);
     }
 
     #[test]
     fn an_endless_line_is_cut_and_the_next_is_read() {
-        let long = std::format!("Ignition failed: https://{}@host/\n", "SECRET".repeat(9000));
+        let long = format!("Ignition failed: https://{}@host/\n", "SECRET".repeat(9000));
         assert_eq!(errors_in(&long).cause(), Some("https:[hidden]"));
         assert_eq!(
-            errors_in(&std::format!("{long}panic: nil\n")).cause(),
+            errors_in(&format!("{long}panic: nil\n")).cause(),
             Some("panic: nil")
         );
     }
@@ -241,7 +241,7 @@ mod tests {
     #[test]
     fn a_platform_may_say_no_once() {
         let attempt = "PUT http://metadata.demo.test/latest/api/token: attempt #";
-        let (first, second) = (std::format!("{attempt}1"), std::format!("{attempt}2"));
+        let (first, second) = (format!("{attempt}1"), format!("{attempt}2"));
         let not_found = "PUT result: Not Found";
         assert_eq!(code_after(&[&first, not_found]), None);
         assert_eq!(code_after(&[&second, not_found]), Some(Code::HttpNotFound));
@@ -273,7 +273,7 @@ mod tests {
             ),
             (r#"Get "https://h/EOF?EOF": novel"#, Code::Delegated),
         ] {
-            let line = std::format!("GET error: {error}");
+            let line = format!("GET error: {error}");
             assert_eq!(code_after(&[&line]), Some(code), "{error}");
         }
     }

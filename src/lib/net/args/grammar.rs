@@ -317,7 +317,7 @@ mod tests {
     #[test]
     fn what_networkmanager_takes_is_taken() {
         for (own, length) in [("10.0.0.9", 8), ("172.16.0.9", 16), ("192.0.2.9", 24)] {
-            let value = std::format!("{own}:::::eth0:static");
+            let value = format!("{own}:::::eth0:static");
             let parsed = Ip::parse(&value).unwrap();
             assert_eq!(
                 (parsed.address, parsed.dhcp),

@@ -21,6 +21,9 @@ const FAULTS: [(Fault, Code); 8] = [
 const EACH_LASTS: Millis = 17 * SECOND;
 /// The last fault fills the rest of the period.
 const PERIOD: Millis = 60 * MINUTE;
+/// Evidence is on the heap, and a long run sooner or later holds another failure's at its fullest
+/// moment. A leak of one byte for each handshake would still be more than this.
+const ONE_EVIDENCE: usize = 1024;
 
 fn retry(attempts: u32) -> Boot {
     // The hash is of something else, so that no attempt succeeds as one fault gives way to the next.
@@ -52,7 +55,7 @@ fn retry(attempts: u32) -> Boot {
 }
 
 #[test]
-fn the_arena_is_no_fuller_after_a_million_retries_than_after_a_hundred() {
+fn the_arena_does_not_fill_between_a_hundred_retries_and_a_million() {
     let (hundred, million) = (retry(100), retry(1_000_000));
     println!(
         "{:?}, then {:?} after {} handshakes",
@@ -68,6 +71,7 @@ fn the_arena_is_no_fuller_after_a_million_retries_than_after_a_hundred() {
         );
     }
     assert!(million.log.handshakes.len() > 2000 && hundred.arena.peak > 0);
-    assert_eq!(million.arena, hundred.arena);
+    assert!(million.arena.peak <= hundred.arena.peak + ONE_EVIDENCE);
+    assert!(million.arena.reach <= hundred.arena.reach + ONE_EVIDENCE);
     assert_eq!(million.arena.held, 0);
 }
