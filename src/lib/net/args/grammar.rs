@@ -245,6 +245,7 @@ impl<'a> Fields<'a> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use std::prelude::v1::format;
 
     fn ip(text: &str) -> IpAddr {
         text.parse().unwrap()
