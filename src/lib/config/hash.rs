@@ -2,7 +2,8 @@
 
 use core::fmt;
 
-use sha2::{Digest as _, Sha256, Sha512};
+use ring::digest::{Context, SHA512};
+use sha2::{Digest as _, Sha256};
 
 use crate::codec::Hex;
 use crate::failure::Failure;
@@ -41,14 +42,15 @@ impl Digest {
 
 /// Always takes the SHA-512, which reports give, and the SHA-256 too where one is to be checked.
 pub struct Hasher {
-    sha512: Sha512,
+    /// Every byte of a config passes through this, and ring's is faster than sha2's.
+    sha512: Context,
     sha256: Option<Sha256>,
 }
 
 impl Hasher {
     pub fn to_check(expected: Option<&Digest>) -> Self {
         Self {
-            sha512: Sha512::new(),
+            sha512: Context::new(&SHA512),
             sha256: matches!(expected, Some(Digest::Sha256(_))).then(Sha256::new),
         }
     }
@@ -62,7 +64,8 @@ impl Hasher {
 
     /// The digest to hold against the expected one, and the SHA-512.
     pub fn finish(self) -> (Digest, [u8; 64]) {
-        let sha512 = self.sha512.finalize().into();
+        let mut sha512 = [0; 64];
+        sha512.copy_from_slice(self.sha512.finish().as_ref());
         (
             self.sha256.map_or(Digest::Sha512(sha512), |sha256| {
                 Digest::Sha256(sha256.finalize().into())
