@@ -32,8 +32,9 @@ fn start_mcs(
 /// The trials run at once, each with a server of its own. Both programs get the same outages.
 pub fn recovery(table: &mut Table) {
     let rig = Rig::new();
+    // Spread evenly over two of Ignition's pauses, so that its median owes nothing to chance.
     let outages: Vec<_> = (0..TRIALS)
-        .map(|_| Duration::from_millis(fastrand::u64(15_000..=25_000)))
+        .map(|trial| Duration::from_millis((15_000 + 10_000 * trial / TRIALS) as u64))
         .collect();
     let median_of = |command: &dyn Fn(&str) -> Words| {
         thread::scope(|scope| {

@@ -24,10 +24,10 @@ struct Schedule {
     jitter: u64,
 }
 
-/// For failures that cost the server nothing: never more than a second.
+/// For failures that cost the server nothing.
 const EAGER: Schedule = Schedule {
     first_ms: 50,
-    last_ms: 500,
+    last_ms: 300,
     jitter: 100,
 };
 /// For the rest. No pause is shorter than Ignition's, which doubles from 0.2 s to 5 s.
@@ -225,12 +225,12 @@ mod tests {
     }
 
     #[test]
-    fn a_refused_connection_is_retried_within_a_second() {
+    fn a_refused_connection_is_retried_within_600_ms() {
         assert_eq!(
             (0..2000)
                 .flat_map(|random| pauses_ms(Code::TcpRefused, random))
                 .max(),
-            Some(1000)
+            Some(600)
         );
     }
 
