@@ -112,7 +112,7 @@ pub fn drop_in(table: &mut Table) {
         // systemd's line for the first target after `files`.
         seconds_between(machine.as_flattened(), "Linux version", "Ignition Complete")
     };
-    let [ours, stock] = interleaved(5, [&|| boot(&initrd), &|| boot(&stock_initrd)]);
+    let [ours, stock] = interleaved(7, [&|| boot(&initrd), &|| boot(&stock_initrd)]);
     assert!(sink.reports().iter().any(|it| it["stage"] == "files"));
     table.row(
         "A drop-in boot with the watcher, from the kernel's start to the end of `files`",

@@ -36,6 +36,8 @@ pub const LIVE_UNIT: &str = include_str!("live.service");
 const TICK: Duration = Duration::from_secs(1);
 /// Each look starts two programs.
 const LOOK_EVERY: Duration = Duration::from_secs(5);
+/// Most of a healthy initramfs is over by then. `hold` cuts this wait short.
+const FIRST_LOOK: Duration = Duration::from_secs(15);
 /// Long enough for a rescue to get an address.
 const HOLD_FOR_FAILURE: Duration = Duration::from_secs(20);
 /// A live system's reports are lost with its reboot, and the machine would be thought silent.
@@ -100,8 +102,12 @@ impl Watcher<'_, '_> {
         if let Some(warning) = ignition_skipped() {
             reporter.warn(&warning);
         }
-        let look_every = LOOK_EVERY.min(self.session.setup.settings.heartbeat);
-        let mut look_at = clock.now() + look_every;
+        let heartbeat = self.session.setup.settings.heartbeat;
+        let look_every = LOOK_EVERY.min(heartbeat);
+        let mut look_at = match self.stage {
+            stage::INSTALL => clock.now() + look_every,
+            _ => clock.now() + FIRST_LOOK.min(heartbeat),
+        };
         while !self.is_gone() {
             let holder = within(clock, TICK, listener.next(clock)).await;
             reporter.adopt_undelivered();
