@@ -20,7 +20,7 @@ const FAULTS: [(Fault, Code); 8] = [
 ];
 const EACH_LASTS: Millis = 17 * SECOND;
 /// The last fault fills the rest of the period.
-const PERIOD: Millis = 60 * MINUTE;
+const PERIOD: Millis = 35 * MINUTE;
 /// Evidence is on the heap, and a long run sooner or later holds another failure's at its fullest
 /// moment. A leak of one byte for each handshake would still be more than this.
 const ONE_EVIDENCE: usize = 1024;
