@@ -85,12 +85,9 @@ fn throughout_a_long_wait_the_screen_shows_the_machine_the_fault_and_the_whole_h
     // The serial console still gets the JSON.
     let report = guest.wait_for_code("HTTP_5XX");
     let hint = format!("What to do: {}", report["hint"].as_str().unwrap());
-    let wanted = [
-        "HTTP_5XX",
-        "52:54:00:12:34:56; 10.0.2.15",
-        "status: 500",
-        &hint,
-    ];
+    // On a slow host the watcher's first heartbeat precedes the NIC's driver, and the id is no MAC.
+    let machine = format!("{}; 10.0.2.15", report["machine"]["id"].as_str().unwrap());
+    let wanted = ["HTTP_5XX", &machine, "status: 500", &hint];
     let shows_all = |screen: &str| wanted.iter().all(|text| words(screen).contains(text));
     let (mut monitor, began) = (Monitor::connect(&socket), Instant::now());
     let mut watch_until = |always: &dyn Fn(&str) -> bool, done: &dyn Fn(&str) -> bool| loop {
