@@ -1,10 +1,15 @@
 //! Judges machines at one moment.
 
+use std::hint::black_box;
+use std::sync::Arc;
 use std::time::Duration;
 
 use super::names::comparable;
 use super::{Assessment, Entry, Fleet, Slot, State, Summary};
 use crate::time::{self, Millis};
+
+/// How many summaries are brought into the cache at once.
+const BATCH: usize = 64;
 
 #[derive(Clone)]
 pub struct Rules {
@@ -28,8 +33,14 @@ impl Fleet {
     /// In no order.
     pub fn assess(&self, rules: &Rules, now: Millis) -> Vec<Assessment> {
         let mut all = Vec::with_capacity(self.len());
-        let slots = (0..self.slots.len()).filter(|&slot| self.slots[slot].is_some());
-        all.extend(slots.map(|slot| self.assess_one(slot, rules, now)));
+        for (first, batch) in (0..).step_by(BATCH).zip(self.slots.chunks(BATCH)) {
+            batch
+                .iter()
+                .flatten()
+                .for_each(|entry| prefetch(&entry.summary));
+            let slots = (first..).zip(batch).filter(|(_, entry)| entry.is_some());
+            all.extend(slots.map(|(slot, _)| self.assess_one(slot, rules, now)));
+        }
         let mut is_shown: Vec<_> = self.heard_as_member.iter().map(|&n| n > 0).collect();
         for listed in (0..self.heard_as.len()).filter(|&listed| self.heard_as[listed] == 0) {
             all.push(self.assess_missing(listed, rules, now));
@@ -119,7 +130,7 @@ impl Fleet {
             listed: entry
                 .listed
                 .first()
-                .map(|&listed| self.lists.expected[listed].clone()),
+                .map(|&listed| self.lists.listed(listed)),
             state,
             since: Some(since),
             findings,
@@ -141,7 +152,7 @@ impl Fleet {
         let member = member.filter(|&member| self.heard_as_member[member] == 0);
         let known = member.and_then(|member| self.assess_member(member, true, rules, now));
         Assessment {
-            listed: Some(expected.clone()),
+            listed: Some(self.lists.listed(listed)),
             order: expected.line.into(),
             was_removed: self.removed.contains(expected.id()),
             ..known.unwrap_or_else(|| Assessment::unheard(rules))
@@ -169,6 +180,15 @@ impl Fleet {
     }
 }
 
+/// Summaries lie far apart in memory. The processor overlaps these plain reads, which it cannot do
+/// between the atomic counts of an assessment.
+fn prefetch(machine: &Arc<Summary>) {
+    black_box(Arc::strong_count(machine));
+    black_box((machine.state, machine.heard, machine.reboots));
+    black_box((machine.id_order, machine.pool.is_some(), machine.progress));
+    black_box((machine.delivery.is_some(), machine.status.fault.is_some()));
+}
+
 impl Assessment {
     fn unheard(rules: &Rules) -> Self {
         Self {
@@ -178,7 +198,7 @@ impl Assessment {
             standing: None,
             state: State::Silent,
             since: None,
-            findings: Vec::new(),
+            findings: Default::default(),
             order: 0,
             status: None,
             fault: None,

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::cluster::{Csr, Member, Standing};
-use super::flags::{Finding, Flag};
-use super::lists::Expected;
+use super::flags::{Findings, Flag};
+use super::lists::Listed;
 use super::status::Text;
 use super::{State, Status, Summary};
 use crate::time::Millis;
@@ -14,13 +14,13 @@ use crate::time::Millis;
 pub struct Assessment {
     /// `None` for an expected machine that never spoke.
     pub machine: Option<Arc<Summary>>,
-    pub listed: Option<Arc<Expected>>,
+    pub listed: Option<Listed>,
     pub member: Option<Arc<Member>>,
     /// The cluster's word, where that and not a report gives the state.
     pub standing: Option<Standing>,
     pub state: State,
     pub since: Option<Millis>,
-    pub(super) findings: Vec<Finding>,
+    pub(super) findings: Findings,
     /// Among equals: by the id, or without reports by the line in the list.
     pub(super) order: u128,
     /// Copied from the summary. A view goes through the fleet several times, and summaries lie too

@@ -1,6 +1,5 @@
-//! Gathers machines by what holds them up, so that one dead balancer reads as one problem.
+//! What holds a machine up, and the next step.
 
-use std::collections::HashMap;
 use std::hash::{Hash, Hasher};
 
 use super::cluster::Standing;
@@ -154,67 +153,4 @@ impl Cause<'_> {
             _ => self.label().unwrap_or_else(|| self.title()),
         }
     }
-}
-
-pub struct Group<'a> {
-    pub cause: Cause<'a>,
-    pub worst: &'a Assessment,
-    /// In no order, since most views show only a few.
-    pub members: Vec<&'a Assessment>,
-}
-
-impl<'a> Group<'a> {
-    /// The worst `count` members, in order.
-    pub fn first(&self, count: usize) -> Vec<&'a Assessment> {
-        const FEW: usize = 16;
-        if count <= FEW {
-            let mut first = Vec::new();
-            (self.members.iter()).for_each(|one| keep_worst(&mut first, one, count));
-            return first;
-        }
-        let mut first = self.members.clone();
-        if count < first.len() {
-            first.select_nth_unstable_by(count, |one, other| one.worst_first(other));
-            first.truncate(count);
-        }
-        first.sort_by(|one, other| one.worst_first(other));
-        first
-    }
-}
-
-/// Offers a machine to a short list in order, which keeps the worst `count`.
-pub fn keep_worst<'a>(worst: &mut Vec<&'a Assessment>, one: &'a Assessment, count: usize) {
-    let is_before = |known: &&Assessment| known.worst_first(one).is_lt();
-    if worst.len() < count || !worst.last().is_some_and(is_before) {
-        worst.insert(worst.partition_point(is_before), one);
-        worst.truncate(count);
-    }
-}
-
-/// Worst first, and among equals the largest.
-pub fn group<'a>(machines: impl IntoIterator<Item = &'a Assessment>) -> Vec<Group<'a>> {
-    let mut groups = Vec::new();
-    let mut positions = HashMap::new();
-    for one in machines {
-        let position = *positions.entry(one.cause()).or_insert_with_key(|&cause| {
-            groups.push(Group {
-                cause,
-                worst: one,
-                members: Vec::new(),
-            });
-            groups.len() - 1
-        });
-        let group = &mut groups[position];
-        group.members.push(one);
-        if one.worst_first(group.worst).is_lt() {
-            group.worst = one;
-        }
-    }
-    let rank = |group: &Group| (group.worst.severity(), usize::MAX - group.members.len());
-    groups.sort_by(|one, other| {
-        rank(one)
-            .cmp(&rank(other))
-            .then_with(|| one.worst.worst_first(other.worst))
-    });
-    groups
 }

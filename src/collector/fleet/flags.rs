@@ -4,7 +4,9 @@ use std::sync::Arc;
 
 use ignfetch::config::Spec;
 use ignfetch::failure::Code;
+use smallvec::SmallVec;
 
+use super::pools::{Pool, Runs};
 use super::status::{Delivery, Text};
 use super::summary::Summary;
 use super::{Fleet, Rules, Slot, State};
@@ -92,6 +94,9 @@ pub enum Finding {
     SharedId(usize),
     NoConfig,
 }
+
+/// A fault often gives a whole fleet the same one.
+pub type Findings = SmallVec<[Finding; 1]>;
 
 impl Finding {
     pub fn flag(&self) -> Flag {
@@ -189,54 +194,47 @@ impl Fleet {
         state: State,
         rules: &Rules,
         now: Millis,
-    ) -> Vec<Finding> {
+    ) -> Findings {
         let entry = self.entry(slot);
         let machine = &*entry.summary;
-        let mut found = Vec::new();
+        let mut found = Findings::new();
         if state == State::Ok && now - machine.since > FLAG_LIFETIME {
             return found;
         }
-        found.extend(self.pool_never_served(machine, state, now));
-        found.extend(machine.reboots.map(Finding::RebootLoop));
-        let differing = |runs: fn(&super::pools::Pool) -> &super::pools::Runs| {
-            let (at, got) = machine.delivery.as_ref()?;
-            let runs = runs(self.pools.get(&got.server, &got.pool)?);
-            let other = runs.nearest_differing((*at, slot), time::span(rules.drift_window))?;
+        let mut note = |finding: Option<Finding>| {
+            if let Some(finding) = finding {
+                found.push(finding);
+            }
+        };
+        note(self.pool_never_served(machine, state, now));
+        note(machine.reboots.map(Finding::RebootLoop));
+        let served = (machine.delivery.as_ref())
+            .and_then(|(at, got)| Some((*at, self.pools.get(&got.server, &got.pool)?)));
+        let differing = |runs: fn(&Pool) -> &Runs| {
+            let (at, pool) = served?;
+            let other = runs(pool).nearest_differing((at, slot), time::span(rules.drift_window))?;
             Some(&self.entry(other).summary)
         };
         if let Some(rendered) = fact(machine, |got| &got.rendered) {
-            found.extend(
-                self.lists
-                    .lacks_machine_config(rendered)
-                    .then_some(Finding::UnlistedConfig),
-            );
-            found.extend(
-                differing(|pool| &pool.rendered)
-                    .cloned()
-                    .map(Finding::OtherConfig),
-            );
+            let is_unlisted = self.lists.lacks_machine_config(rendered);
+            note(is_unlisted.then_some(Finding::UnlistedConfig));
+            let other = differing(|pool| &pool.rendered);
+            note(other.cloned().map(Finding::OtherConfig));
         }
+        let fault = machine.status.fault.as_ref();
         if machine.has_newer_inner_spec {
-            found.push(Finding::NewerInnerSpec);
-        } else if machine
-            .status
-            .fault
-            .as_ref()
-            .is_some_and(|fault| fault.is_about_spec)
-            && self.was_served(machine)
-        {
-            found.push(Finding::NoCommonSpec);
+            note(Some(Finding::NewerInnerSpec));
+        } else if fault.is_some_and(|fault| fault.is_about_spec) && self.was_served(machine) {
+            note(Some(Finding::NoCommonSpec));
         }
         if fact(machine, |got| &got.spec).is_some() {
             let newer =
                 differing(|pool| &pool.specs).filter(|other| has_older_spec(machine, other));
-            found.extend(newer.cloned().map(Finding::OlderSpec));
+            note(newer.cloned().map(Finding::OlderSpec));
         }
-        found.extend(
-            self.others_with_id(&machine.identity.id)
-                .map(Finding::SharedId),
-        );
-        found.extend(machine.has_no_config.then_some(Finding::NoConfig));
+        let others = self.others_with_id(&machine.identity.id);
+        note(others.map(Finding::SharedId));
+        note(machine.has_no_config.then_some(Finding::NoConfig));
         found
     }
 

@@ -3,9 +3,11 @@
 
 use std::collections::hash_map::Entry;
 use std::collections::{HashMap, HashSet};
+use std::ops::Deref;
 use std::sync::Arc;
 
 use anyhow::ensure;
+use smallvec::SmallVec;
 
 use super::cluster::Cluster;
 use super::names::{as_mac, comparable, without_domain};
@@ -13,7 +15,7 @@ use super::summary::Summary;
 
 #[derive(Default)]
 pub struct Lists {
-    pub expected: Vec<Arc<Expected>>,
+    pub expected: Arc<Vec<Expected>>,
     /// Indexes into `expected`.
     by_name: HashMap<Box<str>, usize>,
     /// The same for host names less their domains; `None` where that leaves two alike.
@@ -22,6 +24,24 @@ pub struct Lists {
     pub cluster: Cluster,
 }
 
+/// Indexes into the expected machines. A machine seldom has more than one.
+pub(super) type Entries = SmallVec<[usize; 1]>;
+
+/// One expected machine, for a view. Sharing the whole list spares a cache miss for each.
+pub struct Listed {
+    all: Arc<Vec<Expected>>,
+    index: usize,
+}
+
+impl Deref for Listed {
+    type Target = Expected;
+
+    fn deref(&self) -> &Expected {
+        &self.all[self.index]
+    }
+}
+
+#[derive(Clone)]
 pub struct Expected {
     /// Never empty. MACs are in their usual form.
     pub names: Box<[Box<str>]>,
@@ -64,13 +84,18 @@ impl Lists {
             );
         }
         let spelt = |name: &&str| as_mac(name).map_or_else(|| (*name).into(), Box::from);
-        self.expected.push(Arc::new(Expected {
+        Arc::make_mut(&mut self.expected).push(Expected {
             names: names.iter().map(spelt).collect(),
             name: names.iter().position(|name| as_mac(name).is_none()),
             pool: pool.map(Into::into),
             line,
-        }));
+        });
         Ok(())
+    }
+
+    pub(super) fn listed(&self, index: usize) -> Listed {
+        let all = self.expected.clone();
+        Listed { all, index }
     }
 
     pub fn lacks_machine_config(&self, name: &str) -> bool {
@@ -102,13 +127,13 @@ impl Lists {
     }
 
     /// The entries of `expected` that name this machine. Either side may leave out the domain.
-    pub(super) fn entries_for(&self, machine: &Summary) -> Box<[usize]> {
+    pub(super) fn entries_for(&self, machine: &Summary) -> Entries {
         if self.expected.is_empty() {
-            return Box::default();
+            return Entries::new();
         }
         let short = machine.identity.short_hostname();
         let short = short.and_then(|short| self.by_name.get(&*comparable(short)).copied());
-        let mut entries = Vec::new();
+        let mut entries = Entries::new();
         for entry in machine
             .names()
             .filter_map(|name| self.entry_named(name))
@@ -118,6 +143,6 @@ impl Lists {
                 entries.push(entry);
             }
         }
-        entries.into()
+        entries
     }
 }

@@ -11,6 +11,7 @@ mod boot;
 mod cause;
 pub mod cluster;
 mod flags;
+mod group;
 mod identity;
 mod index;
 mod lists;
@@ -32,8 +33,9 @@ use std::sync::Arc;
 pub use assess::{Rules, SilenceRules};
 pub use assessment::Assessment;
 pub use boot::{Boot, Position};
-pub use cause::{Cause, Group, group, keep_worst};
+pub use cause::Cause;
 pub use flags::Flag;
+pub use group::{Group, group, keep_worst};
 pub use lists::Lists;
 pub use row::Row;
 pub use state::State;
@@ -41,6 +43,7 @@ pub use status::Status;
 pub use summary::Summary;
 
 use self::index::Index;
+use self::lists::Entries;
 use self::machine::Machine;
 use self::names::comparable;
 use self::pools::Pools;
@@ -75,7 +78,7 @@ struct Entry {
     /// What it is in the index under.
     hashes: Box<[u64]>,
     /// Its entries among the expected machines.
-    listed: Box<[usize]>,
+    listed: Entries,
     /// Its place among the cluster's members.
     member: Option<usize>,
 }

@@ -134,6 +134,9 @@ impl Runs {
     /// The machine nearest in time whose value differs, if that is within `window`. It lies just
     /// outside the event's own run.
     pub fn nearest_differing(&self, event: Event, window: Millis) -> Option<Slot> {
+        if self.borders.is_empty() {
+            return None;
+        }
         let before = self.borders.range(..=event).next_back().map(|(_, end)| end);
         let after = self
             .borders

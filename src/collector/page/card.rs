@@ -1,7 +1,6 @@
 //! One cause: what was seen, the next step, and the machines that have it.
 
-use std::collections::HashMap;
-
+use foldhash::HashMap;
 use maud::{Markup, html};
 
 use super::parts::{
@@ -19,19 +18,12 @@ pub const ROWS_IN_A_TABLE: usize = 250;
 const VARIANTS_ON_A_CARD: usize = 3;
 
 pub fn card(group: &Group, filter: &Filter, as_table: bool, frame: &Frame) -> Markup {
-    let worst = group.worst;
+    let worst = group.worst();
     let is_flag = matches!(group.cause, Cause::Flagged { .. }) && worst.state > State::Silent;
     let is_calm = matches!(group.cause, Cause::Progress(_));
-    let oldest = group.members.iter().filter_map(|one| one.since).min();
     let key = group.cause.key();
     let own_page = filter.link(FRONT_PAGE, |to| to.cause = Some(key.clone()));
-    let mut states = State::ALL.map(|state| (state, 0));
-    group
-        .members
-        .iter()
-        .for_each(|one| states[one.state as usize].1 += 1);
-    let states: Vec<_> = states
-        .iter()
+    let states: Vec<_> = (State::ALL.into_iter().zip(group.states))
         .filter(|(_, count)| *count > 0)
         .map(|(state, count)| format!("{count} {}", state.name()))
         .collect();
@@ -43,7 +35,7 @@ pub fn card(group: &Group, filter: &Filter, as_table: bool, frame: &Frame) -> Ma
                 span.size {
                     b { (counted(group.members.len(), "machine")) }
                     @if states.len() > 1 { " (" (states.join(", ")) ")" }
-                    @if let Some(since) = oldest.filter(|_| !is_calm && !is_flag) { " · for " (time_since(since, frame.now)) }
+                    @if let Some(since) = group.oldest.filter(|_| !is_calm && !is_flag) { " · for " (time_since(since, frame.now)) }
                 }
             }
             div.why { @if !is_calm { (explanation(group, frame.now)) } }
@@ -55,7 +47,7 @@ pub fn card(group: &Group, filter: &Filter, as_table: bool, frame: &Frame) -> Ma
 /// The machines whose faults read alike: the worst of them, and their number.
 fn variants<'a>(group: &Group<'a>) -> Vec<(&'a Assessment, usize)> {
     // Most machines share one copy of their status, so addresses sort them quickly.
-    let mut by_copy = HashMap::new();
+    let mut by_copy = HashMap::default();
     let add = |known: &mut (&'a Assessment, usize), one: &'a Assessment, count| {
         known.1 += count;
         if one.worst_first(known.0).is_lt() {
@@ -71,7 +63,7 @@ fn variants<'a>(group: &Group<'a>) -> Vec<(&'a Assessment, usize)> {
             1,
         );
     }
-    let mut by_looks = HashMap::new();
+    let mut by_looks = HashMap::default();
     for (one, count) in by_copy.into_values() {
         add(
             by_looks
@@ -93,7 +85,7 @@ fn variants<'a>(group: &Group<'a>) -> Vec<(&'a Assessment, usize)> {
 fn explanation(group: &Group, now: Millis) -> Markup {
     let variants = variants(group);
     let shown = &variants[..variants.len().min(VARIANTS_ON_A_CARD)];
-    let advice = group.worst.next_step();
+    let advice = group.worst().next_step();
     let is_advice_shared = variants.iter().all(|(one, _)| one.next_step() == advice);
     let seen = |one: &Assessment| {
         html! {
@@ -126,7 +118,7 @@ fn explanation(group: &Group, now: Millis) -> Markup {
         (in_cluster(group, now))
         (flags(group))
         @if is_advice_shared { (next_step(advice)) }
-        (approve(&group.members))
+        (approve(&group.with_csr))
     }
 }
 
@@ -155,14 +147,8 @@ fn in_cluster(group: &Group, now: Millis) -> Markup {
 
 /// Each flag that any member has, with one of them as the example.
 fn flags(group: &Group) -> Markup {
-    let mut flagged = Flag::ALL.map(|_| None::<(&Assessment, usize)>);
-    for &one in &group.members {
-        for flag in one.flags() {
-            flagged[flag as usize].get_or_insert((one, 0)).1 += 1;
-        }
-    }
     html! {
-        @for (flag, found) in Flag::ALL.into_iter().zip(flagged) {
+        @for (flag, found) in Flag::ALL.into_iter().zip(group.flagged) {
             @if let Some((example, count)) = found {
                 p.finding {
                     @if !matches!(group.cause, Cause::Flagged { flag: own, .. } if own == flag) {
@@ -201,7 +187,7 @@ fn pages_of_rows(group: &Group, filter: &Filter, key: &str, frame: &Frame) -> Ma
         p.names {
             @if from > 0 { a.more href=(filter.link(FRONT_PAGE, |to| to.from = from.checked_sub(ROWS_IN_A_TABLE))) { "Previous" } }
             @if next < group.members.len() { a.more rel="next" href=(filter.link(FRONT_PAGE, |to| to.from = Some(next))) { "Next" } }
-            @if frame.can_remove && group.worst.machine.is_some() {
+            @if frame.can_remove && group.worst().machine.is_some() {
                 a.more.aside href=(filter.link("remove", |to| to.cause = Some(key.into()))) { "Remove machines…" }
             }
         }

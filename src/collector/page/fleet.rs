@@ -1,7 +1,6 @@
 //! The front page: a card for each cause, worst first. Its size is bounded, whatever the fleet's.
 
-use std::collections::BTreeMap;
-
+use foldhash::HashMap;
 use maud::{Markup, html};
 
 use super::card::{ROWS_IN_A_TABLE, card};
@@ -80,15 +79,15 @@ fn headline(groups: &[Group], frame: &Frame) -> String {
             .map(|group| group.members.len())
             .sum()
     };
-    let is_problem = |group: &Group| group.worst.needs_attention();
-    let is_waiting = |group: &Group| !is_problem(group) && group.worst.state == State::Waiting;
+    let is_problem = |group: &Group| group.worst().needs_attention();
+    let is_waiting = |group: &Group| !is_problem(group) && group.worst().state == State::Waiting;
     let problems = counted(
         groups.iter().filter(|group| is_problem(group)).count(),
         "problem",
     );
     let (all, under_way) = (
         size(&|_| true),
-        size(&|group| group.worst.state != State::Ok),
+        size(&|group| group.worst().state != State::Ok),
     );
     let fleet = counted(all, "machine");
     match (size(&is_problem), size(&is_waiting), frame.problems.first()) {
@@ -100,7 +99,7 @@ fn headline(groups: &[Group], frame: &Frame) -> String {
             let since = groups
                 .iter()
                 .filter(|group| is_waiting(group))
-                .filter_map(|group| group.worst.since)
+                .filter_map(|group| group.worst().since)
                 .min();
             let longest = rounded(frame.now - since.unwrap_or(frame.now));
             format!("{waiting} of {fleet} failing and retrying, for up to {longest}")
@@ -158,12 +157,12 @@ fn state_tiles(found: &[&Assessment], any_state: &Filter, filter: &Filter) -> Ma
 }
 
 pub fn pool_chips(all: &[Assessment], filter: &Filter, page: &str) -> Markup {
-    let mut sizes = BTreeMap::<_, usize>::new();
+    let mut sizes = HashMap::<_, usize>::default();
     for pool in all.iter().filter_map(Assessment::pool) {
         *sizes.entry(pool).or_default() += 1;
     }
     let mut pools: Vec<_> = sizes.into_iter().collect();
-    pools.sort_by_key(|&(_, size)| usize::MAX - size);
+    pools.sort_by_key(|&(pool, size)| (usize::MAX - size, pool));
     html! {
         nav.pools #pools aria-label="Filter by pool" {
             @if !pools.is_empty() { span { "Pool" } }

@@ -5,6 +5,7 @@ use std::fmt::Write;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
 
+use foldhash::HashMap;
 use ignfetch::failure::Code;
 
 use super::app::App;
@@ -86,7 +87,7 @@ type Problems<'a> = BTreeMap<(State, &'a str, &'a str), Problem<'a>>;
 
 #[derive(Default)]
 struct Counts<'a> {
-    by_pool: BTreeMap<(State, &'a str), i64>,
+    by_pool: HashMap<(State, &'a str), i64>,
     by_code: BTreeMap<(State, &'a str), i64>,
     flagged: [i64; Flag::ALL.len()],
     missing: Option<Problem<'a>>,
@@ -97,13 +98,20 @@ struct Counts<'a> {
 impl<'a> Counts<'a> {
     fn of(all: &'a [Assessment], pools: &mut BTreeSet<String>) -> Self {
         let mut counts = Self::default();
+        // Sorted maps are slow to look into, so they are made at the end.
+        let (mut labels, mut by_code, mut problems) =
+            (HashMap::default(), HashMap::default(), HashMap::default());
         for one in all {
-            let pool = one.pool().map_or("", |pool| pool_label(pools, pool));
+            let pool = one.pool().map_or("", |pool| {
+                *labels
+                    .entry(pool)
+                    .or_insert_with(|| pool_label(pools, pool))
+            });
             *counts.by_pool.entry((one.state, pool)).or_default() += 1;
             let fault = one.fault().and_then(|status| status.fault.as_ref());
             let code = fault.map(|fault| fault.known.map_or(OTHER_CODES, Code::name));
             if let Some(code) = code {
-                *counts.by_code.entry((one.state, code)).or_default() += 1;
+                *by_code.entry((one.state, code)).or_default() += 1;
             }
             one.flags()
                 .for_each(|flag| counts.flagged[flag as usize] += 1);
@@ -114,13 +122,14 @@ impl<'a> Counts<'a> {
                 (None, State::Silent) => counts.missing.get_or_insert_with(Problem::new),
                 (_, state) if state > State::Silent => continue,
                 (_, state) => {
-                    let problem = counts.problems.entry((state, code.unwrap_or(""), pool));
+                    let problem = problems.entry((state, code.unwrap_or(""), pool));
                     problem.or_insert_with(Problem::new)
                 }
             };
             problem.add(one);
         }
-        counts.problems = bounded(std::mem::take(&mut counts.problems));
+        counts.by_code = by_code.into_iter().collect();
+        counts.problems = bounded(problems.into_iter().collect());
         counts
     }
 }
