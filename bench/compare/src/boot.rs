@@ -36,13 +36,33 @@ fn write_pointer(sandbox: &Sandbox, cluster: &Cluster, pool: &str) -> String {
 }
 
 /// Takes the arguments of `qemu/boot`.
-fn seconds_between(arguments: &[&str], from: &str, to: &str) -> f64 {
+fn start_guest(arguments: &[&str]) -> Process {
     let mut qemu = Command::new(repository().join("qemu/boot"));
-    let guest = Process::start(qemu.arg("--isolated").args(arguments)).patient_for(PATIENCE);
+    qemu.env("IGNFETCH_QEMU_ACCEL", "tcg");
+    Process::start(qemu.arg("--isolated").args(arguments)).patient_for(PATIENCE)
+}
+
+fn seconds_between(arguments: &[&str], from: &str, to: &str) -> f64 {
+    let guest = start_guest(arguments);
     guest.wait_for_text(from);
     let began = Instant::now();
     guest.wait_for_text(to);
     began.elapsed().as_secs_f64()
+}
+
+/// The uptime at which systemd logs `text`, by a clock that counts a nanosecond for each instruction
+/// and real time while the guest waits. That leaves out what the emulator spends on translating code.
+fn counted_seconds_until(arguments: &[&str], text: &str) -> f64 {
+    let with_timestamps = ["--append", "systemd.log_target=kmsg printk.devkmsg=on"];
+    let counting = ["--", "-icount", "shift=0,sleep=on"];
+    let guest = start_guest(&[arguments, &with_timestamps, &counting].concat());
+    guest.wait_for(text, |output| {
+        let mut lines = output.stdout.lines().filter(|line| line.contains(text));
+        lines.find_map(|line| {
+            let (before, _) = line.split_once("] systemd[1]:")?;
+            before.rsplit('[').next()?.trim().parse().ok()
+        })
+    })
 }
 
 const INIT: &str = "Run /init as init process";
@@ -95,7 +115,7 @@ pub fn drop_in(table: &mut Table) {
         systemd.show_status=yes ignfetch.firstboot ignfetch.report={}",
         sink.url_at(HOST, "/v1/reports")
     );
-    let boot = |initrd: &str| {
+    let boot = |initrd: &str, time: &dyn Fn(&[&str]) -> f64| {
         let disk = sandbox.path("disk.img");
         shell(
             r#"cp --sparse=always "$1/disk.img" "$2""#,
@@ -109,16 +129,32 @@ pub fn drop_in(table: &mut Table) {
             ["--pointer", &pointer],
             ["--append", &arguments],
         ];
-        // systemd's line for the first target after `files`.
-        seconds_between(machine.as_flattened(), "Linux version", "Ignition Complete")
+        time(machine.as_flattened())
     };
-    let [ours, stock] = interleaved(7, [&|| boot(&initrd), &|| boot(&stock_initrd)]);
-    assert!(sink.reports().iter().any(|it| it["stage"] == "files"));
-    table.row(
+    let mut compare = |measure: &str, rounds, time: &dyn Fn(&[&str]) -> f64| {
+        let [ours, stock] = interleaved(
+            rounds,
+            [&|| boot(&initrd, time), &|| boot(&stock_initrd, time)],
+        );
+        table.row(
+            measure,
+            &format!("{ours:.2} s: {:.2} times", ours / stock),
+            &format!("without ignfetch {stock:.2} s"),
+            "1.05 times",
+            ours <= 1.05 * stock,
+        );
+    };
+    // The first target after `files`.
+    let end = "Ignition Complete";
+    compare(
         "A drop-in boot with the watcher, from the kernel's start to the end of `files`",
-        &format!("{ours:.1} s: {:.2} times", ours / stock),
-        &format!("without ignfetch {stock:.1} s"),
-        "1.05 times",
-        ours <= 1.05 * stock,
+        7,
+        &|machine| seconds_between(machine, "Linux version", end),
     );
+    compare(
+        "The same by a clock that counts instructions",
+        3,
+        &|machine| counted_seconds_until(machine, end),
+    );
+    assert!(sink.reports().iter().any(|it| it["stage"] == "files"));
 }
