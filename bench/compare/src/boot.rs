@@ -36,14 +36,14 @@ fn write_pointer(sandbox: &Sandbox, cluster: &Cluster, pool: &str) -> String {
 }
 
 /// Takes the arguments of `qemu/boot`.
-fn start_guest(arguments: &[&str]) -> Process {
+fn qemu(arguments: &[&str]) -> Command {
     let mut qemu = Command::new(repository().join("qemu/boot"));
-    qemu.env("IGNFETCH_QEMU_ACCEL", "tcg");
-    Process::start(qemu.arg("--isolated").args(arguments)).patient_for(PATIENCE)
+    qemu.arg("--isolated").args(arguments);
+    qemu
 }
 
 fn seconds_between(arguments: &[&str], from: &str, to: &str) -> f64 {
-    let guest = start_guest(arguments);
+    let guest = Process::start(&mut qemu(arguments)).patient_for(PATIENCE);
     guest.wait_for_text(from);
     let began = Instant::now();
     guest.wait_for_text(to);
@@ -55,7 +55,8 @@ fn seconds_between(arguments: &[&str], from: &str, to: &str) -> f64 {
 fn counted_seconds_until(arguments: &[&str], text: &str) -> f64 {
     let with_timestamps = ["--append", "systemd.log_target=kmsg printk.devkmsg=on"];
     let counting = ["--", "-icount", "shift=0,sleep=on"];
-    let guest = start_guest(&[arguments, &with_timestamps, &counting].concat());
+    let mut qemu = qemu(&[arguments, &with_timestamps, &counting].concat());
+    let guest = Process::start(qemu.env("IGNFETCH_QEMU_ACCEL", "tcg")).patient_for(PATIENCE);
     guest.wait_for(text, |output| {
         let mut lines = output.stdout.lines().filter(|line| line.contains(text));
         lines.find_map(|line| {
