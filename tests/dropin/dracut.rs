@@ -132,10 +132,10 @@ fn the_errors_of_a_delegated_fetch_and_of_the_disks_stage_are_read_from_the_jour
         System::of("x86_64").boot_with_overlay(&site, &site.pointer("3.2.0"), &arguments);
 
     guest.wait_for_text("GET result: Internal Server Error");
-    let relayed = site.sink.wait_for_report(|report| {
-        report["evidence"]["error"] == "GET result: Internal Server Error"
-    });
-    relayed.expect("DELEGATED", "waiting", json!({"reason": "delegate=always"}));
+    let evidence = json!({"delegated": true, "status": 500});
+    site.sink
+        .wait_for_code("HTTP_5XX")
+        .expect("HTTP_5XX", "waiting", evidence);
     site.cluster.server.play(Behaviour::Serve);
     guest.finish();
 
