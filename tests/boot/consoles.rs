@@ -3,7 +3,7 @@
 use std::fs;
 
 use kit::guest::HOST;
-use kit::{Behaviour, Report, wait_until};
+use kit::{Behaviour, Report, untangled, wait_until};
 
 use crate::image::Arch;
 use crate::rig::Rig;
@@ -19,7 +19,7 @@ fn every_active_console_gets_the_report_and_a_missing_one_blocks_nothing() {
     let guest = rig.offer_pointer().boot();
     let done = guest.expect_success();
     wait_until("hvc0 has the report", || {
-        Report::all_in(&fs::read_to_string(&log).unwrap()).contains(&done)
+        Report::all_in(&untangled(&fs::read_to_string(&log).unwrap())).contains(&done)
     });
 }
 

@@ -88,7 +88,6 @@ impl Rig {
     pub fn boot(&self) -> Guest {
         let file = |name| self.image.join(name).display().to_string();
         let (kernel, initrd) = (file("vmlinuz"), file("standalone.img"));
-        // Without `quiet`, a kernel message could land in the middle of a report.
         let mut arguments = vec![self.arch.name(), "--append", "quiet"];
         arguments.extend(["--kernel", &kernel, "--initrd", &initrd]);
         arguments.extend(self.options.iter().map(String::as_str));

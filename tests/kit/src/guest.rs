@@ -5,14 +5,14 @@ use std::process::Command;
 use std::time::Duration;
 use std::{fs, thread};
 
-use crate::{Output, Process, Report, repository};
+use crate::{Output, Process, Report, repository, untangled};
 
 /// The sandbox's loopback, as a guest sees it.
 pub const HOST: &str = "10.0.2.2";
 /// An emulated boot takes up to a minute on an idle machine, and an install three.
 pub const PATIENCE: Duration = Duration::from_secs(1200);
 
-/// Seen through its serial console, which is kept as `target/artifacts/NAME.log`.
+/// Seen through its serial console, [`untangled`]. The bytes as they came are kept as `target/artifacts/NAME.log`.
 pub struct Guest {
     name: String,
     qemu: Process,
@@ -46,7 +46,7 @@ impl Guest {
     }
 
     pub fn console(&self) -> String {
-        self.qemu.output().stdout
+        untangled(&self.qemu.output().stdout)
     }
 
     pub fn reports(&self) -> Vec<Report> {
@@ -59,16 +59,14 @@ impl Guest {
 
     #[track_caller]
     pub fn wait_for_text(&self, text: &str) {
-        self.qemu.wait_for_text(text);
+        self.wait_for_any(&[text]);
     }
 
     #[track_caller]
     pub fn wait_for_any(&self, texts: &[&str]) {
         self.qemu.wait_for(&texts.join(" or "), |output| {
-            texts
-                .iter()
-                .find(|text| output.stdout.contains(**text))
-                .map(drop)
+            let console = untangled(&output.stdout);
+            (texts.iter().any(|text| console.contains(text))).then_some(())
         });
     }
 
@@ -76,7 +74,7 @@ impl Guest {
     #[track_caller]
     pub fn wait_for_reports(&self, count: usize, wanted: impl Fn(&Report) -> bool) -> Report {
         self.qemu.wait_for("the report wanted", |output| {
-            let reports = Report::all_in(&output.stdout);
+            let reports = Report::all_in(&untangled(&output.stdout));
             reports.into_iter().filter(&wanted).nth(count - 1)
         })
     }
@@ -92,7 +90,7 @@ impl Guest {
     /// Waits until it has powered off or rebooted by itself, and gives its console.
     #[track_caller]
     pub fn finish(&mut self) -> String {
-        self.qemu.finish().success().stdout
+        untangled(&self.qemu.finish().success().stdout)
     }
 }
 

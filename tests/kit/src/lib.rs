@@ -2,6 +2,7 @@
 //! and asserts on its [`Report`]s. Everything here panics on failure, with what it saw.
 
 mod cluster;
+mod console;
 pub mod encode;
 pub mod guest;
 pub mod ignition;
@@ -17,6 +18,7 @@ use std::time::{Duration, Instant};
 use std::{fs, thread};
 
 pub use cluster::{API_NAME, Cluster};
+pub use console::untangled;
 pub use mcs_standin::{
     Behaviour, Mcs, Release, Request, Response, Script, Server, Tls, TlsVersion, pki, pointer,
 };

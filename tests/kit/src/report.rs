@@ -39,15 +39,9 @@ impl Report {
         let complete = console
             .split_inclusive('\n')
             .filter(|line| line.ends_with('\n'));
-        let marked = complete.filter_map(|line| Some(line.trim_end().split_once(CONSOLE_MARK)?.1));
-        marked
-            .map(|line| {
-                let (crc, json) = line.split_once(' ').unwrap_or_default();
-                assert_eq!(
-                    crc,
-                    format!("{:08x}", crc32fast::hash(json.as_bytes())),
-                    "in {line}"
-                );
+        (complete.filter_map(crc_and_json))
+            .map(|(crc, json)| {
+                assert_eq!(crc, crc_of(json), "a report's CRC is wrong: {json}");
                 Self::parse(json)
             })
             .collect()
@@ -132,6 +126,19 @@ impl fmt::Debug for Report {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
         fmt::Display::fmt(self, formatter)
     }
+}
+
+pub(crate) fn holds_whole_report(line: &str) -> bool {
+    crc_and_json(line).is_some_and(|(crc, json)| crc == crc_of(json))
+}
+
+fn crc_and_json(line: &str) -> Option<(&str, &str)> {
+    let (_, rest) = line.trim_end().split_once(CONSOLE_MARK)?;
+    Some(rest.split_once(' ').unwrap_or((rest, "")))
+}
+
+fn crc_of(json: &str) -> String {
+    format!("{:08x}", crc32fast::hash(json.as_bytes()))
 }
 
 /// Asserts that output holds no planted secret, in any letter case, and no control character but
