@@ -33,7 +33,9 @@ fn reporting(site: &Site, arguments: &str) -> String {
 #[test]
 fn with_the_module_a_machine_is_provisioned_and_reports_every_stage() {
     let site = Site::new();
-    let initrd = with_module(&site, &format!("report={}\n", site.sink_url()));
+    // On a slow host a heartbeat could precede the NIC's driver, and the id would be no MAC.
+    let settings = format!("report={}\nheartbeat=20m\n", site.sink_url());
+    let initrd = with_module(&site, &settings);
     let console = System::of("x86_64")
         .boot(&site, &initrd, &site.pointer("3.2.0"), "ip=dhcp")
         .finish();

@@ -27,9 +27,10 @@ fn an_edited_qcow2_boots_through_grub_to_a_report_at_the_collector() {
         "stamp",
         format!("set ignition_network_kcmdline=\"{arguments}\"\n"),
     );
+    // On a slow host a heartbeat could precede the NIC's driver, and the id would be no MAC.
     shop.write(
         "site.conf",
-        format!("report=http://{HOST}:9622/v1/reports\nreport-token=CANARY-1\n"),
+        format!("report=http://{HOST}:9622/v1/reports\nreport-token=CANARY-1\nheartbeat=20m\n"),
     );
     shop.run(&format!(
         r#"cp --sparse=always '{}/disk.img' disk.raw
