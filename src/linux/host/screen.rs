@@ -10,7 +10,6 @@ use ignfetch::report::{Shown, Standing};
 
 const SAVE_CURSOR: &str = "\x1b7";
 const RESTORE_CURSOR: &str = "\x1b8";
-/// This also takes the cursor to the top.
 const SCROLL_ALL: &str = "\x1b[r";
 const TO_LAST_LINE: &str = "\x1b[999H";
 const ERASE_REST_OF_LINE: &str = "\x1b[K";
@@ -50,16 +49,16 @@ impl Screen {
 }
 
 /// Replaces the banner of that height with `banner`, which may be empty.
+///
+/// The terminal's driver cuts a write at each line feed, and a kernel message could land in the cut,
+/// inside the banner. So rows are addressed by number.
 fn redraw(height: &mut usize, banner: &str) -> String {
     let (old, new) = (*height, banner.lines().count());
     *height = new;
     let mut text = format!("{SAVE_CURSOR}{SCROLL_ALL}");
-    for line in banner
-        .lines()
-        .chain(std::iter::repeat(""))
-        .take(old.max(new))
-    {
-        let _ = writeln!(text, "{line}{ERASE_REST_OF_LINE}");
+    let lines = banner.lines().chain(std::iter::repeat(""));
+    for (row, line) in (1..=old.max(new)).zip(lines) {
+        let _ = write!(text, "\x1b[{row}H{line}{ERASE_REST_OF_LINE}");
     }
     // The cursor may have been where the banner is now.
     let cursor = if new > 0 {
@@ -69,4 +68,22 @@ fn redraw(height: &mut usize, banner: &str) -> String {
     };
     let _ = write!(text, "\x1b[{}r{cursor}", new + 1);
     text
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_banner_is_drawn_with_no_line_feed_and_erases_what_a_taller_one_left() {
+        let mut height = 3;
+        assert_eq!(
+            redraw(&mut height, "fault\nhint\n"),
+            "\x1b7\x1b[r\x1b[1Hfault\x1b[K\x1b[2Hhint\x1b[K\x1b[3H\x1b[K\x1b[3r\x1b[999H"
+        );
+        assert_eq!(
+            redraw(&mut height, ""),
+            "\x1b7\x1b[r\x1b[1H\x1b[K\x1b[2H\x1b[K\x1b[1r\x1b8"
+        );
+    }
 }
