@@ -1,7 +1,9 @@
 /* The kernel maps a program 64 KiB at a time. Code that a plain fetch never runs is therefore kept
-   together, by its mangled module names, so that it stays out of the fetch's resident memory. */
+   together, by its mangled module names, so that it stays out of the fetch's resident memory.
+   It follows .fini, which every run touches. */
 SECTIONS {
     .text.apart : {
+        /* First, so that it adjoins the rest of a fetch through smoltcp. */
         *(.text.*7smoltcp* .text.*3net5stack*)
         *(.text.*8commands5stage* .text.*5stock* .text.*10supervisor*)
         *(.text.*8commands5watch* .text.*4host4jobs* .text.*4host7journal*)
@@ -24,4 +26,4 @@ SECTIONS {
         /* Cryptography for processors without instructions for it. */
         *(.text.*nohw* .text.*8fallback*)
     }
-} INSERT BEFORE .text;
+} INSERT AFTER .fini;

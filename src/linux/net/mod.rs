@@ -168,8 +168,7 @@ impl<const BYTES: usize> Storage<BYTES> {
             arguments: Arguments::new(cmdline),
         };
         let memory = Memory::new(self.tables.init_with(Tables::default), self.buffer.take());
-        self.stack
-            .init_with(|| Stack::new(platform, purpose, memory))
+        (self.stack.uninit()).write(Stack::new(platform, purpose, memory))
     }
 }
 

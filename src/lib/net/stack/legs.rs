@@ -20,6 +20,7 @@ pub(super) struct Legs<'a> {
 }
 
 impl<'a> Legs<'a> {
+    #[inline(always)]
     pub fn new(spare: Vec<Sockets<'a>, MOST_LEGS>) -> Self {
         Self {
             legs: Vec::new(),

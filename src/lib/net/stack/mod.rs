@@ -71,6 +71,8 @@ pub struct Stack<'a> {
 
 impl<'a> Stack<'a> {
     /// It touches no NIC until it is started.
+    // Inlined, with its parts, so that it is built in place. A copy would touch all its unused room.
+    #[inline(always)]
     pub fn new(platform: Platform<'a>, purpose: Purpose, memory: Memory<'a>) -> Self {
         Self {
             platform,

@@ -39,6 +39,7 @@ pub(super) struct State<'a> {
 }
 
 impl<'a> State<'a> {
+    #[inline(always)]
     pub fn new(memory: Memory<'a>) -> Self {
         Self {
             nics: Nics::new(),
