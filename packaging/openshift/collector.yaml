@@ -70,6 +70,27 @@ spec:
   ports:
     - {name: http, port: 9622, targetPort: http}
 ---
+# For people. It takes no plain HTTP, in which the read token would travel in the clear.
+apiVersion: route.openshift.io/v1
+kind: Route
+metadata:
+  name: ignfetch
+  labels: {app.kubernetes.io/name: ignfetch-collector}
+spec:
+  to: {kind: Service, name: ignfetch}
+  tls: {termination: edge, insecureEdgeTerminationPolicy: None}
+---
+# For machines, which cannot check a certificate while their clock is wrong. It leads to nothing that can be read.
+apiVersion: route.openshift.io/v1
+kind: Route
+metadata:
+  name: ignfetch-reports
+  labels: {app.kubernetes.io/name: ignfetch-collector}
+spec:
+  path: /v1/reports
+  to: {kind: Service, name: ignfetch}
+  tls: {termination: edge, insecureEdgeTerminationPolicy: Allow}
+---
 apiVersion: monitoring.coreos.com/v1
 kind: ServiceMonitor
 metadata:

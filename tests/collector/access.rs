@@ -1,12 +1,14 @@
 //! Tokens, TLS and where the collector listens.
 
+use std::io::Write;
+use std::net::TcpStream;
 use std::process::Command;
 
 use kit::pki::Authority;
 use kit::{Process, json};
 
 use crate::harness::*;
-use crate::http::request;
+use crate::http::{Answer, request};
 
 #[test]
 fn each_token_opens_only_its_own_door() {
@@ -44,6 +46,57 @@ fn each_token_opens_only_its_own_door() {
         assert_eq!(ask(&bearer(needed)).status, success, "{line}");
     }
     assert_eq!(site.get("/healthz").body, "ok\n");
+}
+
+#[test]
+fn no_web_page_can_send_a_report() {
+    let site = Site::new();
+    let _collector = site.serve(&[]);
+    let report = report("m", 1, json!({})).to_string();
+    let own_origin = format!("Origin: {}\r\n", site.url);
+    for header in [
+        "Origin: https://other.test\r\n",
+        "Origin: null\r\n",
+        "Sec-Fetch-Site: cross-site\r\n",
+        &own_origin,
+    ] {
+        for line in ["POST /v1/reports", "POST /"] {
+            let answer = request(&site.address, line, header, report.as_bytes());
+            answer.unwrap().refuses(403, "a web page");
+        }
+    }
+    assert!(site.ids("").is_empty());
+}
+
+#[test]
+fn on_loopback_it_is_read_only_under_its_own_names_and_takes_reports_under_any() {
+    let site = Site::new();
+    let _collector = site.serve(&["--public-url=https://proxy.test/fleet"]);
+    let ask = |line: &str, host: &str, body: &str| {
+        let mut stream = TcpStream::connect(&site.address).unwrap();
+        let length = body.len();
+        write!(
+            stream,
+            "{line} HTTP/1.1\r\nHost: {host}\r\nContent-Length: {length}\r\n\r\n{body}"
+        )
+        .unwrap();
+        Answer::read(&stream).unwrap().status
+    };
+    let report = report("m", 1, json!({})).to_string();
+    assert_eq!(ask("POST /v1/reports", "tunnel.test", &report), 202);
+    for (host, status) in [
+        ("LOCALHOST:9622", 200),
+        ("[::1]:9622", 200),
+        ("proxy.test", 200),
+        ("other.test:9622", 403),
+        ("localhost.other.test", 403),
+        ("127.0.0.1.other.test", 403),
+        ("a b", 403),
+    ] {
+        for path in ["/", "/metrics", "/v1/machines", "/v1/machines/m"] {
+            assert_eq!(ask(&format!("GET {path}"), host, ""), status, "{host}");
+        }
+    }
 }
 
 #[test]

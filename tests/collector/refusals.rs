@@ -85,7 +85,7 @@ fn a_request_whose_reader_has_left_while_it_waited_is_dropped() {
     let ask = |_| {
         let mut stream = TcpStream::connect(&site.address).unwrap();
         stream
-            .write_all(b"GET /?q=node HTTP/1.1\r\nHost: x\r\n\r\n")
+            .write_all(b"GET /?q=node HTTP/1.1\r\nHost: localhost\r\n\r\n")
             .unwrap();
         stream.shutdown(Shutdown::Write).unwrap();
         stream

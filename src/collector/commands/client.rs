@@ -1,60 +1,47 @@
 //! Asks a collector for its machines, or gives it reports.
 
+use std::error::Error;
+use std::io;
 use std::path::Path;
 use std::time::Duration;
 
 use anyhow::{Context, anyhow, bail};
 use axum::body::{Body, Bytes};
-use axum::http::header::{AUTHORIZATION, CONTENT_TYPE, HOST};
-use axum::http::{Request, StatusCode, Uri};
-use hyper_util::rt::TokioIo;
-use tokio::io::{AsyncRead, AsyncWrite};
-use tokio::net::TcpStream;
+use axum::http::header::{AUTHORIZATION, CONTENT_TYPE};
+use axum::http::{Request, StatusCode, Uri, request};
+use hyper_rustls::{HttpsConnector, HttpsConnectorBuilder};
+use hyper_util::client::legacy::{self as http, connect::HttpConnector};
+use hyper_util::rt::TokioExecutor;
 use tokio::time::timeout;
-use tokio_rustls::TlsConnector;
 
 use crate::files::{Token, tls};
 
-const PATIENCE: Duration = Duration::from_secs(60);
+const TIMEOUT: Duration = Duration::from_secs(60);
 const LARGEST_ANSWER: usize = 1 << 30;
 
 /// Where a collector is.
 #[derive(Clone)]
 pub struct Address {
-    is_https: bool,
     authority: String,
-    host: String,
-    port: u16,
-    /// The path under which a reverse proxy serves it.
-    prefix: String,
+    /// With the path under which a reverse proxy serves it, and no `/` at the end.
+    url: String,
 }
 
 impl Address {
     /// Also takes `HOST:PORT`, and the URL that machines report to.
     pub fn parse(text: &str) -> anyhow::Result<Self> {
         let uri: Uri = text.parse()?;
-        let is_https = match uri.scheme_str() {
-            Some("https") => true,
-            Some("http") | None => false,
-            Some(other) => bail!("the scheme must be http or https, not {other}"),
-        };
-        let authority = uri.authority().context("it names no host")?;
-        anyhow::ensure!(
-            !authority.as_str().contains('@'),
-            "give the token with --token-file"
-        );
+        let scheme = uri.scheme_str().unwrap_or("http");
+        if !["http", "https"].contains(&scheme) {
+            bail!("the scheme must be http or https, not {scheme}");
+        }
+        let authority = uri.authority().context("it names no host")?.to_string();
+        anyhow::ensure!(!authority.contains('@'), "give the token with --token-file");
+        let prefix = uri.path().trim_end_matches('/');
+        let prefix = prefix.trim_end_matches("/v1/reports");
         Ok(Self {
-            is_https,
-            authority: authority.to_string(),
-            host: authority.host().trim_matches(['[', ']']).into(),
-            port: authority
-                .port_u16()
-                .unwrap_or(if is_https { 443 } else { 80 }),
-            prefix: uri
-                .path()
-                .trim_end_matches('/')
-                .trim_end_matches("/v1/reports")
-                .into(),
+            url: format!("{scheme}://{authority}{prefix}"),
+            authority,
         })
     }
 }
@@ -65,9 +52,18 @@ pub enum RequestError {
     Permanent(anyhow::Error),
 }
 
+impl RequestError {
+    fn new(error: anyhow::Error, is_transient: bool) -> Self {
+        match is_transient {
+            true => Self::Transient(error),
+            false => Self::Permanent(error),
+        }
+    }
+}
+
 pub struct Client {
     address: Address,
-    tls: Option<TlsConnector>,
+    http: http::Client<HttpsConnector<HttpConnector>, Body>,
     token: Option<Token>,
 }
 
@@ -77,100 +73,68 @@ impl Client {
         ca: Option<&Path>,
         token_file: Option<&Path>,
     ) -> anyhow::Result<Self> {
+        let connector = HttpsConnectorBuilder::new()
+            .with_tls_config(tls::client_config(ca)?)
+            .https_or_http()
+            .enable_http1()
+            .build();
         Ok(Self {
-            tls: address.is_https.then(|| tls::connector(ca)).transpose()?,
-            token: token_file.map(Token::read).transpose()?,
             address,
+            http: http::Client::builder(TokioExecutor::new()).build(connector),
+            token: token_file.map(Token::read).transpose()?,
         })
     }
 
     pub async fn get(&self, path: &str) -> Result<Bytes, RequestError> {
-        self.ask(path, None).await
+        let request = Request::get(format!("{}{path}", self.address.url));
+        self.ask(request, Body::empty(), StatusCode::OK).await
     }
 
     pub async fn post_report(&self, json: String) -> Result<(), RequestError> {
-        self.ask("/v1/reports", Some(json)).await.map(drop)
+        let request = Request::post(format!("{}/v1/reports", self.address.url))
+            .header(CONTENT_TYPE, "application/json");
+        let answer = self.ask(request, json.into(), StatusCode::ACCEPTED).await;
+        answer.map(drop)
     }
 
-    async fn ask(&self, path: &str, body: Option<String>) -> Result<Bytes, RequestError> {
-        let wanted = match body {
-            Some(_) => StatusCode::ACCEPTED,
-            None => StatusCode::OK,
+    async fn ask(
+        &self,
+        mut request: request::Builder,
+        body: Body,
+        wanted: StatusCode,
+    ) -> Result<Bytes, RequestError> {
+        if let Some(token) = &self.token {
+            request = request.header(AUTHORIZATION, token.authorization());
+        }
+        let exchange = async {
+            let (head, body) = self.http.request(request.body(body)?).await?.into_parts();
+            let body = axum::body::to_bytes(Body::new(body), LARGEST_ANSWER).await?;
+            anyhow::Ok((head.status, body))
         };
         let server = &self.address.authority;
-        let answer = timeout(PATIENCE, self.exchange(path, body)).await;
-        let (status, body) = answer
+        let (status, body) = (timeout(TIMEOUT, exchange).await)
             .unwrap_or_else(|elapsed| Err(elapsed.into()))
             .map_err(|error| {
-                let inner = error.downcast_ref().and_then(std::io::Error::get_ref);
-                let is_tls = inner.is_some_and(|inner| inner.is::<rustls::Error>());
-                let error = anyhow!("cannot ask the collector at {server}: {error:#}");
-                if is_tls {
-                    RequestError::Permanent(error)
-                } else {
-                    RequestError::Transient(error)
-                }
+                let cause = error.root_cause();
+                let error = anyhow!("cannot ask the collector at {server}: {cause}");
+                RequestError::new(error, !is_from_tls(cause))
             })?;
         if status == wanted {
             return Ok(body);
         }
         let body: serde_json::Value = serde_json::from_slice(&body).unwrap_or_default();
         let why = body["error"].as_str().unwrap_or("is it a collector?");
-        let error = anyhow!("{server} answered {status}: {why}");
-        let may_pass = status.is_server_error() || status == StatusCode::TOO_MANY_REQUESTS;
-        Err(if may_pass {
-            RequestError::Transient(error)
-        } else {
-            RequestError::Permanent(error)
-        })
-    }
-
-    async fn exchange(
-        &self,
-        path: &str,
-        body: Option<String>,
-    ) -> anyhow::Result<(StatusCode, Bytes)> {
-        let Address {
-            authority,
-            host,
-            port,
-            prefix,
-            ..
-        } = &self.address;
-        let mut request = Request::get(format!("{prefix}{path}")).header(HOST, authority);
-        if let Some(token) = &self.token {
-            request = request.header(AUTHORIZATION, token.authorization());
-        }
-        if body.is_some() {
-            request = request
-                .method("POST")
-                .header(CONTENT_TYPE, "application/json");
-        }
-        let request = request.body(body.map_or_else(Body::empty, Body::from))?;
-        let stream = TcpStream::connect((host.as_str(), *port)).await?;
-        match &self.tls {
-            Some(tls) => {
-                send(
-                    tls.connect(host.clone().try_into()?, stream).await?,
-                    request,
-                )
-                .await
-            }
-            None => send(stream, request).await,
-        }
+        Err(RequestError::new(
+            anyhow!("{server} answered {status}: {why}"),
+            status.is_server_error() || status == StatusCode::TOO_MANY_REQUESTS,
+        ))
     }
 }
 
-async fn send(
-    stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static,
-    request: Request<Body>,
-) -> anyhow::Result<(StatusCode, Bytes)> {
-    let (mut sender, connection) =
-        hyper::client::conn::http1::handshake(TokioIo::new(stream)).await?;
-    tokio::spawn(connection);
-    let (head, body) = sender.send_request(request).await?.into_parts();
-    Ok((
-        head.status,
-        axum::body::to_bytes(Body::new(body), LARGEST_ANSWER).await?,
-    ))
+/// An `io::Error` does not give the error that it wraps as its source.
+fn is_from_tls(error: &(dyn Error + 'static)) -> bool {
+    match error.downcast_ref().and_then(io::Error::get_ref) {
+        Some(wrapped) => is_from_tls(wrapped),
+        None => error.is::<rustls::Error>(),
+    }
 }

@@ -8,6 +8,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Context;
+use axum::http::Uri;
 use tokio::signal::unix::{SignalKind, signal};
 
 use crate::files::{ListFiles, tls};
@@ -50,7 +51,7 @@ pub struct Options {
     /// Further reports of one machine get 429
     #[arg(long, value_name = "N", default_value = "300")]
     max_reports_per_minute: NonZeroU32,
-    /// The page's address, for links in alerts [default: the one that Prometheus scrapes]
+    /// The address by which people reach the page, such as a reverse proxy's [default: the one that Prometheus scrapes]
     #[arg(long, value_name = "URL", value_parser = parse_public_url)]
     public_url: Option<String>,
     /// Further connections get 429
@@ -59,7 +60,7 @@ pub struct Options {
 }
 
 fn parse_public_url(text: &str) -> anyhow::Result<String> {
-    let url: axum::http::Uri = text.parse()?;
+    let url: Uri = text.parse()?;
     let is_web = matches!(url.scheme_str(), Some("http" | "https"));
     anyhow::ensure!(
         is_web && !text.contains(['?', '#', '@']),
@@ -74,8 +75,7 @@ fn parse_retention(text: &str) -> anyhow::Result<Duration> {
     Ok(retention)
 }
 
-pub async fn run(options: Options) -> anyhow::Result<ExitCode> {
-    let tokens = options.tokens.read()?;
+pub async fn run(mut options: Options) -> anyhow::Result<ExitCode> {
     let (lists, follow_lists) = options.lists.follow()?;
     let identity = options.tls_cert.zip(options.tls_key);
     let tls = identity
@@ -92,9 +92,17 @@ pub async fn run(options: Options) -> anyhow::Result<ExitCode> {
     let health = Arc::new(Health::default());
     let max_connections = options.max_connections.get();
     let listener = Listener::bind(&options.listen, tls, max_connections, health.clone()).await?;
-    if !listener.is_loopback() {
-        tokens.exposures().for_each(log);
-    }
+    let access = if listener.address().ip().to_canonical().is_loopback() {
+        let urls = [Some(&options.listen), options.public_url.as_ref()];
+        let host = |url: &String| Some(url.parse::<Uri>().ok()?.host()?.into());
+        let names = urls.into_iter().flatten().filter_map(host);
+        options.tokens.read(Some(names.collect()))?
+    } else {
+        options.tokens.default_to_files_beside(&options.db)?;
+        let access = options.tokens.read(None)?;
+        explain_access(&options.tokens, &listener, options.public_url.as_deref());
+        access
+    };
     follow_lists({
         let (fleet, health) = (fleet.clone(), health.clone());
         move |lists: anyhow::Result<_>| {
@@ -123,7 +131,7 @@ pub async fn run(options: Options) -> anyhow::Result<ExitCode> {
             drift_window: options.drift_window,
             silence: Some(silence),
         },
-        tokens,
+        access,
         health,
         metrics: Metrics::default(),
         throttle: Throttle::new(options.max_reports_per_minute),
@@ -142,6 +150,34 @@ pub async fn run(options: Options) -> anyhow::Result<ExitCode> {
     } else {
         ExitCode::FAILURE
     })
+}
+
+/// Names the files and never the tokens, since standard error often ends in a shared log.
+fn explain_access(tokens: &TokenFiles, listener: &Listener, public_url: Option<&str>) {
+    let address = listener.address();
+    let mut url = format!("{}/", listener.url());
+    if address.ip().is_unspecified() {
+        let system = rustix::system::uname();
+        let name = system.nodename().to_string_lossy();
+        url = url.replace(&address.to_string(), &format!("{name}:{}", address.port()));
+    }
+    let report = format!("report={}v1/reports", public_url.unwrap_or(&url));
+    log(match &tokens.write_token_file {
+        Some(file) => format!(
+            "machines need the settings {report} and report-token=TOKEN, with the token in {}",
+            file.display()
+        ),
+        None => {
+            format!("machines need the setting {report}; anyone who can connect may send reports")
+        }
+    });
+    log(match &tokens.read_token_file {
+        Some(file) => format!(
+            "the page's password, and the --token-file of status, is in {}",
+            file.display()
+        ),
+        None => "anyone who can connect may read reports".into(),
+    });
 }
 
 fn stop_signal() -> io::Result<impl Future<Output = ()>> {

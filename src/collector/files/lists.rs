@@ -22,7 +22,7 @@ pub struct ListFiles {
     /// The cluster's MachineConfigs, from `oc get machineconfigs -o name`
     #[arg(long, value_name = "FILE")]
     machine_configs: Option<PathBuf>,
-    /// What the cluster expects, from `oc get machines,baremetalhosts,nodes,csr -A -o json`
+    /// What the cluster expects, from `oc get machines.machine.openshift.io,baremetalhosts.metal3.io,nodes,csr -A -o json`
     #[arg(long, value_name = "FILE")]
     cluster: Option<PathBuf>,
     /// How long a Machine may take to get a node, and a new node to become Ready

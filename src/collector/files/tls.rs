@@ -8,7 +8,7 @@ use rustls::crypto::CryptoProvider;
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use rustls::{ClientConfig, RootCertStore, ServerConfig};
-use tokio_rustls::{TlsAcceptor, TlsConnector};
+use tokio_rustls::TlsAcceptor;
 
 pub fn acceptor(chain: &Path, key: &Path) -> anyhow::Result<TlsAcceptor> {
     let private_key = read_pem(key)
@@ -23,17 +23,16 @@ pub fn acceptor(chain: &Path, key: &Path) -> anyhow::Result<TlsAcceptor> {
 }
 
 /// Trusts `ca` alone if it is given, and otherwise what the system trusts.
-pub fn connector(ca: Option<&Path>) -> anyhow::Result<TlsConnector> {
+pub fn client_config(ca: Option<&Path>) -> anyhow::Result<ClientConfig> {
     let mut roots = RootCertStore::empty();
     roots.add_parsable_certificates(match ca {
         Some(path) => certificates(path)?,
         None => rustls_native_certs::load_native_certs().certs,
     });
-    let config = ClientConfig::builder_with_provider(provider())
+    Ok(ClientConfig::builder_with_provider(provider())
         .with_safe_default_protocol_versions()?
         .with_root_certificates(roots)
-        .with_no_client_auth();
-    Ok(Arc::new(config).into())
+        .with_no_client_auth())
 }
 
 #[allow(

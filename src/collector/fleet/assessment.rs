@@ -71,7 +71,7 @@ impl Assessment {
             .member
             .as_ref()
             .and_then(|member| member.machine.as_ref());
-        // A cloud's host names say nothing, and `oc get machines` is where the operator comes from.
+        // A cloud's host names say nothing, and the operator knows the Machine's name.
         let name = distinction.or(wanted.map(|wanted| &*wanted.name));
         name.or(self.hostname()).unwrap_or(self.id())
     }

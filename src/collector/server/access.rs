@@ -1,9 +1,11 @@
 //! Who may do what. The write token is on every machine, so it allows nothing but sending reports.
 
-use std::path::PathBuf;
+use std::net::IpAddr;
+use std::path::{Path, PathBuf};
 
 use anyhow::ensure;
-use axum::http::header::AUTHORIZATION;
+use axum::http::header::{AUTHORIZATION, HOST, ORIGIN};
+use axum::http::uri::Authority;
 use axum::http::{HeaderMap, StatusCode};
 
 use super::refusal::Refusal;
@@ -11,19 +13,39 @@ use crate::files::Token;
 
 #[derive(clap::Args)]
 pub struct TokenFiles {
-    /// Require this token to send reports
+    /// Require this token to send reports [default off loopback: write.token beside the database]
     #[arg(long, value_name = "FILE")]
-    write_token_file: Option<PathBuf>,
-    /// Require this token for the page, the API and metrics
+    pub write_token_file: Option<PathBuf>,
+    /// Require this token for the page, the API and metrics [default off loopback: read.token beside the database]
     #[arg(long, value_name = "FILE")]
-    read_token_file: Option<PathBuf>,
+    pub read_token_file: Option<PathBuf>,
     /// Let this token delete machines
     #[arg(long, value_name = "FILE")]
     admin_token_file: Option<PathBuf>,
+    /// Require only the tokens that are given, even off loopback
+    #[arg(long)]
+    no_tokens: bool,
 }
 
 impl TokenFiles {
-    pub fn read(&self) -> anyhow::Result<Tokens> {
+    /// Takes the write and read tokens that were not given from beside the database, and makes
+    /// those that are not there yet.
+    pub fn default_to_files_beside(&mut self, database: &Path) -> anyhow::Result<()> {
+        for (file, name) in [
+            (&mut self.write_token_file, "write.token"),
+            (&mut self.read_token_file, "read.token"),
+        ] {
+            if file.is_none() && !self.no_tokens {
+                let path = std::path::absolute(database.with_file_name(name))?;
+                Token::create_if_missing(&path)?;
+                *file = Some(path);
+            }
+        }
+        Ok(())
+    }
+
+    /// `loopback_names` are the host names of a collector that listens on loopback.
+    pub fn read(&self, loopback_names: Option<Vec<String>>) -> anyhow::Result<Access> {
         let load = |path: &Option<PathBuf>| path.as_deref().map(Token::read).transpose();
         let write = load(&self.write_token_file)?;
         let read = load(&self.read_token_file)?;
@@ -34,17 +56,23 @@ impl TokenFiles {
                 "the write, read and admin tokens must differ"
             );
         }
-        Ok(Tokens { write, read, admin })
+        Ok(Access {
+            write,
+            read,
+            admin,
+            loopback_names,
+        })
     }
 }
 
-pub struct Tokens {
+pub struct Access {
     write: Option<Token>,
     read: Option<Token>,
     admin: Option<Token>,
+    loopback_names: Option<Vec<String>>,
 }
 
-impl Tokens {
+impl Access {
     pub fn allow_write(&self, headers: &HeaderMap) -> Result<(), Refusal> {
         self.write
             .iter()
@@ -52,9 +80,11 @@ impl Tokens {
     }
 
     pub fn allow_read(&self, headers: &HeaderMap) -> Result<(), Refusal> {
-        self.read
-            .iter()
-            .try_for_each(|token| require(token, "read", headers))
+        match (&self.read, &self.loopback_names) {
+            (Some(token), _) => require(token, "read", headers),
+            (None, Some(names)) => require_own_host(names, headers),
+            (None, None) => Ok(()),
+        }
     }
 
     pub fn allow_admin(&self, headers: &HeaderMap) -> Result<(), Refusal> {
@@ -82,22 +112,34 @@ impl Tokens {
             .as_ref()
             .ok_or_else(|| Refusal::new(StatusCode::FORBIDDEN, why))
     }
+}
 
-    /// What to warn of when the network can reach the collector.
-    pub fn exposures(&self) -> impl Iterator<Item = &'static str> {
-        [
-            (
-                &self.write,
-                "anyone who can connect may send reports; see --write-token-file",
-            ),
-            (
-                &self.read,
-                "anyone who can connect may read reports; see --read-token-file",
-            ),
-        ]
-        .into_iter()
-        .filter_map(|(token, warning)| token.is_none().then_some(warning))
+/// Any web page can make a browser post to any address, loopback included. Browsers mark each
+/// such post, and no machine does.
+pub fn refuse_browsers(headers: &HeaderMap) -> Result<(), Refusal> {
+    if headers.contains_key(ORIGIN) || headers.contains_key("sec-fetch-site") {
+        let why = "a web page may not send reports";
+        return Err(Refusal::new(StatusCode::FORBIDDEN, why));
     }
+    Ok(())
+}
+
+/// A web page that points its own name at loopback (DNS rebinding) may read the answers. It cannot
+/// do that with an address or with `localhost`.
+fn require_own_host(names: &[String], headers: &HeaderMap) -> Result<(), Refusal> {
+    let is_own = |authority: Authority| {
+        let host = authority.host().trim_end_matches('.');
+        host.trim_matches(['[', ']']).parse::<IpAddr>().is_ok()
+            || host.eq_ignore_ascii_case("localhost")
+            || names.iter().any(|name| name.eq_ignore_ascii_case(host))
+    };
+    let mut hosts = headers.get_all(HOST).iter();
+    if hosts.all(|host| Authority::try_from(host.as_bytes()).is_ok_and(is_own)) {
+        return Ok(());
+    }
+    let why = "this host name is not the collector's: use its address or localhost, \
+        or start it with --read-token-file or --public-url";
+    Err(Refusal::new(StatusCode::FORBIDDEN, why))
 }
 
 fn require(token: &Token, kind: &str, headers: &HeaderMap) -> Result<(), Refusal> {

@@ -89,7 +89,7 @@ pub async fn forget(
     name: Name,
     headers: HeaderMap,
 ) -> Result<StatusCode, Refusal> {
-    app.tokens.allow_admin(&headers)?;
+    app.access.allow_admin(&headers)?;
     let Path(name) = name.map_err(bad_request)?;
     let one = only_machine(&app, &name)?;
     remove(&app, &one).await?;

@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex};
 use axum::http::StatusCode;
 use tokio::sync::Semaphore;
 
-use super::access::Tokens;
+use super::access::Access;
 use super::health::{Health, MEMORY};
 use super::listener::Peer;
 use super::metrics::Metrics;
@@ -27,7 +27,7 @@ pub struct App {
     pub writer: Writer,
     pub fleet: SharedFleet,
     pub rules: Rules,
-    pub tokens: Tokens,
+    pub access: Access,
     pub health: Arc<Health>,
     pub metrics: Metrics,
     pub throttle: Throttle,

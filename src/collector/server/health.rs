@@ -49,7 +49,7 @@ impl Rejection {
             Self::Token => [
                 "token",
                 "Reports come without the right token",
-                "Give the machines the content of `--write-token-file` as `ignfetch.report-token`.",
+                "Give the machines the write token as `report-token`. It is in `write.token` beside the database, unless `--write-token-file` is given. For boot images that have none, start the collector with `--no-tokens`.",
             ],
             Self::Connections => [
                 "connections",

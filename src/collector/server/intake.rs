@@ -10,6 +10,7 @@ use axum::http::StatusCode;
 use http_body_util::BodyExt;
 use tokio::time::timeout;
 
+use super::access::refuse_browsers;
 use super::app::App;
 use super::health::Rejection;
 use super::listener::{PATIENCE, Peer};
@@ -36,7 +37,8 @@ async fn store(app: &App, request: Request) -> Result<(), (Rejection, Refusal)> 
     let (head, body) = request.into_parts();
     // Read first: closing with the body unread would reset the connection and lose the answer.
     let json = read_body(body).await;
-    app.tokens
+    refuse_browsers(&head.headers).map_err(|refusal| (Rejection::Invalid, refusal))?;
+    app.access
         .allow_write(&head.headers)
         .map_err(|refusal| (Rejection::Token, refusal))?;
     let json = json.map_err(|refusal| (Rejection::Invalid, refusal))?;

@@ -72,8 +72,8 @@ impl Listener {
         })
     }
 
-    pub fn is_loopback(&self) -> bool {
-        self.address.ip().is_loopback()
+    pub fn address(&self) -> SocketAddr {
+        self.address
     }
 
     pub fn url(&self) -> String {

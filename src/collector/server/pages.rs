@@ -23,7 +23,7 @@ fn frame(app: &App, now: Millis) -> Frame {
     Frame {
         now,
         problems: app.problems(now),
-        can_remove: app.tokens.admin().is_ok(),
+        can_remove: app.access.admin().is_ok(),
     }
 }
 
@@ -96,7 +96,7 @@ pub async fn machine(request: (Shared, Extension<Peer>, RawQuery)) -> Response {
 
 pub async fn ask_to_remove(request: (Shared, Extension<Peer>, RawQuery)) -> Response {
     show(request, Lane::Pages, |app, filter, frame| {
-        app.tokens.admin()?;
+        app.access.admin()?;
         let all = match &filter.id {
             Some(name) => app.find(name, frame.now),
             None => app.assess(frame.now),
@@ -121,7 +121,7 @@ pub async fn remove(State(app): Shared, request: Request) -> Response {
                 .filter(move |(key, _)| key == name)
                 .map(|(_, value)| value.as_str())
         };
-        app.tokens
+        app.access
             .allow_admin_form(values("token").next().unwrap_or_default(), &headers)?;
         // All are looked up first, so that a name in doubt removes none.
         let chosen = values("id").map(|name| api::only_machine(&app, name));

@@ -52,7 +52,7 @@ pub fn router(app: Arc<App>) -> Router {
 }
 
 async fn for_readers(State(app): State<Arc<App>>, request: Request, next: Next) -> Response {
-    if let Err(refusal) = app.tokens.allow_read(request.headers()) {
+    if let Err(refusal) = app.access.allow_read(request.headers()) {
         let mut response = refusal.into_response();
         // A challenge would hold the page's refresh behind a password dialog, and hide the reason.
         if request.headers().contains_key("x-requested-with") {

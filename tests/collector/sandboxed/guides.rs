@@ -7,6 +7,7 @@ use kit::{Behaviour, Output, Process, Sandbox, json};
 
 use super::sandboxed_site;
 use crate::harness::*;
+use crate::http::request;
 
 /// Starts the `sh` blocks under this heading of a page, in the site's directory.
 fn follow(site: &Site, page: &str, heading: &str) -> Process {
@@ -59,7 +60,8 @@ fn a_machine_is_stuck_now() {
     site.write("worker.ign", cluster.pointer("worker"));
     assert_prints(&run("Try the fetch yourself"), &["FAILED: TCP_REFUSED"]);
 
-    let _collector = site.serve(&[]);
+    let _collector = site.serve(&["--public-url=http://bastion.example.com:9622"]);
+    site.write("read.token", "secret");
     let pending = changed(
         fault("stuck", "JOIN_CSR_PENDING", "worker"),
         json!({"stage": "join"}),
@@ -83,11 +85,21 @@ fn watch_a_fleet() {
     );
 
     let mut waiting = start("Wait for them in a script");
-    site.send(&report(
+    let settings = fs::read_to_string(site.path("site.conf")).unwrap();
+    let (_, token) = settings.trim().split_once("report-token=").unwrap();
+    let ready = report(
         "worker-1",
         1,
         changed(done("join"), json!({"pool": "worker"})),
-    ));
+    );
+    let header = format!("Authorization: Bearer {token}\r\n");
+    request(
+        &site.address,
+        "POST /v1/reports",
+        &header,
+        ready.to_string().as_bytes(),
+    )
+    .unwrap();
     assert_prints(&waiting.finish().success(), &["joined"]);
 
     start("Be alerted").finish().success();

@@ -2,15 +2,17 @@
 
 use std::fs;
 use std::net::TcpStream;
+use std::os::unix::fs::MetadataExt;
 use std::process::Command;
 
 use kit::{Process, json, wait_until};
 
 use super::sandboxed_site;
 use crate::harness::*;
+use crate::http::request;
 
 #[test]
-fn it_listens_on_loopback_unless_told_otherwise_and_then_warns_of_missing_tokens() {
+fn it_listens_on_loopback_unless_told_otherwise() {
     let (sandbox, site) = sandboxed_site();
     sandbox.add_address("192.0.2.1/24");
     let mut collector = Process::start(&mut site.command(&["serve"]));
@@ -18,11 +20,57 @@ fn it_listens_on_loopback_unless_told_otherwise_and_then_warns_of_missing_tokens
     site.run(&["status"]).success();
     assert!(TcpStream::connect("192.0.2.1:9622").is_err());
     assert_eq!(collector.kill().stderr, "");
+    assert!(!fs::exists(site.path("write.token")).unwrap());
+}
 
-    let collector = Process::start(&mut site.command(&["serve", "--listen", "0.0.0.0:9622"]));
-    collector.wait_for_text("listening on ");
-    TcpStream::connect("192.0.2.1:9622").unwrap();
-    collector.wait_for_text("anyone who can connect may read reports");
+#[test]
+fn off_loopback_it_makes_the_tokens_that_were_not_given_and_keeps_them() {
+    let (_sandbox, site) = sandboxed_site();
+    fs::create_dir(site.path("state")).unwrap();
+    let serve = |options: &[&str]| {
+        let mut command = site.command(&["serve", "--listen=0.0.0.0:9622", "--db=state/db"]);
+        let collector = Process::start(command.args(options));
+        collector.wait_for_text("listening on ");
+        collector
+    };
+    let report = report("m", 1, json!({})).to_string();
+    // What a post and a read are answered with.
+    let answers = |token: &str| {
+        let header = format!("Authorization: Bearer {}\r\n", token.trim());
+        [("POST /v1/reports", &*report), ("GET /v1/machines", "")].map(|(line, body)| {
+            let answer = request(&site.address, line, &header, body.as_bytes());
+            answer.unwrap().status
+        })
+    };
+
+    let mut collector = serve(&["--no-tokens"]);
+    assert_eq!(answers("none"), [202, 200]);
+    assert!(collector.kill().stderr.contains("anyone who can connect"));
+    assert!(!fs::exists(site.path("state/write.token")).unwrap());
+
+    let told = serve(&[]).kill().stderr;
+    let [write, read] = ["state/write.token", "state/read.token"].map(|name| {
+        let path = site.path(name);
+        let token = fs::read_to_string(&path).unwrap();
+        assert_eq!(fs::metadata(&path).unwrap().mode() & 0o777, 0o600);
+        assert!(
+            told.contains(&path) && !told.contains(token.trim()),
+            "{told}"
+        );
+        token
+    });
+    assert!(
+        told.contains(":9622/v1/reports and report-token="),
+        "{told}"
+    );
+
+    let mut collector = serve(&[]);
+    let expected = [[401, 401], [202, 401], [401, 200]];
+    assert_eq!(["none", &write, &read].map(answers), expected);
+    collector.kill();
+
+    let _collector = serve(&["--read-token-file", &site.write("given", "given")]);
+    assert_eq!([&read, &write, "given"].map(answers), expected);
 }
 
 fn mount(site: &Site, options: &str) {

@@ -1,4 +1,4 @@
-//! Reads `--cluster`: the output of `oc get machines,baremetalhosts,nodes,csr -A -o json`.
+//! Reads `--cluster`: the output of `oc get machines.machine.openshift.io,baremetalhosts.metal3.io,nodes,csr -A -o json`.
 
 mod members;
 mod objects;
@@ -22,7 +22,7 @@ const KINDS: [&str; 4] = [
     "Node",
     "CertificateSigningRequest",
 ];
-const ADVICE: &str = "give it the output of oc get machines,baremetalhosts,nodes,csr -A -o json";
+const ADVICE: &str = "give it the output of oc get machines.machine.openshift.io,baremetalhosts.metal3.io,nodes,csr -A -o json";
 
 pub fn read(path: &Path, cluster: &mut Cluster) -> anyhow::Result<()> {
     let file = File::open(path)?;

@@ -42,7 +42,7 @@ impl Standing {
                 "Mend what the error names. Then delete the Machine, and its MachineSet makes another."
             }
             Self::Absent => {
-                "If its phase is Provisioned, save its console log and give that to `ignfetch-collector decode`. If there is no instance or no log, read `oc describe machine -n openshift-machine-api`."
+                "If its phase is Provisioned, save its console log and give that to `ignfetch-collector decode`. If there is no instance or no log, read `oc describe machines.machine.openshift.io -n openshift-machine-api`."
             }
             Self::NoNode => {
                 "See how far its timeline goes. If it has applied its config, read its journal from `machine-config-daemon-firstboot` and `kubelet`, and look for its request in `oc get csr`."
