@@ -53,7 +53,6 @@ pub mod mcs;
 pub mod net;
 pub mod progress;
 pub mod redact;
-mod released;
 pub mod report;
 pub mod settings;
 pub mod spool;
@@ -65,6 +64,3 @@ pub mod tls;
 pub mod trace;
 pub mod tree;
 pub mod url;
-
-#[doc(hidden)]
-pub use released::handoff;

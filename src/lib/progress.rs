@@ -53,9 +53,9 @@ impl FailedAttempt {
 
     /// Makes this the final failure; `limit` is the setting that ended the retries, if one did.
     pub(crate) fn given_up(mut self, limit: Option<&str>) -> Self {
-        self.failure.state = State::Failed;
+        self.failure.set_state(State::Failed);
         if let Some(limit) = limit {
-            self.failure.evidence.text(Fact::GaveUp.key(), &limit);
+            self.failure.evidence_mut().text(Fact::GaveUp.key(), &limit);
         }
         self
     }

@@ -8,9 +8,6 @@ use crate::failure::{Code, Fact, Failure};
 use crate::host::{FileError, FileId, Files};
 use crate::json::{self, Unescape, Utf8Repair};
 
-#[doc(hidden)]
-pub use crate::released::spool::*;
-
 const PIECE: usize = 16 * 1024;
 
 /// Keeps all its files together within `max-size`.

@@ -2,9 +2,6 @@
 
 use crate::failure::{self, Evidence};
 
-#[doc(hidden)]
-pub use crate::released::trace::*;
-
 #[derive(Clone, Copy, Default)]
 pub struct Trace<'a>(Option<Listener<'a>>);
 

@@ -7,8 +7,6 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 const HEADER: &str = "//! | Module | Job |";
-/// It re-exports from every layer, and holds nothing of its own.
-const EXEMPT: [&str; 2] = ["released", "tests"];
 
 fn entries(directory: &Path) -> Vec<PathBuf> {
     fs::read_dir(directory)
@@ -22,7 +20,7 @@ fn sources(directory: &Path, module: &[String], found: &mut BTreeMap<Vec<String>
     for path in entries(directory) {
         let name = path.file_stem().unwrap().to_str().unwrap();
         let own = match name {
-            _ if EXEMPT.contains(&name) => continue,
+            "tests" => continue,
             "lib" | "main" | "mod" => module.to_vec(),
             _ => [module, &[name.to_owned()]].concat(),
         };

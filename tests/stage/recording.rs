@@ -53,7 +53,7 @@ fn each_fault_of_the_installed_ignition_gets_its_code() {
             log.note(text, false);
         }
         let found = log.ending().or(log.fault());
-        let found = found.map_or("STAGE_FAILED", |failed| failed.failure.code.name());
+        let found = found.map_or("STAGE_FAILED", |failed| failed.failure.code().name());
         assert_eq!(found, code, "{journal}");
     };
     thread::scope(|scope| {

@@ -210,7 +210,10 @@ mod tests {
         wrong_checksum[MEMBER.len() - 6] ^= 1;
         let cuts = (0..MEMBER.len()).map(|length| MEMBER[..length].to_vec());
         for bytes in cuts.chain([wrong_checksum, [MEMBER, b"\0"].concat()]) {
-            assert_eq!(inflated(&bytes, 7).unwrap_err().code, Code::BodyGzipCorrupt);
+            assert_eq!(
+                inflated(&bytes, 7).unwrap_err().code(),
+                Code::BodyGzipCorrupt
+            );
         }
     }
 }

@@ -122,7 +122,7 @@ impl Decoder {
             self.place = Place::Base64;
         }
         match &self.damage {
-            Some(failure) if failure.code == Code::ConfigLimit && !self.never_fails => {
+            Some(failure) if failure.code() == Code::ConfigLimit && !self.never_fails => {
                 Err(failure.clone())
             }
             _ => Ok(()),

@@ -20,9 +20,6 @@ pub use validate::{LONGEST_LIST, NO_PROXY_TOO_LONG};
 
 use crate::failure::{Code, Failure};
 
-#[doc(hidden)]
-pub use crate::released::config::*;
-
 /// `path` is written as Ignition writes it, such as `$.ignition.config.merge.0.source`.
 pub fn invalid(path: impl core::fmt::Display, rule: &'static str) -> Failure {
     Failure::new(Code::ConfigInvalid)

@@ -1,6 +1,6 @@
 //! Names what a body that is not JSON is instead.
 
-use crate::failure::{Code, Fact, Failure};
+use crate::failure::{Clue, Code, Fact, Failure};
 use crate::json::SyntaxError;
 
 /// How much of a body's start is looked at.
@@ -8,6 +8,12 @@ pub const START: usize = 2048;
 
 /// How `{"`, `{` and white space, gzip, and a byte-order mark begin in base64.
 const BASE64_STARTS: [&[u8]; 5] = [b"ey", b"ew", b"H4sI", b"77u/", b"//57"];
+
+// The kinds that have a hint of their own.
+const SCRIPT: &str = "script";
+const CLOUD_CONFIG: &str = "cloud-config";
+const MACHINE_CONFIG: &str = "machineconfig";
+const SECRET: &str = "secret";
 
 /// The code and kind of what `start` begins, if it is something known.
 pub fn recognise(start: &[u8]) -> Option<(Code, &'static str)> {
@@ -23,12 +29,12 @@ pub fn recognise(start: &[u8]) -> Option<(Code, &'static str)> {
         [b'{' | b'[' | b'"', ..] => return None,
         [b'<', b'?', ..] => (Code::BodyHtml, "xml"),
         [b'<', ..] => (Code::BodyHtml, "html"),
-        [b'#', b'!', ..] => (Code::BodyYaml, "script"),
-        _ if start.starts_with(b"#cloud-config") => (Code::BodyYaml, "cloud-config"),
-        _ if has_line(b"kind: Secret") || has_line(b"  userData: ") => (Code::BodyYaml, "secret"),
+        [b'#', b'!', ..] => (Code::BodyYaml, SCRIPT),
+        _ if start.starts_with(b"#cloud-config") => (Code::BodyYaml, CLOUD_CONFIG),
+        _ if has_line(b"kind: Secret") || has_line(b"  userData: ") => (Code::BodyYaml, SECRET),
         _ if has_line(b"variant:") => (Code::BodyYaml, "butane"),
         _ if has_line(b"kind: MachineConfig") || has_line(b"apiVersion: machineconfiguration") => {
-            (Code::BodyYaml, "machineconfig")
+            (Code::BodyYaml, MACHINE_CONFIG)
         }
         _ if lines()
             .find(|line| !line.is_empty() && !line.starts_with(b"#"))
@@ -54,10 +60,21 @@ fn begins_yaml(line: &[u8]) -> bool {
     line == b"---" || (starts_lower_case && matches!(line[key..], [b':'] | [b':', b' ', ..]))
 }
 
+/// Adds a kind that [`recognise`] gave.
+pub fn with_kind(failure: Failure, kind: &str) -> Failure {
+    let failure = failure.text(Fact::Kind.key(), kind);
+    match kind {
+        SCRIPT | CLOUD_CONFIG => failure.noting(Clue::ForCloudInit),
+        MACHINE_CONFIG => failure.noting(Clue::MachineConfigServed),
+        SECRET => failure.noting(Clue::SecretServed),
+        _ => failure,
+    }
+}
+
 /// Explains a body that begins with `start` and has this syntax error.
 pub fn explain(start: &[u8], error: SyntaxError) -> Failure {
     if let Some((code, kind)) = recognise(start) {
-        return Failure::new(code).text(Fact::Kind.key(), kind);
+        return with_kind(Failure::new(code), kind);
     }
     let (line, column, expected) = match error {
         SyntaxError::Unexpected {

@@ -36,10 +36,6 @@ facts! {
     Approved "approved"
     Program "program"
     Issuer "issuer"
-    /// Which of a trusted CA and its twin's certificate is the older.
-    Older "older"
-    Alert "alert"
-    ClockSource "clock_source"
     DamagedBlocks "damaged_blocks"
     /// The settings that a warning is about.
     Fields "fields"
@@ -47,6 +43,10 @@ facts! {
     Ignored "ignored"
     /// A spec in which an MCS serves the pool that it refuses in ours.
     NewerSpec "newer_spec_served"
+    /// The proxy or web filter that made the reply itself, in the server's place.
+    AnsweredBy "answered_by"
+    /// The proxies that a reply says it has passed.
+    Via "via"
     /// The URL looks like a template.
     Unfilled "unfilled"
     /// The name that DNS answered for, if a search domain made it.
@@ -82,7 +82,7 @@ facts! {
     DnsServers "dns_servers"
     /// Given only when `/run` is all but full.
     RunFree "run_free_kib"
-    /// The same for the initramfs.
+    /// Given only when the initramfs is all but full.
     RootFree "initramfs_free_kib"
     // Each of these lists the NICs of which it is true.
     Unplugged "no_carrier"
@@ -145,6 +145,8 @@ pub enum Clue {
     /// A proxy is set, but not for this URL.
     ProxyPassedOver,
 
+    /// The setting `ca` is given, but has no part in this request.
+    CaUnused,
     NoTimeLeft,
     NoTunnel,
     /// The reply is what a TLS port gives to plain HTTP.
@@ -154,6 +156,19 @@ pub enum Clue {
     NoSuchFile,
     NotPem,
     DamagedBase64,
+    /// The server reset the connection before it sent a byte.
+    ResetAtHello,
+    /// The server's alert says that it could not parse our hello.
+    HelloUnreadable,
+    /// The server's certificate is older than the trusted CA of the same name.
+    ServerOlder,
+    /// Certificates were judged by the time of the `ntp` server.
+    NtpTime,
+    NtpSilent,
+    /// The body is a cloud-config or a script.
+    ForCloudInit,
+    MachineConfigServed,
+    SecretServed,
 
     /// It is about a unit of the real root, which a person can start again.
     InRealRoot,
@@ -168,7 +183,7 @@ pub enum Clue {
 
     /// Only stock Ignition could do the fetch, and `hash` or `ca` forbids that.
     RefusedForPin,
-    /// The same, for `delegate=never`.
+    /// Only stock Ignition could do the fetch, and `delegate=never` forbids that.
     RefusedBySetting,
     Stopped,
     /// The boot or the stage goes on in spite of this.

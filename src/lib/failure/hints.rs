@@ -3,9 +3,8 @@
 
 use super::Clue::*;
 use super::Code::*;
-use super::{Fact, Failure, Layer};
-
-pub(crate) const OWN_ADDRESS_HINT: &str = "That address is this machine's own. Check the DNS record, and that DHCP does not hand out the server's address.";
+use super::foreign::Issuer;
+use super::{ErrorKind, Fact, Failure, IgnoredField, Layer};
 
 macro_rules! rules {
     ($it:ident: $($codes:pat $(if $condition:expr)? => $hint:tt)*) => {
@@ -96,13 +95,13 @@ rules! { it:
     if it.shows(PlatformService) =>
         "This is the platform's metadata service. Check that the image is for this platform, and that the machine may use the service."
     _ if it.shows(OwnAddress) =>
-        OWN_ADDRESS_HINT
+        "That address is this machine's own. Check the DNS record, and that DHCP does not hand out the server's address."
     _ if it.shows(GatewaySilent) =>
         "The gateway does not answer. Check its address and the netmask. The port may be in the wrong VLAN, or the route on the wrong NIC."
     TcpRefused | TcpTimeout | TcpUnreachable | TlsClosedEarly | CertUnknownCa | CertNameMismatch | HttpNotFound
     if it.shows(SearchedFullName) =>
         "DNS answered for the name with a search domain appended, perhaps from a wildcard. Add a record for the name in the URL itself."
-    _ if it.mentions(Fact::Ignored, ".proxy") && it.code.is_before_connection() && it.code.layer() >= Layer::Dns && it.code != ProxyUnreachable =>
+    _ if it.ignores(IgnoredField::Proxy) && it.code.is_before_connection() && it.code.layer() >= Layer::Dns && it.code != ProxyUnreachable =>
         "A proxy setting in the config was ignored. It needs ignition.version 3.1.0 or later, and its exact spelling."
     _ if it.shows(Filtered) =>
         "A firewall rejects this port, on the host that sent the ICMP error. Open it for the machine network."
@@ -161,35 +160,41 @@ rules! { it:
     TlsClosedEarly if it.shows(Mcs) =>
         "The load balancer may have no MCS behind it, or send it a PROXY header, which an MCS does not take."
     // Some servers send no alert, and then the causes look the same.
-    TlsClosedEarly if it.mentions(Fact::Error, "reset") && !it.shows(ByIgnition) =>
+    TlsClosedEarly if it.shows(ResetAtHello) =>
         "The load balancer may have no server behind it, or send it a PROXY header. If other clients get through, the server lacks AES-GCM with ECDHE."
-    TlsAlert if it.mentions(Fact::Alert, "DecodeError") || it.mentions(Fact::Alert, "UnexpectedMessage") =>
+    TlsAlert if it.shows(HelloUnreadable) =>
         "The server could not read the handshake. A load balancer may send it a PROXY header, or something between may damage the stream."
-    CertUnknownCa if it.mentions(Fact::Issuer, "CN=kube-apiserver-") =>
+    CertUnknownCa if it.issuer() == Some(Issuer::ApiServer) =>
         "This is the API server, not the MCS. The URL needs port 22623, and the load balancer must send that to 22623, not to 6443."
-    CertUnknownCa if it.shows(Mcs) && it.mentions(Fact::Issuer, "CN=ingress-operator") =>
+    CertUnknownCa if it.shows(Mcs) && it.issuer() == Some(Issuer::Ingress) =>
         "This is the cluster's ingress, not the MCS. Check the DNS record, and the load balancer's back ends for this port."
-    CertCaKeyMismatch if it.mentions(Fact::Older, "server") =>
+    CertCaKeyMismatch if it.shows(ServerOlder) =>
         "The server is older than the pointer config. Either it is left from an earlier install, or the installer was run again: use the configs of one run."
     CertNameMismatch if it.shows(Mcs) =>
         "The URL needs the cluster's api-int name. If it has that, another server answers: check the DNS record, and the load balancer's back ends for this port."
     CertUnknownCa if it.has(Fact::DamagedBlocks) =>
         "A damaged PEM block among the trusted CAs was skipped. If it was the issuer's, save it again."
-    CertUnknownCa if it.mentions(Fact::Ignored, ".security") =>
+    CertUnknownCa if it.ignores(IgnoredField::Security) =>
         "The config's CA was ignored. Check its ignition.version, and the spelling of the key shown."
+    CertUnknownCa if it.shows(CaUnused) =>
+        "The setting ca is trusted only for the source. Add this issuer to the config's certificateAuthorities, or stop the load balancer from ending TLS."
 
-    CertNotYetValid | CertExpired if it.mentions(Fact::ClockSource, "did not answer") =>
+    CertNotYetValid | CertExpired if it.shows(NtpSilent) =>
         "The ntp server did not answer, so this machine's clock was used. If that is wrong, mend either of them. Otherwise renew the certificate."
-    CertNotYetValid if it.mentions(Fact::ClockSource, "ntp") =>
+    CertNotYetValid if it.shows(NtpTime) =>
         "The time is the ntp server's, so either that is slow, or the clock of the host that made the certificate was fast."
-    CertExpired if it.mentions(Fact::ClockSource, "ntp") =>
+    CertExpired if it.shows(NtpTime) =>
         "Renew the certificate. The time shown is the ntp server's."
 
     // Who answered, and with what.
+    Http5xx if it.has(Fact::AnsweredBy) && it.status() != 511 =>
+        "A proxy or web filter answered in the server's place. Check that the server is up, and that the proxy can reach it and allows it."
+    HttpDenied | HttpNotFound | Http4xx | Http5xx if it.has(Fact::AnsweredBy) =>
+        "A proxy or web filter answered in the server's place. Have it allow this host, or let the machine network pass around it."
     HttpMalformed if it.shows(WantsTls) =>
         "This port speaks TLS. Use https:// in the URL."
     HttpDenied | HttpNotFound | Http4xx | SpecAcceptRejected | Http5xx
-    if it.mentions(Fact::Ignored, ".httpHeaders") && !matches!(it.status(), 408 | 429 | 500..=510) && !it.mentions(Fact::Ignored, ".httpHeaders.") =>
+    if it.ignores(IgnoredField::HttpHeaders) && !matches!(it.status(), 408 | 429 | 500..=510) =>
         "The header was never sent, because the config's spec lacks httpHeaders. Raise its ignition.version to 3.1.0 or later."
     Http4xx if matches!(it.status(), 408 | 429) && it.shows(ByIgnition) =>
         "The server is busy or limits its rate. Ignition gives up on that, so boot fewer machines at a time."
@@ -197,6 +202,8 @@ rules! { it:
         "The server is busy or limits its rate. It will be asked again."
     HttpNotFound | HttpDenied | Http4xx | SpecAcceptRejected if it.has(Fact::Unfilled) =>
         "A variable in the URL seems not to have been filled in. Check the boot script or the template that made it."
+    HttpDenied | Http4xx if it.has(Fact::Via) && matches!(it.status(), 403 | 451) =>
+        "The reply came through a proxy or web filter, so either that or the server refused. Check the proxy's rules for this host, then the server's."
     Http4xx if it.shows(MayWantTls) =>
         "A port that expects TLS answers plain HTTP so. Try https:// in the URL."
     Http5xx if it.status() == 511 =>
@@ -216,11 +223,11 @@ rules! { it:
         "The connection closed before any reply. The server may be restarting, or a load balancer has none behind it or sends it a PROXY header."
 
     // The content.
-    BodyYaml | HashMismatch if it.mentions(Fact::Kind, "cloud-config") || it.mentions(Fact::Kind, "script") =>
+    BodyYaml | HashMismatch if it.shows(ForCloudInit) =>
         "This is for cloud-init. Ignition needs its own JSON: write a Butane config and convert it with butane."
-    BodyYaml | HashMismatch if it.mentions(Fact::Kind, "machineconfig") =>
+    BodyYaml | HashMismatch if it.shows(MachineConfigServed) =>
         "A MachineConfig is applied to the cluster, not to a machine. Boot with the pool's pointer config."
-    BodyYaml if it.mentions(Fact::Kind, "secret") =>
+    BodyYaml if it.shows(SecretServed) =>
         "This is a Secret. A machine needs its decoded userData. For ignfetch check, save the Secret with -o json."
     BodyBase64 if it.shows(DamagedBase64) =>
         "The base64 is cut or damaged. Copy all of it again."
@@ -234,19 +241,19 @@ rules! { it:
         "The file does not exist. Correct its path."
     SchemeUnsupported if it.shows(InvalidName) =>
         "Write the host as an ASCII name (xn--...) or as an address without a zone."
-    SpecFieldIgnored if it.mentions(Fact::Fields, ".config.append") =>
+    SpecFieldIgnored if it.ignores(IgnoredField::Append) =>
         "Rename append to merge, as spec 3 calls it. Nothing that it lists was fetched."
-    SpecFieldIgnored if it.mentions(Fact::Fields, ".config.merge") && !it.mentions(Fact::Fields, ".merge.") =>
+    SpecFieldIgnored if it.ignores(IgnoredField::Merge) =>
         "Rename merge to append, as spec 2 calls it. Nothing that it lists was fetched."
 
     // Another program's error, where the machine explains it.
     Delegated | StageFailed | StageStalled
-    if it.mentions(Fact::Fault, "HOST_NO_SPACE") || (it.has(Fact::RunFree) && says(it, "pace left")) =>
+    if it.text_of(Fact::Fault) == Some(HostNoSpace.name()) || (it.has(Fact::RunFree) && says(it, ErrorKind::NoSpace)) =>
         "/run is full, so this machine has too little memory. Give it more, or make the config smaller."
     StageFailed | StageStalled if it.has(Fact::RootFree) && it.mentions(Fact::Unit, "coreos-livepxe-rootfs") =>
         "The live system does not fit in the initramfs, so this machine has too little memory. Give it more."
     StageFailed | StageStalled | JoinBlocked | JoinKubeletError | BootstrapNoImage
-    if it.has(Fact::Network) && (needs_dns(it) || says(it, "nreachable")) =>
+    if it.has(Fact::Network) && (needs_dns(it) || says(it, ErrorKind::Unreachable)) =>
         "This machine has no address. Check its link and the DHCP server, and that the kernel arguments ask for the network."
     StageFailed | StageStalled | JoinBlocked | JoinKubeletError | BootstrapNoImage
     if it.has(Fact::DnsServers) && !it.lists(Fact::DnsServers) && needs_dns(it) =>
@@ -257,7 +264,7 @@ rules! { it:
         "The live system is not arriving. Check the server in coreos.live.rootfs_url=, and the way to it."
     StageFailed if it.mentions(Fact::Unit, "coreos-livepxe-rootfs") =>
         "Check that coreos.live.rootfs_url= names the rootfs image of this initramfs's release."
-    StageFailed if it.mentions(Fact::Unit, "coreos-installer.") && says(it, "No such file") && says(it, "/dev/") =>
+    StageFailed if it.mentions(Fact::Unit, "coreos-installer.") && says(it, ErrorKind::NoDisk) =>
         "The disk is not there. Correct coreos.inst.install_dev= or --dest-device, or add the disk's driver to the image."
     StageFailed | StageStalled if it.mentions(Fact::Unit, ".device") =>
         "The device has not appeared. Check its name or label, that the disk is attached, and that the image has its driver."
@@ -297,6 +304,8 @@ rules! { it:
         "The config is in place. Check exec, and that the image holds the program and its libraries."
     HostIo if it.shows(ConfigInPlace) =>
         "The config is in place, but the kernel would not power the machine off."
+    ArgsInvalid if it.shows(CaUnused) =>
+        "Nothing vouches for a source without TLS. Serve it over https://, or set hash and remove ca."
     ArgsInvalid if it.shows(CutCmdline) =>
         "Shorten the kernel command line: move settings into /etc/ignfetch.conf."
     Internal if it.shows(Harmless) =>
@@ -317,19 +326,19 @@ rules! { it:
         "The unit downloads images and retries for ever. Check the registry, proxy and pull secret."
     JoinLocalhost if it.shows(Registered) =>
         "It has registered under that name. Give it a host name, delete that node with 'oc delete node', and provision it again."
-    JoinKubeletError if it.mentions(Fact::Error, "x509: ") =>
+    JoinKubeletError if matches!(it.error_kind(), Some(ErrorKind::Untrusted | ErrorKind::Expired | ErrorKind::NotYetValid)) =>
         "The kubelet does not trust the API. Check the machine's clock, and that the balancer passes TLS through to this cluster."
-    JoinKubeletError if it.mentions(Fact::Error, "lookup ") =>
+    JoinKubeletError if needs_dns(it) =>
         "The API's name does not resolve. Check the api-int record and the machine's DNS servers."
-    JoinKubeletError if it.mentions(Fact::Error, "dial tcp") || it.mentions(Fact::Error, "\": EOF") =>
+    JoinKubeletError if says(it, ErrorKind::NoAnswer) || says(it, ErrorKind::Unreachable) =>
         "The kubelet cannot reach the API. Check the balancer of that address and port, and that a server behind it is up."
-    JoinKubeletError if it.mentions(Fact::Error, "Unauthorized") =>
+    JoinKubeletError if says(it, ErrorKind::Unauthorized) =>
         "The API refuses the machine's credentials. They may have expired or be another cluster's: provision it again."
     JoinCsrPending if it.has(Fact::Approved) =>
         "'oc get csr' shows it approved, but nothing has signed it. Check kube-controller-manager."
     JoinCsrPending if it.shows(PastApproval) =>
         "The machine API approves none after a Machine's first two hours. Find it with 'oc get csr', then 'oc adm certificate approve NAME'."
-    BootstrapRestarts if it.mentions(Fact::Error, "certificate has expired") =>
+    BootstrapRestarts if says(it, ErrorKind::Expired) =>
         "The certificates in bootstrap.ign last 24 hours. Check the clock, or make new configs and begin the install again."
 }
 
@@ -338,19 +347,17 @@ fn is_alone(it: &Failure) -> bool {
     (it.code == NetNoAddress && !it.shows(DhcpOffered)) || it.shows(GatewaySilent)
 }
 
-/// The same, or the one host that was asked has not.
+/// Nothing on the link has answered, or the one host that was asked has not.
 fn is_cut_off(it: &Failure) -> bool {
     is_alone(it) || it.shows(PeerSilent)
 }
 
-/// Whether another program's error has these words.
-fn says(it: &Failure, words: &str) -> bool {
-    it.mentions(Fact::Error, words) || it.mentions(Fact::Detail, words)
+fn says(it: &Failure, kind: ErrorKind) -> bool {
+    it.error_kind() == Some(kind)
 }
 
-/// As Go, curl and coreos-installer put it.
 fn needs_dns(it: &Failure) -> bool {
-    says(it, "lookup ") || says(it, "resolve host") || says(it, "dns error")
+    says(it, ErrorKind::Lookup) || says(it, ErrorKind::NoResolver)
 }
 
 fn awaits_bootstrap(it: &Failure) -> bool {

@@ -3,6 +3,7 @@
 mod code;
 mod evidence;
 mod fact;
+mod foreign;
 mod hints;
 mod layer;
 
@@ -11,20 +12,17 @@ use core::fmt::{self, Display};
 pub use code::{Code, State, Topic};
 pub use evidence::{Evidence, Items, MARK, Printable, Value};
 pub use fact::{Clue, Fact};
-pub(crate) use hints::OWN_ADDRESS_HINT;
+pub use foreign::{ErrorKind, IgnoredField};
 pub use layer::Layer;
 
 /// A failure or a warning. The console text and the report are both made from it.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Failure {
-    pub code: Code,
-    /// The state this fault starts in. Time and local input can make it worse.
-    pub state: State,
-    pub evidence: Evidence,
-    /// What to advise if no rule knows better. People are given [`Self::advice`].
-    pub hint: &'static str,
+    code: Code,
+    state: State,
+    evidence: Evidence,
     /// A bit for each [`Clue`].
-    pub clues: [u8; 16],
+    clues: [u8; 16],
 }
 
 impl Failure {
@@ -34,9 +32,36 @@ impl Failure {
             code,
             state: code.first_state(),
             evidence: Evidence::new(),
-            hint: code.hint(),
             clues: [0; _],
         }
+    }
+
+    pub fn code(&self) -> Code {
+        self.code
+    }
+
+    /// At first the code's own. Time and local input can make it worse.
+    pub fn state(&self) -> State {
+        self.state
+    }
+
+    pub fn set_state(&mut self, state: State) {
+        self.state = state;
+    }
+
+    pub fn evidence(&self) -> &Evidence {
+        &self.evidence
+    }
+
+    pub fn evidence_mut(&mut self) -> &mut Evidence {
+        &mut self.evidence
+    }
+
+    /// Adds `evidence` after what it has.
+    #[must_use]
+    pub fn with_evidence(mut self, evidence: &Evidence) -> Self {
+        self.evidence.append(evidence);
+        self
     }
 
     /// A fixed limit was passed; `limit` names it, with its value.
@@ -70,6 +95,13 @@ impl Failure {
         match self.evidence.get(Fact::Status.key()) {
             Some(Value::Number(status)) => status,
             _ => 0,
+        }
+    }
+
+    pub fn text_of(&self, fact: Fact) -> Option<&str> {
+        match self.evidence.get(fact.key())? {
+            Value::Text(text) => Some(text),
+            _ => None,
         }
     }
 
@@ -109,15 +141,15 @@ impl Failure {
         }
     }
 
-    /// The best hint that the evidence allows.
+    /// The best hint that the evidence allows. It is never stored, so it cannot go stale.
     pub fn advice(&self) -> &'static str {
-        hints::best(self).unwrap_or(self.hint)
+        hints::best(self).unwrap_or(self.code.hint())
     }
 
     /// The same evidence under another code.
     #[must_use]
     pub fn recoded(mut self, code: Code) -> Self {
-        (self.code, self.state, self.hint) = (code, code.first_state(), code.hint());
+        (self.code, self.state) = (code, code.first_state());
         self
     }
 
@@ -130,13 +162,6 @@ impl Failure {
     #[must_use]
     pub fn list(mut self, key: &str, items: impl IntoIterator<Item: Display>) -> Self {
         self.evidence.list(key, items);
-        self
-    }
-
-    /// Replaces the code's usual hint. A hint that follows from evidence is a rule in `hints` instead.
-    #[must_use]
-    pub fn hint(mut self, hint: &'static str) -> Self {
-        self.hint = hint;
         self
     }
 

@@ -102,7 +102,7 @@ impl<'a, 'w> Intake<'a, 'w> {
             .with(Fact::Bytes, length);
         Err(
             match sniff::recognise(self.file.since(0).read_start(&mut [0; sniff::START])?) {
-                Some((_, kind)) => failure.text(Fact::Kind.key(), kind),
+                Some((_, kind)) => sniff::with_kind(failure, kind),
                 None => failure,
             },
         )

@@ -29,9 +29,6 @@ use crate::spool::Spool;
 use crate::tree::Tree;
 use walk::{Scope, Walk};
 
-#[doc(hidden)]
-pub use crate::released::fetch::*;
-
 /// The large buffers of a fetch. Keep it in a static, where untouched pages cost nothing.
 pub struct Workspace {
     section: Section,

@@ -42,7 +42,7 @@ impl Pace {
                 .number("bytes_per_minute", rate)
                 .with(Fact::Bytes, self.received);
             if let Some(expected) = self.expected {
-                failure.evidence.number("expected_bytes", expected);
+                failure.evidence_mut().number("expected_bytes", expected);
             }
             (retry.endurance).escalate(&mut failure, None, download.job.stuck_after, now);
             download.observer.lagging(&FailedAttempt {

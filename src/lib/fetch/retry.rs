@@ -115,12 +115,12 @@ impl Retry {
         first_header_wait: Duration,
         random: u64,
     ) -> Duration {
-        self.needs_mending |= failure.code.is_about_answer() && failure.state == State::Stuck;
-        match failure.code {
+        self.needs_mending |= failure.code().is_about_answer() && failure.state() == State::Stuck;
+        match failure.code() {
             Code::HttpHeaderTimeout => {
                 self.header_timeouts = self.header_timeouts.saturating_add(1);
                 failure
-                    .evidence
+                    .evidence_mut()
                     .number("next_wait_ms", millis(self.header_wait(first_header_wait)));
             }
             Code::BodyStalled => self.stalls = self.stalls.saturating_add(1),
@@ -178,7 +178,7 @@ impl Endurance {
             (None, None) => self.tolerated_at + STUCK_AFTER,
         };
         if now >= stuck_at {
-            failure.state = failure.state.max(State::Stuck);
+            failure.set_state(failure.state().max(State::Stuck));
             failure.note(Clue::HasLasted, true);
         }
     }
@@ -189,7 +189,7 @@ fn doubled(first: Duration, times: u32) -> Duration {
 }
 
 fn costs_nothing(failure: &Failure) -> bool {
-    match failure.code {
+    match failure.code() {
         Code::TlsClosedEarly => !failure.has(Fact::Bytes),
         code => code.is_before_connection(),
     }
@@ -244,7 +244,7 @@ mod tests {
                 None,
                 Instant::from_millis(minutes * 60_000),
             );
-            failure.state
+            failure.state()
         };
         assert_eq!(
             [state(Some("worker"), 59), state(Some("worker"), 60)],
@@ -269,7 +269,7 @@ mod tests {
             retry
                 .endurance
                 .escalate(&mut failure, Some("worker"), None, now);
-            failure.state
+            failure.state()
         };
         assert_eq!(state_at(25, Code::Http5xx), State::Waiting);
         assert_eq!(state_at(34, Code::TcpRefused), State::Waiting);

@@ -124,20 +124,22 @@ fn describe(
         return failure;
     };
     if progress.redirects > 0 {
-        failure.evidence.text("redirected_to", &url.redacted());
+        failure
+            .evidence_mut()
+            .text("redirected_to", &url.redacted());
     }
     buffers.http.describe_name(url.host, &mut failure);
     if let Some(sign) = url
         .unfilled()
         .filter(|_| (400..408).contains(&failure.status()))
     {
-        failure.evidence.text(Fact::Unfilled.key(), &sign);
+        failure.evidence_mut().text(Fact::Unfilled.key(), &sign);
     }
     // Through a proxy, these would be `PROXY_UNREACHABLE`.
-    if matches!(failure.code, Code::TcpTimeout | Code::TcpUnreachable)
+    if matches!(failure.code(), Code::TcpTimeout | Code::TcpUnreachable)
         && failure.shows(Clue::GatewayPresent)
     {
-        failure.evidence.flag(Fact::Direct.key(), true);
+        failure.evidence_mut().flag(Fact::Direct.key(), true);
         let has_proxy = download.transport.settings.has_proxy() || download.job.proxy.is_some();
         failure.note(Clue::ProxyPassedOver, has_proxy);
     }

@@ -192,7 +192,7 @@ mod tests {
         let framing = |headers| {
             parse(headers)
                 .map(|head| head.framing)
-                .map_err(|failure| failure.code)
+                .map_err(|failure| failure.code())
         };
         assert_eq!(framing(""), Ok(Framing::UNTIL_CLOSE));
         assert_eq!(
@@ -233,7 +233,7 @@ mod tests {
             "HTTP/1.1 200OK\r\n\r\n",
             "HTTP/1.1 200 OK\r\nno colon\r\n\r\n",
         ] {
-            let code = Head::parse(head.as_bytes()).unwrap_err().code;
+            let code = Head::parse(head.as_bytes()).unwrap_err().code();
             assert_eq!(code, Code::HttpMalformed, "{head}");
         }
     }

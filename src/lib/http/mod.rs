@@ -57,7 +57,7 @@ impl Buffers {
     pub(crate) fn describe_name(&self, name: &str, failure: &mut Failure) {
         if !self.searched.is_empty() {
             failure
-                .evidence
+                .evidence_mut()
                 .text(Fact::ResolvedAs.key(), &self.searched);
             let is_full = name.contains('.') && self.searched.starts_with(name);
             failure.note(Clue::SearchedFullName, is_full);
@@ -139,7 +139,7 @@ pub async fn send<'a>(
         .await
     };
     let (head, unread) = exchanged.await.map_err(|failure| {
-        if failure.code == Code::TlsStalled {
+        if failure.code() == Code::TlsStalled {
             connection.inner().inner().note_stall();
         }
         failure.text("peer", peer)

@@ -115,7 +115,7 @@ pub(super) async fn open<'a>(
 
 pub(super) fn refusal(proxy: &Url<'_>, status: u16) -> Failure {
     let mut failure = failure_of(status);
-    if failure.code == Code::ProxyAuthRequired {
+    if failure.code() == Code::ProxyAuthRequired {
         failure = failure.flag("credentials_sent", proxy.userinfo.is_some());
     }
     (failure.text("proxy", proxy.redacted())).flag("no_proxy_matched", false)
@@ -135,10 +135,11 @@ pub(crate) fn failure_of(status: u16) -> Failure {
 /// Faults in DNS or the link stay what they are, being the lower layer.
 pub(super) fn unreachable(proxy: &Url<'_>, mut failure: Failure) -> Failure {
     if matches!(
-        failure.code,
+        failure.code(),
         Code::TcpRefused | Code::TcpTimeout | Code::TcpUnreachable
     ) {
-        failure.evidence.text("cause", &failure.code);
+        let cause = failure.code();
+        failure.evidence_mut().text("cause", &cause);
         failure = failure.recoded(Code::ProxyUnreachable);
     }
     failure.text("proxy", proxy.redacted())

@@ -119,7 +119,7 @@ impl<'a> Response<'a> {
     fn cut_short(&self, code: Code) -> Failure {
         let mut failure = Failure::new(code).with(Fact::Bytes, self.received);
         if let Some(expected) = self.content_length() {
-            failure.evidence.number("expected_bytes", expected);
+            failure.evidence_mut().number("expected_bytes", expected);
         }
         failure.text("peer", self.connection.inner().inner().peer())
     }

@@ -9,9 +9,6 @@ use crate::url::Url;
 
 pub use reply::Reply;
 
-#[doc(hidden)]
-pub use crate::released::mcs::*;
-
 const PORTS: [u16; 2] = [22623, 22624];
 /// The pools that the bootstrap MCS serves.
 const CONTROL_PLANE: [&str; 2] = ["master", "arbiter"];
@@ -39,7 +36,7 @@ pub fn firewall_note(failure: &Failure, url: &str) -> Option<&'static str> {
     ]
     .iter()
     .any(|clue| failure.shows(*clue));
-    let is_blocked = has_mcs_port && failure.code.layer() == Layer::Tcp && !has_other_cause;
+    let is_blocked = has_mcs_port && failure.code().layer() == Layer::Tcp && !has_other_cause;
     is_blocked.then_some("OpenShift blocks ports 22623 and 22624 from its own nodes and pods. If this is one, check from a machine outside the cluster.")
 }
 
@@ -50,7 +47,7 @@ pub fn patience(failure: &Failure, pool: &str) -> Option<Duration> {
 }
 
 fn is_500(failure: &Failure) -> bool {
-    failure.code == Code::Http5xx && failure.status() == 500
+    failure.code() == Code::Http5xx && failure.status() == 500
 }
 
 /// Tells the hints that the server is an MCS, which was asked for `pool`.

@@ -44,7 +44,7 @@ async fn resolve_with(
     loop {
         let found = pin!(dns::lookup_with(host, name, patience, searched)).await;
         match found.and_then(|addresses| keep_routable(host.net, addresses)) {
-            Err(failure) if is_local(failure.code) && host.net.is_starting() => {}
+            Err(failure) if is_local(failure.code()) && host.net.is_starting() => {}
             outcome => return outcome,
         }
         sleep(host.clock, STARTING_POLL).await;
@@ -112,7 +112,7 @@ pub async fn connect<'a>(
         if let Some(winner) = poll_fn(|_| race.poll()).await {
             return Ok(winner);
         }
-        telling = telling.filter(|earlier| earlier.code == Code::TcpRefused);
+        telling = telling.filter(|earlier| earlier.code() == Code::TcpRefused);
         telling.get_or_insert_with(|| race.failure());
     }
     Err(telling.unwrap_or_else(|| Failure::new(Code::TcpUnreachable)))
@@ -143,7 +143,7 @@ pub(super) fn local_fault(net: &dyn Network, peer: IpAddr) -> Option<Failure> {
     let fault = status
         .is_aside(&route.interface)
         .then(|| status.shortfall())??;
-    (fault.code != Code::NetNoAddress).then(|| fault.text(Fact::Route.key(), route))
+    (fault.code() != Code::NetNoAddress).then(|| fault.text(Fact::Route.key(), route))
 }
 
 fn is_local(code: Code) -> bool {

@@ -13,18 +13,20 @@ pub fn describe_path(net: &dyn Network, peer: SocketAddr, since: Instant, failur
     };
     let route = &path.route;
     if !route.interface.is_empty() {
-        failure.evidence.text(Fact::Route.key(), route);
+        failure.evidence_mut().text(Fact::Route.key(), route);
     }
     let (key, hop) = (Fact::NextHop.key(), route.gateway.unwrap_or(peer.ip()));
     let clues = match path.next_hop {
         NextHop::Unknown => None,
         NextHop::Silent => {
             let asking = if hop.is_ipv4() { "ARP" } else { "ND" };
-            (failure.evidence).text(key, &format_args!("{hop} does not answer {asking}"));
+            (failure.evidence_mut()).text(key, &format_args!("{hop} does not answer {asking}"));
             Some([Clue::PeerSilent, Clue::GatewaySilent])
         }
         NextHop::At(mac) => {
-            failure.evidence.text(key, &format_args!("{hop} at {mac}"));
+            failure
+                .evidence_mut()
+                .text(key, &format_args!("{hop} at {mac}"));
             Some([Clue::PeerPresent, Clue::GatewayPresent])
         }
     };
@@ -34,7 +36,7 @@ pub fn describe_path(net: &dyn Network, peer: SocketAddr, since: Instant, failur
     // The kernel tells itself by ICMP that a neighbour is silent.
     let is_news = |sender| route.is_own || Some(sender) != route.source;
     if let Some(icmp) = path.icmp.filter(|icmp| is_news(icmp.sender)) {
-        failure.evidence.text(Fact::Icmp.key(), &icmp);
+        failure.evidence_mut().text(Fact::Icmp.key(), &icmp);
         let clue = match icmp.meaning() {
             IcmpMeaning::Prohibited => Clue::Filtered,
             IcmpMeaning::NoPort => Clue::PortRejected,
@@ -52,10 +54,12 @@ pub fn describe_path(net: &dyn Network, peer: SocketAddr, since: Instant, failur
 /// later call may have the answer.
 pub fn investigate(net: &dyn Network, failure: &mut Failure) -> bool {
     let was_answered = matches!(
-        failure.code,
+        failure.code(),
         Code::TcpRefused | Code::DnsNxdomain | Code::DnsServfail | Code::HostNoEntropy
     );
-    if was_answered || !(failure.code.is_before_connection() || failure.code == Code::TftpTimeout) {
+    if was_answered
+        || !(failure.code().is_before_connection() || failure.code() == Code::TftpTimeout)
+    {
         net.stop_listening();
         return false;
     }
@@ -68,7 +72,7 @@ pub fn investigate(net: &dyn Network, failure: &mut Failure) -> bool {
         && let [first, others @ ..] = &status.addresses[..]
         && others.iter().any(|it| it.interface != first.interface)
     {
-        failure.evidence.list("addresses", &status.addresses);
+        failure.evidence_mut().list("addresses", &status.addresses);
         failure.note(Clue::SeveralNics, true);
     }
     route.is_some()
@@ -78,10 +82,10 @@ pub fn investigate(net: &dyn Network, failure: &mut Failure) -> bool {
 /// it also listens on the link.
 pub fn survey(net: &dyn Network, failure: &mut Failure) {
     let Some(status) = net.status() else { return };
-    let evidence = &mut failure.evidence;
+    let evidence = failure.evidence_mut();
     match status.fault() {
         Some(fault) => {
-            evidence.text(Fact::Network.key(), &fault.code);
+            evidence.text(Fact::Network.key(), &fault.code());
             net.examine(failure, None);
         }
         None => {
@@ -93,7 +97,7 @@ pub fn survey(net: &dyn Network, failure: &mut Failure) {
 }
 
 fn peer_of(failure: &Failure) -> Option<IpAddr> {
-    let text = |fact: Fact| match failure.evidence.get(fact.key()) {
+    let text = |fact: Fact| match failure.evidence().get(fact.key()) {
         Some(Value::Text(text)) => text,
         _ => "",
     };

@@ -20,9 +20,6 @@ pub use rescue::{Need, Rescue};
 pub use segment::{SegmentLimit, SegmentLimits};
 pub use socket::{TcpStream, UdpSocket};
 
-#[doc(hidden)]
-pub use crate::released::net::*;
-
 /// The `net` setting.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Backend {

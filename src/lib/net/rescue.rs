@@ -95,7 +95,7 @@ impl<'a> Rescue<'a> {
     }
 
     fn cause(&self, watched: &Status) -> Option<Code> {
-        let fault = watched.fault().map(|fault| fault.code);
+        let fault = watched.fault().map(|fault| fault.code());
         if self.need == Need::UnmetArguments {
             return fault.filter(|code| *code == Code::NetArgsUnmet);
         }
@@ -111,7 +111,7 @@ impl<'a> Rescue<'a> {
             let has_found_ipv4 =
                 self.stack.is_running() && self.stack.status().is_some_and(|it| has_ipv4(&it));
             let earlier = self.in_need.get().filter(|_| has_found_ipv4);
-            (watched.obstacle.as_ref().map(|it| it.code)).or(earlier.map(|(_, code)| code))
+            (watched.obstacle.as_ref().map(|it| it.code())).or(earlier.map(|(_, code)| code))
         };
         fault.or_else(|| (!has_ipv4(watched)).then(is_still_needed)?)
     }

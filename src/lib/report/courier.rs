@@ -111,7 +111,7 @@ impl NetworkCourier<'_> {
                 };
                 (response.status_failure(), next)
             }
-            Err(failure) if failure.code.is_before_connection() => (failure, Next::RetrySoon),
+            Err(failure) if failure.code().is_before_connection() => (failure, Next::RetrySoon),
             Err(failure) => (failure, Next::BackOff),
         };
         self.turn = self.turn.wrapping_add(1);

@@ -28,9 +28,6 @@ pub use queue::Queue;
 pub use reporter::Reporter;
 pub use sink::{MOST_SINKS, Sink};
 
-#[doc(hidden)]
-pub use crate::released::report::*;
-
 /// The reporter's view of the process it runs in.
 pub trait Outlet {
     fn boot_id(&self) -> &str;

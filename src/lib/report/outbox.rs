@@ -161,8 +161,8 @@ impl<'a> Outbox<'a> {
                 failures = 0;
                 continue;
             };
-            self.last_code.set(Some(failure.code));
-            if failures >= TRIES_WHILE_NETWORK_STARTS || !is_network_down(failure.code) {
+            self.last_code.set(Some(failure.code()));
+            if failures >= TRIES_WHILE_NETWORK_STARTS || !is_network_down(failure.code()) {
                 failed(&failure);
             }
             if next == Next::Skip {

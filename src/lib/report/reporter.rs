@@ -156,7 +156,7 @@ impl<'a> Reporter<'a> {
             }
             Err(failed) => {
                 let mut failed = failed.clone();
-                failed.failure.state = State::Failed;
+                failed.failure.set_state(State::Failed);
                 self.note_attempt(&failed);
                 self.tell(self.news(Event::Done, &self.progress.borrow()));
                 self.put_off_heartbeat();
@@ -236,10 +236,10 @@ impl<'a> Reporter<'a> {
     /// Says whether the code or the state is new.
     fn note(&self, failure: Failure) -> bool {
         let mut progress = self.progress.borrow_mut();
-        let same = (progress.fault.take()).filter(|(known, _)| known.code == failure.code);
-        let is_new = (same.as_ref()).is_none_or(|(known, _)| known.state != failure.state);
+        let same = (progress.fault.take()).filter(|(known, _)| known.code() == failure.code());
+        let is_new = (same.as_ref()).is_none_or(|(known, _)| known.state() != failure.state());
         let since = same.map_or(self.clock.now(), |(_, since)| since);
-        progress.last_code = Some(failure.code);
+        progress.last_code = Some(failure.code());
         progress.fault = Some((failure, since));
         is_new
     }
@@ -250,12 +250,12 @@ impl<'a> Reporter<'a> {
         let (mut progress, mut failure) = (self.progress.borrow_mut(), failed.failure.clone());
         let (mut since, mut is_news) = progress.spell.note(&mut failure, self.clock.now());
         if let Some((known, known_since)) = &progress.fault {
-            is_news |= known.state != failure.state;
-            if known.code == failure.code {
+            is_news |= known.state() != failure.state();
+            if known.code() == failure.code() {
                 since = since.min(*known_since);
             }
         }
-        progress.last_code = Some(failure.code);
+        progress.last_code = Some(failure.code());
         progress.fault = Some((failure, since));
         is_news
     }
@@ -271,13 +271,13 @@ impl<'a> Reporter<'a> {
         let since = (progress.fault.as_ref()).map_or(progress.began, |(_, since)| *since);
         News {
             event,
-            state: failure.map_or(State::Running, |failure| failure.state),
+            state: failure.map_or(State::Running, |failure| failure.state()),
             stage: &progress.stage,
-            code: failure.map(|failure| failure.code),
+            code: failure.map(|failure| failure.code()),
             attempt: progress.attempt,
             for_ms: millis(self.clock.now() - since),
             target: &progress.target,
-            evidence: failure.map_or(&progress.work, |failure| &failure.evidence),
+            evidence: failure.map_or(&progress.work, |failure| failure.evidence()),
             hint: failure.map_or("", Failure::advice),
         }
     }
@@ -364,9 +364,9 @@ impl Observer for Reporter<'_> {
         }
         self.warned.borrow_mut().write(checksum);
         self.tell(News {
-            code: Some(warning.code),
+            code: Some(warning.code()),
             target,
-            evidence: &warning.evidence,
+            evidence: warning.evidence(),
             hint: warning.advice(),
             ..self.news(Event::Warning, &self.progress.borrow())
         });

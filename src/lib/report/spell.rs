@@ -33,9 +33,9 @@ impl Spell {
         let latest = self.0.last().map(|seen| seen.code);
         (self.0).retain(|seen| Some(seen.code) == latest || now < seen.last_at + MEMORY);
         let mut is_news = false;
-        let mut own = match self.0.iter().position(|seen| seen.code == failure.code) {
+        let mut own = match self.0.iter().position(|seen| seen.code == failure.code()) {
             Some(place) => {
-                let (since, has_returned) = (self.0[place].since, latest != Some(failure.code));
+                let (since, has_returned) = (self.0[place].since, latest != Some(failure.code()));
                 for seen in self.0[place..].iter_mut().filter(|_| has_returned) {
                     is_news |= !seen.takes_turns;
                     (seen.takes_turns, seen.since) = (true, seen.since.min(since));
@@ -43,8 +43,8 @@ impl Spell {
                 self.0.remove(place)
             }
             None => Seen {
-                code: failure.code,
-                state: failure.state,
+                code: failure.code(),
+                state: failure.state(),
                 since: now,
                 last_at: now,
                 takes_turns: false,
@@ -52,19 +52,19 @@ impl Spell {
                 times_told: 0,
             },
         };
-        (own.state, own.last_at) = (failure.state, now);
+        (own.state, own.last_at) = (failure.state(), now);
         let others = (self.0.iter()).filter(|seen| own.takes_turns && seen.takes_turns);
         for other in others.clone() {
-            failure.state = failure.state.max(other.state);
+            failure.set_state(failure.state().max(other.state));
             own.since = own.since.min(other.since);
         }
         if others.clone().next().is_some() {
-            (failure.evidence).list("alternates_with", others.map(|seen| seen.code));
+            (failure.evidence_mut()).list("alternates_with", others.map(|seen| seen.code));
         }
 
         let mut gist = Checksum::default();
         let _ = gist.write_str(failure.advice());
-        if let Some(switches) = failure.evidence.get(Fact::Switches.key()) {
+        if let Some(switches) = failure.evidence().get(Fact::Switches.key()) {
             let _ = write!(gist, "{switches}");
         }
         let gist = gist.0.finalize();

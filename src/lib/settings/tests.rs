@@ -26,7 +26,7 @@ fn load<'a>(
         flags,
     };
     let settings = Settings::load(sources, &mut |complaint| {
-        warnings.push(complaint.failure().evidence.to_string());
+        warnings.push(complaint.failure().evidence().to_string());
     });
     (settings, warnings)
 }
@@ -94,7 +94,7 @@ fn a_bad_hash_ca_or_proxy_fails_the_fetch_unless_it_is_overridden() {
     ] {
         let (settings, _) = load(bad, "", &[]);
         let failure = settings.job(Source::Path("x")).err().expect(bad);
-        assert_eq!(failure.state, State::Failed);
+        assert_eq!(failure.state(), State::Failed);
         assert!(load(bad, &good, &[]).0.job(Source::Path("x")).is_ok());
     }
     let (settings, warnings) = load("", "ignfetch.deadline=soon", &[]);

@@ -154,13 +154,13 @@ fn status_of(text: &str) -> Option<u16> {
 }
 
 fn described(mut failure: Failure, error: &str) -> Failure {
-    failure.evidence.flag(DELEGATED, true);
+    failure.evidence_mut().flag(DELEGATED, true);
     for (key, lead, end) in FACTS {
         // In a look-up's error, an address is the DNS server's.
         if let Some(value) = between(error, lead, end)
             && (key == "name" || key == "server") == error.contains("lookup ")
         {
-            failure.evidence.text(key, &value);
+            failure.evidence_mut().text(key, &value);
         }
     }
     let time = |lead| {
@@ -169,9 +169,9 @@ fn described(mut failure: Failure, error: &str) -> Failure {
     };
     if let (Some(clock), Some(not_before)) = (time("current time "), time(" is before ")) {
         let gap = not_before.saturating_sub(clock);
-        failure.evidence.number("gap_s", gap);
+        failure.evidence_mut().number("gap_s", gap);
         if gap > SHORT_GAP_S {
-            failure.state = State::Stuck;
+            failure.set_state(State::Stuck);
         }
     }
     failure.text("error", shortened(error))

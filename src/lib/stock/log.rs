@@ -89,7 +89,7 @@ impl Log {
         });
         // A platform says so when it has no token or user data, and Ignition goes on without.
         let is_plain_no = self.attempt == 1
-            && matches!(failure.code, Code::HttpNotFound | Code::HttpDenied)
+            && matches!(failure.code(), Code::HttpNotFound | Code::HttpDenied)
             && is_platform_service(&self.target.url);
         self.failing = (!is_plain_no).then_some((line, failure));
     }
@@ -136,7 +136,7 @@ impl Log {
     pub fn ending(&self) -> Option<FailedAttempt> {
         let error = self.cause()?;
         let failed = if GIVING_UP.iter().any(|words| error.ends_with(words)) {
-            (self.fault()).filter(|fault| fault.failure.code != Code::Delegated)?
+            (self.fault()).filter(|fault| fault.failure.code() != Code::Delegated)?
         } else {
             self.at_latest(cause::refusal(error, self.invalid.as_deref())?)
         };
@@ -184,7 +184,7 @@ mod tests {
     }
 
     fn code_after(lines: &[&str]) -> Option<Code> {
-        Some(errors_in(&lines.join("\n")).fault()?.failure.code)
+        Some(errors_in(&lines.join("\n")).fault()?.failure.code())
     }
 
     #[test]

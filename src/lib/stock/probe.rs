@@ -27,22 +27,23 @@ pub async fn probe(
     buffers: Option<&mut tls::Buffers>,
 ) -> Failure {
     let (deadline, port) = (host.clock.now() + LONGEST, url.web_port());
-    let mut seen = Failure::new(fault.code);
+    let mut seen = Failure::new(fault.code());
     let addresses = match net::resolve_before(host, url.host, deadline, Trace::default()).await {
         Ok(addresses) if leads_the_same_way(fault, &addresses, port, dialled) => addresses,
-        Err(failure) if failure.code == fault.code => return failure,
+        Err(failure) if failure.code() == fault.code() => return failure,
         _ => return seen,
     };
-    let buffers = buffers.filter(|_| fault.code.is_about_certificate() && host.entropy.is_seeded());
-    if fault.code.layer() == Layer::Tcp || buffers.is_some() {
+    let buffers =
+        buffers.filter(|_| fault.code().is_about_certificate() && host.entropy.is_seeded());
+    if fault.code().layer() == Layer::Tcp || buffers.is_some() {
         let connecting = async {
             match (net::connect(host, &addresses, port).await, buffers) {
-                (Err(failure), _) if failure.code == fault.code => seen = failure,
+                (Err(failure), _) if failure.code() == fault.code() => seen = failure,
                 (Ok(mut tcp), Some(buffers)) => {
                     let (peer, now) = (tcp.peer(), host.clock.unix_time().unsigned_abs());
                     tls::look_at_certificate(&mut tcp, url.host, buffers, &mut |leaf| {
-                        if is_at_fault(leaf, fault.code, url.host, now) {
-                            describe(leaf, peer, &mut seen.evidence);
+                        if is_at_fault(leaf, fault.code(), url.host, now) {
+                            describe(leaf, peer, seen.evidence_mut());
                         }
                     })
                     .await;
@@ -52,9 +53,9 @@ pub async fn probe(
         };
         before(host.clock, deadline, connecting).await;
     }
-    seen.evidence.list("addresses", &addresses);
+    seen.evidence_mut().list("addresses", &addresses);
     if let Some(route) = host.net.route(addresses[0]) {
-        seen.evidence.text("route", &route);
+        seen.evidence_mut().text("route", &route);
     }
     seen
 }
@@ -65,7 +66,7 @@ fn leads_the_same_way(
     port: u16,
     dialled: Dialled<'_>,
 ) -> bool {
-    fault.code.layer() >= Layer::Tcp
+    fault.code().layer() >= Layer::Tcp
         && !addresses.iter().any(|address| is_link_local(*address))
         && (addresses.iter()).any(|address| dialled(SocketAddr::new(*address, port)))
 }

@@ -9,7 +9,7 @@ use super::certificate::Certificate;
 use super::session::{Buffers, Handshake, LONGEST_WRITE, Records, Session, Wants};
 use super::trust::Trust;
 use super::verify::Verifier;
-use crate::failure::{Code, Fact, Failure, Layer};
+use crate::failure::{Clue, Code, Fact, Failure, Layer};
 use crate::host::{Host, NetError};
 use crate::net::TcpStream;
 use crate::time::{Instant, before};
@@ -38,7 +38,12 @@ impl StreamError {
             Self::Net(_) | Self::Cut | Self::Damaged => None,
             Self::NotTls => Some(Failure::new(Code::TlsNotTls)),
             Self::HandshakeTooLong => Some(Failure::limit("64 KiB for a certificate chain")),
-            Self::Alert(alert) => Some(Failure::new(Code::TlsAlert).text(Fact::Alert.key(), alert)),
+            Self::Alert(alert) => {
+                let mut failure = Failure::new(Code::TlsAlert).text("alert", alert);
+                let is_unreadable = matches!(alert, "DecodeError" | "UnexpectedMessage");
+                failure.note(Clue::HelloUnreadable, is_unreadable);
+                Some(failure)
+            }
             Self::Certificate(reason) => {
                 Some(Failure::new(Code::CertInvalid).text("reason", reason))
             }
@@ -173,7 +178,9 @@ fn handshake_failure(error: StreamError, received: usize) -> Failure {
     error.tls_failure().unwrap_or_else(|| {
         let failure = Failure::new(Code::TlsClosedEarly);
         match (received, error) {
-            (0, StreamError::Net(NetError::Reset)) => failure.text(Fact::Error.key(), error),
+            (0, StreamError::Net(NetError::Reset)) => {
+                failure.text("error", error).noting(Clue::ResetAtHello)
+            }
             (0, _) => failure,
             _ => failure.with(Fact::Bytes, received).text("error", error),
         }

@@ -153,11 +153,16 @@ impl<'a> CertificateClock<'a> {
         Utc(time.try_into().unwrap_or(0))
     }
 
-    pub(super) fn source(&self) -> &'static str {
-        match (self.ntp, self.answer.get()) {
-            (None, _) => "machine",
-            (Some(_), None) => "machine, as ntp did not answer",
-            (Some(_), Some(_)) => "ntp",
-        }
+    /// Adds where the time came from.
+    pub(super) fn with_source(&self, failure: Failure) -> Failure {
+        let (source, failure) = match (self.ntp, self.answer.get()) {
+            (None, _) => ("machine", failure),
+            (Some(_), None) => (
+                "machine, as ntp did not answer",
+                failure.noting(Clue::NtpSilent),
+            ),
+            (Some(_), Some(_)) => ("ntp", failure.noting(Clue::NtpTime)),
+        };
+        failure.text("clock_source", source)
     }
 }

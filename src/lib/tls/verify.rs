@@ -6,7 +6,7 @@ use core::fmt::Write;
 use super::certificate::{Certificate, Utc};
 use super::chain::{Chain, Flaw};
 use super::trust::{CaSetting, Roots, Trust, each_root};
-use crate::failure::{Code, Fact, Failure, State};
+use crate::failure::{Clue, Code, Fact, Failure, State};
 use crate::host::Files;
 use crate::time::Clock;
 
@@ -92,11 +92,12 @@ impl Verifier<'_> {
         } else {
             Failure::new(Code::CertExpired).text("not_after", certificate.not_after)
         };
-        failure
-            .text("clock", self.now)
-            .text(Fact::ClockSource.key(), self.trust.clock.source())
-            .flag("rtc", self.clock.has_rtc())
-            .text("subject", certificate.subject)
+        (self
+            .trust
+            .clock
+            .with_source(failure.text("clock", self.now)))
+        .flag("rtc", self.clock.has_rtc())
+        .text("subject", certificate.subject)
     }
 
     fn unknown_issuer(&self, chain: Chain<'_>) -> Failure {
@@ -124,16 +125,12 @@ impl Verifier<'_> {
 }
 
 fn key_mismatch(root: &Certificate<'_>, issued: &Certificate<'_>) -> Failure {
-    Failure::new(Code::CertCaKeyMismatch)
-        .text("issuer", root.subject)
-        .text(
-            Fact::Older.key(),
-            if root.not_before <= issued.not_before {
-                "trusted CA"
-            } else {
-                "server certificate"
-            },
-        )
+    let failure = Failure::new(Code::CertCaKeyMismatch).text("issuer", root.subject);
+    let failure = match root.not_before <= issued.not_before {
+        true => failure.text("older", "trusted CA"),
+        false => (failure.text("older", "server certificate")).noting(Clue::ServerOlder),
+    };
+    failure
         .text("ca_not_before", root.not_before)
         .text("cert_not_before", issued.not_before)
         .text("ca_sha256", root.fingerprint())

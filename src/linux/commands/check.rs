@@ -83,14 +83,14 @@ impl<'a> Table<'a> {
     }
 
     fn failed(&self, failed: &FailedAttempt) {
-        let (failure, layer) = (&failed.failure, failed.failure.code.layer());
+        let (failure, layer) = (&failed.failure, failed.failure.code().layer());
         if layer < Layer::Config {
             self.show_machine_below(layer);
         }
         self.row(
             layer,
-            &format_args!("FAILED: {}", failure.code),
-            &failure.evidence,
+            &format_args!("FAILED: {}", failure.code()),
+            failure.evidence(),
         );
         if let Some(note) = mcs::firewall_note(failure, &failed.target.url) {
             self.print(&format_args!("Note: {note}"));

@@ -51,10 +51,10 @@ pub async fn fetch(
     ));
     let result = spooled.await.and_then(Spooled::publish);
     result.map_err(|mut failed| {
-        if matches!(failed.failure.code, Code::HostIo | Code::HostNoSpace) {
+        if matches!(failed.failure.code(), Code::HostIo | Code::HostNoSpace) {
             failed
                 .failure
-                .evidence
+                .evidence_mut()
                 .text("out", &session.setup.settings.out);
         }
         failed

@@ -46,10 +46,9 @@ pub fn main(invocation: &Invocation) -> Result<u8, Usage> {
         match outcome {
             Outcome::Started => reporter.start_with(stage, &Target::default(), &evidence),
             Outcome::Ok => reporter.succeeded(&evidence),
-            Outcome::Failed => reporter.failed(&Failure {
-                evidence,
-                ..Failure::new(Code::StageFailed)
-            }),
+            Outcome::Failed => {
+                reporter.failed(&Failure::new(Code::StageFailed).with_evidence(&evidence))
+            }
         }
         if let Some(seconds) = wait {
             let limit = Duration::from_secs(seconds.into());

@@ -282,7 +282,7 @@ mod tests {
         assert_eq!(
             missing("rd.znet=qeth,0.0.0600,0.0.0601")
                 .unwrap()
-                .evidence
+                .evidence()
                 .to_string(),
             "argument: rd.znet=qeth,0.0.0600,0.0.0601; reason: there is no channel 0.0.0601; channels: 0.0.0600"
         );

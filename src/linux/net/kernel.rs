@@ -321,7 +321,7 @@ impl Network for Kernel<'_> {
 fn address_in_doubt(failure: &Failure, source: Option<IpAddr>) -> Option<(u32, IpAddr)> {
     let addresses = match source {
         Some(_) if failure.has(Fact::NextHop) => netlink::addresses(),
-        None if failure.code == Code::NetNoAddress => netlink::duplicate_addresses(),
+        None if failure.code() == Code::NetNoAddress => netlink::duplicate_addresses(),
         _ => return None,
     };
     let mut addresses = (addresses.ok()?.into_iter()).map(|(index, cidr)| (index, cidr.address()));

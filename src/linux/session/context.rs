@@ -20,7 +20,7 @@ impl Session<'_> {
         let resolv_conf = read_fact("/etc/resolv.conf").unwrap_or_default();
         resolv_conf.lines().for_each(|it| resolvers.apply_line(it));
 
-        let evidence = &mut failure.evidence;
+        let evidence = failure.evidence_mut();
         // A live system is unpacked into the initramfs itself.
         let root = in_initramfs().then_some(("/", Fact::RootFree));
         for (place, fact) in root.into_iter().chain([("/run", Fact::RunFree)]) {
@@ -47,7 +47,8 @@ impl Session<'_> {
                 bytes <= LOG_BYTES_PER_REPORT
             }) {
                 let line = &line[..line.floor_char_boundary(LONGEST_LOG_LINE)];
-                part.evidence.text(&format!("line_{number:02}"), &line);
+                part.evidence_mut()
+                    .text(&format!("line_{number:02}"), &line);
             }
             self.reporter.warn(&part);
         }

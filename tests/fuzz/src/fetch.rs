@@ -58,7 +58,7 @@ pub fn http(input: &[u8]) -> Result<Vec<u8>, Code> {
             requests,
             ..
         } = run(source, b"", &replies, split);
-        (published.map_err(|failure| failure.code), requests)
+        (published.map_err(|failure| failure.code()), requests)
     });
     published
 }
@@ -93,7 +93,7 @@ fn assert_is_self_contained(result: &[u8]) {
     match run(Source::Path(PATH), result, &[], Split::Whole).published {
         Ok(_) => {}
         // Embedding makes documents longer.
-        Err(failure) if failure.code == Code::BodyTooLarge => {}
+        Err(failure) if failure.code() == Code::BodyTooLarge => {}
         Err(failure) => panic!("{failure} in {}", String::from_utf8_lossy(result)),
     }
 }
@@ -129,8 +129,8 @@ fn run(source: Source<'_>, file: &[u8], replies: &[&[u8]], split: Split) -> Outc
             None,
         ) => {
             assert_printable(format_args!("{failure} {}", target.url));
-            assert_ne!(failure.code, Code::Internal);
-            assert_ne!(failure.code, Code::HostIo, "{failure}");
+            assert_ne!(failure.code(), Code::Internal);
+            assert_ne!(failure.code(), Code::HostIo, "{failure}");
             Err(failure)
         }
         (result, published) => panic!("{result:?}, but published {published:?}"),

@@ -29,7 +29,10 @@ pub fn heard(input: &[u8]) {
         hearing.hear(info, frame, now);
         let mut failure = Failure::new(Code::NetNoAddress);
         hearing.describe(&mut failure, Arguments::default(), &|_| true, now);
-        assert!(!failure.evidence.is_trimmed(), "one NIC fills the evidence");
+        assert!(
+            !failure.evidence().is_trimmed(),
+            "one NIC fills the evidence"
+        );
         assert_printable(failure);
         hearing.switches().iter().for_each(assert_printable);
     }

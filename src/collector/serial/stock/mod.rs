@@ -117,7 +117,7 @@ impl Reader {
 fn describe(standing: &Standing, report: &mut Value) {
     let Standing { state, target, .. } = standing;
     let failure = standing.failure.as_ref();
-    let mut evidence = failure.map_or_else(Evidence::new, |failure| failure.evidence.clone());
+    let mut evidence = failure.map_or_else(Evidence::new, |failure| failure.evidence().clone());
     if standing.stage == ignfetch::stage::FETCH {
         evidence.flag(DELEGATED, true);
     }
@@ -134,7 +134,7 @@ fn describe(standing: &Standing, report: &mut Value) {
             "more",
             json!((*state == State::Ok).then_some(standing.stage != FILES)),
         ),
-        ("code", json!(failure.map(|failure| failure.code.name()))),
+        ("code", json!(failure.map(|failure| failure.code().name()))),
         (
             "attempt",
             json!((standing.attempt > 0).then_some(standing.attempt)),

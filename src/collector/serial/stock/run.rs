@@ -102,11 +102,11 @@ impl Run {
         let Some(mut fault) = self.log.fault() else {
             return self.fault = None;
         };
-        let code = fault.failure.code;
+        let code = fault.failure.code();
         let known = self
             .fault
             .as_ref()
-            .map(|(known, since)| (known.failure.code, *since));
+            .map(|(known, since)| (known.failure.code(), *since));
         let is_new_and_unknown =
             code == Code::Delegated && known.is_some_and(|(was, _)| was != code);
         if is_new_and_unknown && !(is_answer && self.doubts_error) {
@@ -163,7 +163,7 @@ impl Run {
             } else {
                 applies.unwrap_or(ignfetch::stage::INITRAMFS)
             },
-            state: failure.as_ref().map_or(well, |failure| failure.state),
+            state: failure.as_ref().map_or(well, |failure| failure.state()),
             failure,
             attempt: if is_fetch && target == self.log.target {
                 self.log.attempt
@@ -189,7 +189,7 @@ impl Run {
     /// As the drop-in reports a later stage's download.
     fn stalled(&self, fault: &FailedAttempt) -> Failure {
         Failure::new(Code::StageStalled)
-            .starting_as(fault.failure.state)
+            .starting_as(fault.failure.state())
             .text("error", self.log.failing_download().unwrap_or(""))
     }
 }

@@ -272,7 +272,7 @@ impl<'a, 'w> Walk<'a, 'w> {
         let is_remote = self.tree.resource(retry.step).is_remote();
         let can_change = is_remote || self.remote_ancestors(retry.step).next().is_some();
         if !can_change
-            || failed.failure.state == State::Failed
+            || failed.failure.state() == State::Failed
             || (self.job.gives_up_on)(&failed.failure)
         {
             return Err(failed.given_up(None));
@@ -296,9 +296,11 @@ impl<'a, 'w> Walk<'a, 'w> {
             })));
         }
         if !is_remote
-            || (failed.failure.state == State::Stuck && retry.attempt.is_multiple_of(RECHECK_EVERY))
+            || (failed.failure.state() == State::Stuck
+                && retry.attempt.is_multiple_of(RECHECK_EVERY))
         {
-            self.recheck(retry.step, attempt, failed.failure.code).await;
+            self.recheck(retry.step, attempt, failed.failure.code())
+                .await;
         }
         retry.previous = Some(failed.failure);
         Ok(())
@@ -310,7 +312,7 @@ impl<'a, 'w> Walk<'a, 'w> {
             .filter_map(|(holder, path)| leads_here(*holder).then_some(path))
             .peekable();
         if fields.peek().is_some() {
-            failure.evidence.list(Fact::Ignored.key(), fields);
+            failure.evidence_mut().list(Fact::Ignored.key(), fields);
         }
     }
 

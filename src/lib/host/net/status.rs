@@ -188,9 +188,11 @@ impl Status {
                 failure.list(Fact::Interfaces.key(), &self.nics)
             }
         };
-        let may_be_missing = failure.code == Code::NetArgsUnmet || !self.are_nics_named;
+        let may_be_missing = failure.code() == Code::NetArgsUnmet || !self.are_nics_named;
         if may_be_missing && !self.unbound.is_empty() {
-            failure.evidence.list(Fact::Unbound.key(), &self.unbound);
+            failure
+                .evidence_mut()
+                .list(Fact::Unbound.key(), &self.unbound);
         }
         failure
     }
@@ -198,11 +200,13 @@ impl Status {
     fn no_address(&self) -> Failure {
         let mut failure = Failure::new(Code::NetNoAddress);
         if let Some(address) = self.lost_address {
-            failure.evidence.text(Fact::LostAddress.key(), &address);
+            failure
+                .evidence_mut()
+                .text(Fact::LostAddress.key(), &address);
         }
         if let Some(seen) = self.autoconfiguration {
             if let Some(address) = seen.rescue_got {
-                failure.evidence.text(Fact::RescueGot.key(), &address);
+                failure.evidence_mut().text(Fact::RescueGot.key(), &address);
             }
             failure.note(Clue::OnlyDhcpv6, seen.needs_dhcpv6);
             failure.note(Clue::DhcpOffered, seen.dhcp_offers > seen.dhcp_acks);

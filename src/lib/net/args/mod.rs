@@ -149,8 +149,8 @@ impl<'a> Arguments<'a> {
     pub fn describe(self, failure: &mut Failure) {
         let is_shown = |word: &&str| KINDS.contains(&Argument::parse(word).name);
         let mut shown = self.0.words().filter(is_shown).peekable();
-        if shown.peek().is_some() || failure.code.layer() <= Layer::Address {
-            failure.evidence.list(Fact::Arguments.key(), shown);
+        if shown.peek().is_some() || failure.code().layer() <= Layer::Address {
+            failure.evidence_mut().list(Fact::Arguments.key(), shown);
         }
         failure.note(
             Clue::NetworkAskedFor,
@@ -324,7 +324,7 @@ mod tests {
 
     fn unmet(line: &str, backend: Backend) -> Option<String> {
         let failure = Arguments::new(Cmdline::new(line)).unmet(&nics(), backend)?;
-        let text = |key| failure.evidence.get(key).as_ref().map(Value::to_string);
+        let text = |key| failure.evidence().get(key).as_ref().map(Value::to_string);
         Some(format!("{}: {}", text("argument")?, text("reason")?))
     }
 

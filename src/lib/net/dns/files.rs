@@ -9,9 +9,6 @@ use heapless::String;
 use super::Addresses;
 use crate::host::{self, Files, LocalFile};
 
-#[doc(hidden)]
-pub use crate::released::dns_files::*;
-
 /// Words past this are dropped.
 const LONGEST_LINE: usize = 1024;
 

@@ -18,9 +18,6 @@ use exchange::{Lead, Outcome, Plan, Refusal};
 use files::Options;
 use message::domain_name;
 
-#[doc(hidden)]
-pub use crate::released::dns::*;
-
 pub const PORT: u16 = 53;
 pub const MOST_ADDRESSES: usize = 64;
 /// For the other search domains, once the servers have been silent about one name.

@@ -147,7 +147,8 @@ impl Hearing {
             let _ = write!(holder, "{mac}");
             // Some routers answer for every address.
             if now < until && !failure.mentions(Fact::NextHop, &holder) {
-                (failure.evidence).text(Fact::Duplicate.key(), &format_args!("{address} at {mac}"));
+                (failure.evidence_mut())
+                    .text(Fact::Duplicate.key(), &format_args!("{address} at {mac}"));
             }
         }
         let is_any_concerned = self.ports.iter().any(|port| is_concerned(&port.nic));
@@ -168,7 +169,7 @@ impl Hearing {
         let mut list = |fact: Fact, tell: &dyn Fn(&Port, &mut Line) -> bool| {
             let lines = lines(&mut ports.iter().copied(), tell);
             if !lines.is_empty() {
-                failure.evidence.list(fact.key(), &lines);
+                failure.evidence_mut().list(fact.key(), &lines);
             }
         };
         list(Fact::Flapping, &|port, _| port.flaps >= FLAPS);

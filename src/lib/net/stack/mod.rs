@@ -42,9 +42,6 @@ use legs::Legs;
 use link::Io;
 use state::State;
 
-#[doc(hidden)]
-pub use crate::released::stack::*;
-
 /// Time for a link to be negotiated, or for a DHCP server to ping the address that it will offer.
 const STARTING_TIME: Duration = Duration::from_secs(4);
 

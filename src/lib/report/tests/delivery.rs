@@ -39,7 +39,7 @@ fn process(
     let sink = Sink::parse("http://me:CANARY@sink/r?CANARY").unwrap();
     let outboxes = [Outbox::new(sink, &mut queue, store, world)];
     let reporter = world.reporter(&outboxes);
-    let failed = |failure: &Failure| reporter.mention_once(&outboxes[0], &failure.code);
+    let failed = |failure: &Failure| reporter.mention_once(&outboxes[0], &failure.code());
     let mut courier = (world, peer);
     let delivery = outboxes[0].deliver(&mut courier, world, &failed);
     world.run(story(&reporter), select(reporter.heartbeats(), delivery));

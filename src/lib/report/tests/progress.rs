@@ -1,5 +1,5 @@
 use super::*;
-use crate::failure::{Code, Evidence, Failure, State};
+use crate::failure::{Clue, Code, Evidence, Failure, State};
 use crate::progress::{Observer, Target};
 
 #[test]
@@ -116,10 +116,9 @@ fn the_tallest_explanation_fits_a_screen_with_the_machine_and_the_whole_hint() {
     reporter.show_words_only();
     reporter.enter(&"s".repeat(64));
     reporter.attempting(&Target::named("u".repeat(600)), 1);
-    let hint = "Look at the server, then at the load balancer, then at the firewall, then at the \
-        name server, then at the switch, and last of all at the cable.";
     let long = || "word ".repeat(48);
-    let failure = Failure::new(Code::TcpRefused).hint(hint);
+    let failure = Failure::new(Code::TcpRefused).noting(Clue::PortRejected);
+    let hint = failure.advice();
     reporter.failing(
         &failure
             .text("a", long())

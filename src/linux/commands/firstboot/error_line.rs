@@ -57,10 +57,10 @@ impl ErrorLine {
         let (mirrors, after) = rest.split_once(END_OF_MIRRORS).unwrap_or((rest, ""));
         if !mirrors.is_empty() {
             let shown = self.mirrors(mirrors);
-            failure.evidence.text(Fact::MirrorError.key(), &shown);
+            failure.evidence_mut().text(Fact::MirrorError.key(), &shown);
         }
         let error = redacted(&[before, after].concat(), self.is_cut);
-        failure.evidence.text(Fact::Error.key(), &error);
+        failure.evidence_mut().text(Fact::Error.key(), &error);
     }
 
     /// Each keeps its start, which is its name, and its end, which is the cause.
@@ -149,8 +149,8 @@ mod tests {
         assert!(lines.all(|line| error.continues_in(line)));
         let mut failure = Failure::new(Code::StageStalled);
         error.add_to(&mut failure);
-        assert!(!failure.evidence.is_trimmed());
-        failure.evidence.to_string()
+        assert!(!failure.evidence().is_trimmed());
+        failure.evidence().to_string()
     }
 
     #[test]

@@ -168,8 +168,8 @@ impl Join {
         let mut failure = self.blocked_by(name);
         let has_error = watch.add_error(name, &mut failure).await;
         failure.note(Clue::NotStarted, name == awaited.name && !awaited.is_queued);
-        failure.evidence.list("jobs", &jobs);
-        let is_evident = has_error || failure.code == Code::JoinLocalhost;
+        failure.evidence_mut().list("jobs", &jobs);
+        let is_evident = has_error || failure.code() == Code::JoinLocalhost;
         watch.stalled(name, &failure, clock.now() - self.since, is_evident);
     }
 
@@ -199,8 +199,8 @@ fn restarting(unit: &Unit) -> Failure {
         BOOTKUBE => Code::BootstrapRestarts,
         _ => Code::JoinKubeletRestarts,
     });
-    failure.evidence.number("restarts", unit.restarts);
-    add_result(unit, &mut failure.evidence);
+    failure.evidence_mut().number("restarts", unit.restarts);
+    add_result(unit, failure.evidence_mut());
     failure
 }
 

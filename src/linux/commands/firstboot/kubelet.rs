@@ -109,10 +109,11 @@ impl Kubelet {
     fn pending(&self) -> Failure {
         let mut failure = Failure::new(Code::JoinCsrPending);
         for (key, name) in [("csr", &self.csr), ("node", &self.node)] {
-            name.as_ref().inspect(|it| failure.evidence.text(key, it));
+            name.as_ref()
+                .inspect(|it| failure.evidence_mut().text(key, it));
         }
         if self.is_approved {
-            failure.evidence.flag(Fact::Approved.key(), true);
+            failure.evidence_mut().flag(Fact::Approved.key(), true);
         }
         failure.note(Clue::PastApproval, age::read() >= age::APPROVER_LIMIT);
         failure

@@ -49,7 +49,7 @@ async fn begin(watch: &mut Watch<'_, '_>, phase: Phase, units: &Units) {
         Phase::Failed(name) | Phase::PassedOver(name) => {
             let mut failure = Failure::new(Code::StageFailed);
             if phase == Phase::PassedOver(name) {
-                failure.evidence.text("result", &"not started");
+                failure.evidence_mut().text("result", &"not started");
                 failure.note(Clue::NotStarted, true);
             }
             if let Some(unit) = units.workers.iter().find(|unit| unit.name == name) {

@@ -94,7 +94,7 @@ impl<'a, 's> Watch<'a, 's> {
     /// Ends the stage. That is not the end: a person may start the unit again, or reboot.
     pub async fn failed(&mut self, name: &str, unit: &Unit, failure: &mut Failure) {
         self.add_error(name, failure).await;
-        add_result(unit, &mut failure.evidence);
+        add_result(unit, failure.evidence_mut());
         self.send_log(name).await;
         let reporter = self.session.reporter;
         reporter.failed(self.keep(name, failure, State::Failed));
@@ -110,18 +110,15 @@ impl<'a, 's> Watch<'a, 's> {
     /// The last report of a machine that has had its time.
     pub fn give_up(&mut self) {
         let mut failure = (self.fault.take()).unwrap_or_else(|| Failure::new(Code::StageStalled));
-        (failure.evidence).text(Fact::GaveUp.key(), &age::LONGEST_IN_WORDS);
+        (failure.evidence_mut()).text(Fact::GaveUp.key(), &age::LONGEST_IN_WORDS);
         self.session.reporter.failed(&failure);
     }
 
     fn keep(&mut self, unit: &str, failure: &Failure, state: State) -> &Failure {
-        let mut evidence = self.evidence(unit);
-        evidence.append(&failure.evidence);
-        let mut kept = Failure {
-            evidence,
-            state,
-            ..*failure
-        };
+        let mut kept = Failure::new(failure.code())
+            .with_evidence(&self.evidence(unit))
+            .starting_as(state);
+        kept.absorb(failure);
         kept.note(Clue::InRealRoot, true);
         if state == State::Failed || kept.has(Fact::Error) {
             kept = self.session.in_context(kept);

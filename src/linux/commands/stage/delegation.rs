@@ -1,6 +1,6 @@
 //! Which fetches are left to stock Ignition.
 
-use ignfetch::failure::{Clue, Code, Evidence, Fact, Failure, State};
+use ignfetch::failure::{Clue, Code, Fact, Failure, State};
 use ignfetch::settings::Settings;
 
 use crate::host::is_confidential;
@@ -25,7 +25,7 @@ pub fn from_the_outset(settings: &Settings<'_>) -> Option<&'static str> {
 }
 
 pub fn remedy(failure: &Failure, release: &Release, settings: &Settings<'_>) -> Remedy {
-    match failure.code {
+    match failure.code() {
         Code::SchemeUnsupported | Code::ConfigLimit => Remedy::Delegate,
         Code::Delegated | Code::Internal | Code::HostIo | Code::HostNoSpace => Remedy::Delegate,
         Code::HttpRedirectRefused if failure.has(Fact::Limit) => Remedy::Delegate,
@@ -51,16 +51,13 @@ pub fn because(reason: &str) -> Failure {
 
 /// It carries the fault's evidence on.
 pub fn warning(fault: &Failure) -> Failure {
-    if fault.code == Code::Delegated {
+    if fault.code() == Code::Delegated {
         return fault.clone();
     }
-    let mut evidence = Evidence::new();
-    evidence.text("fault", &fault.code);
-    evidence.append(&fault.evidence);
-    evidence.text("reason", &fault.code.meaning());
-    let mut warning = Failure::new(Code::Delegated);
-    warning.evidence = evidence;
-    warning
+    Failure::new(Code::Delegated)
+        .text("fault", fault.code())
+        .with_evidence(fault.evidence())
+        .text("reason", fault.code().meaning())
 }
 
 /// For when the settings forbid what `failure` calls for.

@@ -37,7 +37,7 @@ struct Probed {
 
 impl Probed {
     fn is_about(&self, fault: &FailedAttempt) -> bool {
-        self.seen.code == fault.failure.code && self.target == fault.target
+        self.seen.code() == fault.failure.code() && self.target == fault.target
     }
 }
 
@@ -73,7 +73,7 @@ impl<'a, 's> Diagnosis<'a, 's> {
         let is_too_soon = self.probed.as_ref().is_some_and(|last| {
             self.session.poller.now() < last.at + GAPS[usize::from(last.is_about(fault))]
         });
-        let is_elsewhere = fault.failure.evidence.get("redirected_to").is_some();
+        let is_elsewhere = fault.failure.evidence().get("redirected_to").is_some();
         if is_too_soon || is_elsewhere || stock::is_platform_service(&fault.target.url) {
             return None;
         }
@@ -88,8 +88,8 @@ impl<'a, 's> Diagnosis<'a, 's> {
             fault.failure.absorb(&probed.seen);
             net::investigate(network, &mut fault.failure);
         }
-        match fault.failure.code {
-            Code::Delegated => fault.failure.evidence.append(&warning.evidence),
+        match fault.failure.code() {
+            Code::Delegated => fault.failure.evidence_mut().append(warning.evidence()),
             // Go sees only that it cannot send. The links and addresses say why.
             Code::NetNoRoute | Code::DnsNoResolver => {
                 if let Some(mut lower) = network.status().and_then(|status| status.fault()) {

@@ -23,7 +23,7 @@ pub enum Direct {
 impl Direct {
     /// `None` if nothing shows it.
     pub fn shown_for(fault: &Failure, url: &Url<'_>) -> Option<Self> {
-        let text = |key| match fault.evidence.get(key) {
+        let text = |key| match fault.evidence().get(key) {
             Some(Value::Text(text)) => text,
             _ => "",
         };

@@ -62,7 +62,7 @@ impl<'a, 's> Trials<'a, 's> {
         failed: &FailedAttempt,
         remedy: Remedy,
     ) -> Option<Run<'a, 's>> {
-        let (began, layer) = (self.session.poller.now(), failed.failure.code.layer());
+        let (began, layer) = (self.session.poller.now(), failed.failure.code().layer());
         if !self.schedule.is_due(layer, remedy, began) {
             return None;
         }

@@ -59,7 +59,7 @@ pub fn main(task: Task<'_>, mut setup: Setup, channel: &Channel) {
     };
     if let Some(mut death) = death.filter(|death| death.was_stopped && has_work_left(death)) {
         if !fetches {
-            death.failure.code = Code::StageFailed;
+            death.failure = death.failure.recoded(Code::StageFailed);
         }
         session::run(&setup, async |session| {
             death.report(session, task.stage.name())

@@ -111,9 +111,9 @@ impl Stalls {
             None => {}
         }
         if lasted >= limit {
-            stalled.state = State::Stuck;
+            stalled.set_state(State::Stuck);
         }
-        stalled.evidence.append(&jobs.evidence());
+        stalled.evidence_mut().append(&jobs.evidence());
         Some(session.in_context(stalled))
     }
 }

@@ -54,7 +54,7 @@ impl FakeKernel {
     #[track_caller]
     fn assert_unmet(&self, cmdline: &str, words: &str) {
         let failure = self.unmet(cmdline).unwrap();
-        assert_eq!(failure.code, Code::NetArgsUnmet);
+        assert_eq!(failure.code(), Code::NetArgsUnmet);
         assert!(failure.to_string().contains(words), "{failure}");
     }
 }

@@ -51,7 +51,7 @@ fn a_pinned_document_is_published_whole_or_not_at_all_however_it_is_split() {
         match fetch(&damaged(random, &served)) {
             Ok(published) => assert_eq!(published, config.as_bytes()),
             Err(failure) => assert!(
-                matches!(failure.code, Code::HashMismatch | Code::BodyGzipCorrupt),
+                matches!(failure.code(), Code::HashMismatch | Code::BodyGzipCorrupt),
                 "{failure}"
             ),
         }

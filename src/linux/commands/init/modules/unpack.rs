@@ -43,7 +43,7 @@ fn unpack_gzip(packed: &File, mut module: &File) -> Unpacked {
         let written = module.write_all(bytes);
         written.map_err(|_| Failure::new(Code::HostNoSpace))
     };
-    let words = |failure: Failure| match failure.code {
+    let words = |failure: Failure| match failure.code() {
         Code::HostNoSpace => error_words(rustix::io::Errno::NOMEM),
         _ => DAMAGED,
     };
