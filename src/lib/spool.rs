@@ -10,7 +10,7 @@ use crate::json::{self, Unescape, Utf8Repair};
 
 const PIECE: usize = 16 * 1024;
 
-/// Keeps all its files together within `max-size`.
+/// Keeps all its files together within `max-size`, but for the bytes that are copies of others.
 pub struct Spool<'a> {
     files: &'a dyn Files,
     limit: u32,
@@ -31,6 +31,7 @@ impl<'a> Spool<'a> {
             spool: self,
             id: self.files.create()?,
             length: 0,
+            copied: 0,
         })
     }
 
@@ -47,6 +48,8 @@ pub struct SpoolFile<'a> {
     spool: &'a Spool<'a>,
     id: FileId,
     length: u32,
+    /// So many of its bytes do not count against the limit.
+    copied: u32,
 }
 
 impl<'a> SpoolFile<'a> {
@@ -55,23 +58,39 @@ impl<'a> SpoolFile<'a> {
     }
 
     pub fn append(&mut self, bytes: &[u8]) -> Result<(), Failure> {
-        self.spool.check_room(bytes.len() as u64)?;
+        let length = u32::try_from(u64::from(self.length) + bytes.len() as u64)
+            .map_err(|_| Failure::limit("4 GiB for a config"))?;
+        let growth = length.saturating_sub(self.copied) - self.counted();
+        self.spool.check_room(growth.into())?;
         self.spool
             .files
             .write_at(self.id, self.length.into(), bytes)?;
-        self.set_length(self.length + bytes.len() as u32);
+        self.resize(length, self.copied);
         Ok(())
     }
 
     pub fn truncate(&mut self, length: u32) {
-        self.set_length(length.min(self.length));
+        self.resize(length.min(self.length), self.copied);
     }
 
-    fn set_length(&mut self, length: u32) {
-        self.spool
-            .used
-            .set(self.spool.used.get() - self.length + length);
-        self.length = length;
+    /// Lets the file hold this many bytes that have been counted in another.
+    pub(crate) fn allow_copy(&mut self, length: u32) {
+        self.resize(self.length, length.max(self.copied));
+    }
+
+    /// For a file that a copy is about to replace, or that now takes only copies.
+    pub(crate) fn stop_counting(&mut self) {
+        self.allow_copy(u32::MAX);
+    }
+
+    fn counted(&self) -> u32 {
+        self.length.saturating_sub(self.copied)
+    }
+
+    fn resize(&mut self, length: u32, copied: u32) {
+        let others = self.spool.used.get() - self.counted();
+        (self.length, self.copied) = (length, copied);
+        self.spool.used.set(others + self.counted());
     }
 
     pub fn extent(&self, span: json::Span) -> Extent<'a> {
@@ -97,7 +116,7 @@ impl<'a> SpoolFile<'a> {
     /// Lets the file outlive its spool. Whoever takes it must close it.
     pub(crate) fn detach(mut self) -> (FileId, u32) {
         let length = self.length;
-        self.set_length(0);
+        self.truncate(0);
         (core::mem::ManuallyDrop::new(self).id, length)
     }
 }
@@ -118,7 +137,7 @@ impl embedded_io::Write for SpoolFile<'_> {
 
 impl Drop for SpoolFile<'_> {
     fn drop(&mut self) {
-        self.set_length(0);
+        self.truncate(0);
         self.spool.files.close(self.id);
     }
 }

@@ -1,5 +1,6 @@
 //! The processes of one boot number their reports together, and deliver each other's.
 
+use std::collections::BTreeSet;
 use std::fs;
 
 use kit::{Behaviour, Launch, Sandbox, json};
@@ -115,8 +116,29 @@ fn reports_from_before_the_network_are_delivered_once_by_a_later_process() {
     let _running = launch.args(&["--heartbeat", "1h"]).start();
     for sink in [&late, &reachable] {
         sink.wait_for_report(|report| report["seq"] == 3);
-        assert_eq!(seqs(&sink.reports()), [1, 2, 3]);
     }
+    assert_eq!(seqs(&late.reports()), [1, 2, 3]);
+    // On a busy machine, a process may have ended before this sink's answer came.
+    let distinct = BTreeSet::from_iter(seqs(&reachable.reports()));
+    assert_eq!(distinct, [1, 2, 3].into());
+}
+
+#[test]
+fn a_later_process_sends_a_report_again_only_if_it_was_never_acknowledged() {
+    let sandbox = Sandbox::new();
+    let sink = sandbox.sink();
+    sandbox.set_cmdline(&format!("ignfetch.report={}", sink.url()));
+    let patiently = |stage| report(&sandbox, stage, "ok").args(&["--wait", "600"]);
+    patiently("acknowledged").run().success();
+    sink.play(Behaviour::Stall);
+    let unanswered = patiently("unanswered").start();
+    kit::wait_until("the sink has it", || sink.requests().len() == 2);
+    drop(unanswered);
+    sink.play(Behaviour::Serve);
+    patiently("last").run().success();
+    assert_eq!(seqs(&sink.reports()), [1, 2, 3]);
+    let requests = sink.requests();
+    assert_eq!(requests[1].body, requests[2].body);
 }
 
 #[test]

@@ -87,6 +87,39 @@ fn an_https_sink_has_its_own_trust_and_token() {
 }
 
 #[test]
+fn a_plain_sink_gets_the_token_only_where_there_is_no_https_sink() {
+    let sandbox = Sandbox::new();
+    let authority = Authority::new("sinks");
+    let secure = sandbox.sink_at("127.0.0.1:0", Some(&authority.server(&["127.0.0.1"])));
+    let token_at_plain_sink = |others: &[&str]| {
+        let plain = sandbox.sink();
+        let (_server, launch) = fetch_from(
+            &sandbox,
+            Behaviour::Stall,
+            &[&[&*plain.url()], others].concat(),
+        );
+        let options = [
+            "--report-ca",
+            &authority.data_url(),
+            "--report-token",
+            "CANARY-token",
+        ];
+        let _running = launch.args(&options).start();
+        plain.wait_for_report(|report| report.event() == "start");
+        if !others.is_empty() {
+            secure.wait_for_report(|report| report.event() == "start");
+        }
+        plain.requests()[0]
+            .header("Authorization")
+            .map(String::from)
+    };
+    let bearer = Some("Bearer CANARY-token");
+    assert_eq!(token_at_plain_sink(&[]).as_deref(), bearer);
+    assert_eq!(token_at_plain_sink(&[&secure.url()]), None);
+    assert_eq!(secure.requests()[0].header("Authorization"), bearer);
+}
+
+#[test]
 fn the_systems_roots_are_found_where_go_finds_them() {
     let sandbox = Sandbox::new();
     let authority = Authority::new("sinks");

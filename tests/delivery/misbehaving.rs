@@ -101,3 +101,14 @@ fn a_redirect_does_not_lead_the_token_elsewhere() {
     running.wait_for_text("cannot report to");
     assert_eq!(elsewhere.connections(), 0);
 }
+
+#[test]
+fn a_command_waits_out_a_429_since_no_later_process_has_its_reports() {
+    let sandbox = Sandbox::new();
+    let sink = sandbox.sink();
+    let busy = Behaviour::Reply(Response::status(429).header("Retry-After", "1"));
+    sink.play(Script::new().times(3, busy));
+    let (_server, launch) = fetch_from(&sandbox, Behaviour::Serve, &[&sink.url()]);
+    let run = launch.run().success();
+    assert_eq!(sink.reports(), run.reports);
+}

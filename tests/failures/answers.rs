@@ -201,20 +201,14 @@ fn a_pointer_that_leads_nowhere_gets_a_warning() {
         ),
         (listing("CANARY-key"), "SPEC_FIELD_UNKNOWN", "*", "spelling"),
     ] {
-        let run = sandbox
-            .ignfetch(&["check", &sandbox.write("pointer.ign", pointer)])
-            .run()
-            .success();
+        let run = sandbox.fetch_pointer(pointer).run().success();
         let fields = json!([format!("$.ignition.config.{field}")]);
         (run.report(code)
             .expect(code, "running", json!({"fields": fields})))
         .advises(advice);
         run.last().expect("", "ok", json!({"ignored": fields}));
     }
-    let run = sandbox
-        .ignfetch(&["check", &sandbox.write("pointer.ign", "")])
-        .run()
-        .success();
+    let run = sandbox.fetch_pointer("").run().success();
     run.report("CONFIG_EMPTY")
         .expect("CONFIG_EMPTY", "running", json!({}));
     run.last().expect("", "ok", json!({"no_config": true}));

@@ -1,5 +1,5 @@
 use kit::encode::base64;
-use kit::pki::Authority;
+use kit::pki::{Authority, DAY, HOUR, Template};
 use kit::{Behaviour, Run, Sandbox, json, pointer};
 
 /// The layer and verdict of each row.
@@ -190,4 +190,67 @@ fn a_pointer_is_taken_as_the_cluster_hands_it_out() {
     }
     // A machine would not unwrap it, so nor does any other command.
     (sandbox.fetch_pointer(&encoded).run()).fails_with("BODY_BASE64", json!({}));
+}
+
+#[test]
+fn what_cannot_install_fails_and_other_warnings_do_not() {
+    let sandbox = Sandbox::new();
+    let expired = Template::authority("kubelet-signer")
+        .valid(-2 * DAY, -HOUR)
+        .self_signed();
+    let holding = |path: &str, mut section: kit::Value| {
+        section["version"] = json!("3.0.0");
+        let file = json!({"path": path, "contents": {"source": expired.data_url()}});
+        json!({"ignition": section, "storage": {"files": [file]}}).to_string()
+    };
+    let with = |section| holding("/etc/a", section);
+    let list = json!([{"source": "http://127.0.0.1/a"}]);
+    let bootstrap = holding("/opt/openshift/tls/kubelet-signer.crt", json!({}));
+    let misspelt = crate::config(json!({"config": {"replace": {"sorce": "http://127.0.0.1/a"}}}));
+    for (config, code, status) in [
+        (bootstrap.clone(), "CONFIG_CERTS_EXPIRED", 1),
+        (String::new(), "CONFIG_EMPTY", 1),
+        (
+            with(json!({"config": {"append": list}})),
+            "SPEC_FIELD_IGNORED",
+            1,
+        ),
+        (
+            with(json!({"config": {"mrege": list}})),
+            "SPEC_FIELD_UNKNOWN",
+            1,
+        ),
+        (with(json!({"merge": list})), "SPEC_FIELD_UNKNOWN", 1),
+        (misspelt, "SPEC_FIELD_UNKNOWN", 1),
+        (
+            with(json!({"proxy": {"noProxy": ["a"]}})),
+            "SPEC_FIELD_IGNORED",
+            0,
+        ),
+        (
+            with(json!({"config": {"comment": "source"}})),
+            "SPEC_FIELD_UNKNOWN",
+            0,
+        ),
+        (
+            with(json!({"security": {"tls": {"cas": list}}})),
+            "SPEC_FIELD_UNKNOWN",
+            0,
+        ),
+        (format!("\u{feff}{}", with(json!({}))), "BODY_REPAIRED", 0),
+    ] {
+        for command in ["check", "verify"] {
+            let run = sandbox
+                .ignfetch(&[command, "-"])
+                .stdin(&*config)
+                .run()
+                .exits(status);
+            assert_eq!(run.codes(), [code], "{command} {config}");
+        }
+    }
+    let server = sandbox.http();
+    let pointer = crate::pointing_at(&server.file("/bootstrap.ign", bootstrap));
+    let run = sandbox.ignfetch(&["check", "-"]).stdin(pointer).run();
+    let run = run.fails_with("CONFIG_CERTS_EXPIRED", json!({"not_after": "20*Z"}));
+    assert_eq!(rows(&run).last().unwrap(), "config FAILED");
 }

@@ -271,6 +271,42 @@ fn max_size_holds_for_a_declared_length_a_stream_and_a_gzip_bomb() {
 }
 
 #[test]
+fn our_own_copies_do_not_count_against_max_size() {
+    let sandbox = Sandbox::new();
+    let server = sandbox.http();
+    let of_kib = |kib: usize| {
+        json!({"ignition": {"version": "3.3.0"}, "x": "y".repeat(kib << 10)}).to_string()
+    };
+    let merging_all = |sources: &[String]| {
+        let references: Vec<_> = sources
+            .iter()
+            .map(|source| json!({"source": source}))
+            .collect();
+        crate::config(json!({"config": {"merge": references}}))
+    };
+    let (small, large) = (
+        server.file("/small", PLAIN),
+        server.file("/large", of_kib(1000)),
+    );
+    let middle = server.file("/middle", merging_all(&[large.clone(), small.clone()]));
+    let marked = server.file("/marked", format!("\u{feff}{}", of_kib(1000)));
+    let options = ["--max-size", "1MiB"];
+    for source in [&large, &middle, &marked, &data_url(of_kib(740))] {
+        capped(
+            &sandbox,
+            &merging_all(&[source.clone(), small.clone()]),
+            &options,
+        )
+        .success();
+        assert!(sandbox.out().unwrap().len() > 1 << 20);
+    }
+    let bomb = json!({"source": data_url(gzip(of_kib(1100))), "compression": "gzip"});
+    for pointer in [merging_all(&[large, marked]), merging(bomb)] {
+        capped(&sandbox, &pointer, &options).fails_with("BODY_TOO_LARGE", json!({}));
+    }
+}
+
+#[test]
 fn a_string_or_data_url_may_be_larger_than_all_the_memory() {
     let sandbox = Sandbox::new();
     let child = json!({"ignition": {"version": "3.3.0"}, "x": "y".repeat(9 << 20)}).to_string();

@@ -10,6 +10,7 @@ mod host;
 mod http;
 mod limits;
 mod proxy;
+mod redaction;
 mod secrets;
 mod tls;
 

@@ -73,6 +73,27 @@ fn no_secret_reaches_the_console_or_a_sink_in_any_phase() {
 }
 
 #[test]
+fn a_token_in_the_path_of_a_source_a_redirect_or_a_sink_is_not_shown() {
+    let sandbox = Sandbox::new();
+    let server = sandbox.http();
+    let token = "CANARY-q7Zx2LmP9vKd4RtB8nWc";
+    let moved = Response::redirect(302, &format!("/v2/{token}/node.ign"));
+    server.play(kit::Script::new().times(1, Behaviour::Reply(moved)));
+    let run = (sandbox
+        .fetch(&server.url("/byapikey/CANARY-key/node.ign"))
+        .once())
+    .args(&["--report", &format!("http://127.0.0.1:1/hooks/{token}")])
+    .run()
+    .fails_with(
+        "HTTP_NOT_FOUND",
+        json!({"redirected_to": server.url("/v2/[hidden]/node.ign")}),
+    );
+    assert_eq!(run.last()["url"], server.url("/byapikey/[hidden]/node.ign"));
+    assert!(run.stderr.contains("127.0.0.1:1/hooks/[hidden]"));
+    assert_eq!(server.requests().len(), 2);
+}
+
+#[test]
 fn a_source_too_broken_to_parse_is_not_shown_at_all() {
     let sandbox = Sandbox::new();
     for source in [

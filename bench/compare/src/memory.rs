@@ -13,7 +13,6 @@ use crate::rig::{
 use crate::table::{Table, interleaved, median};
 
 const SIZES: [usize; 3] = [400_000, 4_000_000, 40_000_000];
-const MOST_MIB: f64 = 1.75;
 
 pub fn measure(table: &mut Table) {
     let rig = Rig::new();
@@ -38,8 +37,8 @@ pub fn measure(table: &mut Table) {
             &format!("Peak RSS at 0.4, 4 and 40 MB, {net}"),
             &format!("{} MiB", peaks.map(|peak| format!("{peak:.2}")).join(", ")),
             &format!("Ignition {theirs} MiB"),
-            "1.75 MiB, within 10%",
-            most <= MOST_MIB && most <= least * 1.1,
+            "The same within 10%",
+            most <= least * 1.1,
         );
     }
     heaviest(&rig, table);

@@ -24,7 +24,17 @@ impl Surrogates {
     }
 }
 
-fn characters(units: impl Iterator<Item = u16>) -> impl Iterator<Item = char> {
+/// How to read a code unit, if `start` has a byte-order mark or two ASCII characters in UTF-16.
+/// No JSON, PEM or settings in UTF-8 begin so, since none holds a NUL.
+pub fn byte_order(start: &[u8]) -> Option<fn([u8; 2]) -> u16> {
+    match start {
+        [0xff, 0xfe, ..] | [1..0x80, 0, 1..0x80, 0, ..] => Some(u16::from_le_bytes),
+        [0xfe, 0xff, ..] | [0, 1..0x80, 0, 1..0x80, ..] => Some(u16::from_be_bytes),
+        _ => None,
+    }
+}
+
+pub fn characters(units: impl Iterator<Item = u16>) -> impl Iterator<Item = char> {
     char::decode_utf16(units).map(|decoded| decoded.unwrap_or(char::REPLACEMENT_CHARACTER))
 }
 
@@ -36,15 +46,10 @@ pub struct Decoder {
 }
 
 impl Decoder {
-    /// Recognises UTF-16 by its byte-order mark, or by two ASCII characters at the start.
+    /// `None` unless `start` begins UTF-16.
     pub fn detect(start: &[u8]) -> Option<Self> {
-        let unit_from = match start {
-            [0xff, 0xfe, ..] | [1..0x80, 0, 1..0x80, 0, ..] => u16::from_le_bytes,
-            [0xfe, 0xff, ..] | [0, 1..0x80, 0, 1..0x80, ..] => u16::from_be_bytes,
-            _ => return None,
-        };
         Some(Self {
-            unit_from,
+            unit_from: byte_order(start)?,
             first_byte: None,
             surrogates: Surrogates::default(),
             started: false,

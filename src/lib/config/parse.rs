@@ -178,11 +178,18 @@ impl Parser<'_> {
             Place::Misspelt => &mut self.section.unknown,
             _ => &mut self.section.ignored,
         };
-        if matches!(self.next, Place::TooNew | Place::Misspelt)
-            && event.token.is_scalar()
-            && !ignored.contains(&self.path)
-        {
+        let is_ignored = matches!(self.next, Place::TooNew | Place::Misspelt);
+        if is_ignored && event.token.is_scalar() && !ignored.contains(&self.path) {
             let _ = ignored.push(self.path.clone());
+        }
+        // Under `security`, a source is a CA, whose loss shows where it is needed.
+        if let Token::Key(key) = event.token
+            && is_ignored
+            && event.depth > self.frames.len()
+            && key.find_key(&["source"], |name| name).is_some()
+            && !self.path.starts_with("$.ignition.sec")
+        {
+            (self.section.lost_reference).get_or_insert_with(|| self.path.clone());
         }
         match event.token {
             Token::Close if event.depth < self.frames.len() => self.close(),

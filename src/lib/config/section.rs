@@ -109,8 +109,10 @@ pub struct Section {
     pub total_timeout_s: Option<i64>,
     /// Paths of settings that the document gives although its spec lacks them.
     pub ignored: heapless::Vec<Path, 4>,
-    /// The same for keys that no spec has.
+    /// The keys that no spec has.
     pub unknown: heapless::Vec<Path, 4>,
+    /// The first of those keys under which a config is named, which is then never fetched.
+    pub lost_reference: Option<Path>,
 }
 
 pub(crate) type Path = heapless::String<96>;
@@ -140,6 +142,7 @@ impl Section {
             total_timeout_s: None,
             ignored: heapless::Vec::new(),
             unknown: heapless::Vec::new(),
+            lost_reference: None,
         }
     }
 
@@ -153,6 +156,7 @@ impl Section {
         (self.header_timeout_s, self.total_timeout_s) = (None, None);
         self.ignored.clear();
         self.unknown.clear();
+        self.lost_reference = None;
     }
 
     pub fn is_replaced(&self) -> bool {

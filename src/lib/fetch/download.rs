@@ -1,21 +1,14 @@
-//! One attempt at one resource, by whatever scheme it has.
+//! All that one attempt at one resource needs to know.
 
-use embedded_io::Read;
-
-use super::intake::{Body, Intake};
-use super::retry::Retry;
-use super::{Job, Source, web};
-use crate::codec::{data_url, gzip};
+use super::job::Job;
 use crate::config::Spec;
-use crate::failure::{Clue, Code, Fact, Failure};
-use crate::host::{FileError, Host, LocalFile};
+use crate::failure::Code;
+use crate::host::Host;
 use crate::progress::{Observer, Target};
 use crate::spool::Spool;
-use crate::tftp;
-use crate::time::{Instant, before, yield_now};
+use crate::time::Instant;
 use crate::tls::CertificateClock;
-use crate::tree::{Origin, Resource, Scheme, Transport, Tree};
-use crate::url::{Url, redacted_path};
+use crate::tree::{Resource, Transport, Tree};
 
 pub(super) struct Download<'a, 't> {
     pub host: Host<'a>,
@@ -32,91 +25,4 @@ pub(super) struct Download<'a, 't> {
     pub is_authority: bool,
     pub last_code: Option<Code>,
     pub deadline: Instant,
-}
-
-impl<'a> Download<'a, '_> {
-    pub(super) async fn run(
-        &self,
-        retry: &mut Retry,
-        window: &mut gzip::Window,
-        buffers: &mut web::Buffers,
-    ) -> Result<Body<'a>, Failure> {
-        let resource = self.resource;
-        let expected = match resource.origin {
-            Origin::Job(_) => self.job.hash,
-            Origin::Document(_) => resource.expected_hash()?,
-        };
-        let mut intake = Intake::new(self.spool.create()?, expected, window);
-        if resource.is_gzip {
-            intake.expect_gzip();
-        }
-        match (resource.scheme, resource.origin) {
-            (Scheme::Blank, _) => {}
-            (_, Origin::Job(Source::Path(path) | Source::Padded(path))) => {
-                self.read_file(path, buffers.spare(), &mut intake).await?
-            }
-            (Scheme::Data, Origin::Job(Source::Url(url))) => {
-                data_url::decode(url, &mut |bytes| intake.feed(bytes))?
-            }
-            (Scheme::Data, Origin::Document(source)) => {
-                source.read_data_url(&mut |bytes| intake.feed(bytes))?
-            }
-            (Scheme::Web, _) => web::get(self, retry, &mut intake, buffers).await?,
-            (scheme, _) => {
-                resource.load_url(&mut buffers.url)?;
-                let url = Url::parse(&buffers.url)
-                    .map_err(|rule| Failure::new(Code::ConfigInvalid).text("rule", rule))?;
-                if scheme != Scheme::Tftp {
-                    return Err(unsupported(&url));
-                }
-                tftp::get(
-                    self.host,
-                    &url,
-                    self.deadline,
-                    self.job.trace,
-                    &mut |bytes| intake.feed(bytes),
-                )
-                .await?;
-            }
-        }
-        intake.finish()
-    }
-
-    async fn read_file(
-        &self,
-        path: &str,
-        buffer: &mut [u8],
-        intake: &mut Intake<'_, '_>,
-    ) -> Result<(), Failure> {
-        let unreadable = |error| match error {
-            FileError::NotFound => Failure::new(Code::ConfigNotFound)
-                .list("places", [redacted_path(path)])
-                .noting(Clue::NoSuchFile),
-            other => Failure::from(other).text("path", redacted_path(path)),
-        };
-        let mut file = LocalFile::open(self.host.files, path).map_err(unreadable)?;
-        loop {
-            if before(self.host.clock, self.deadline, file.readable())
-                .await
-                .is_none()
-            {
-                return Err(unreadable(FileError::Other("The input has not ended"))
-                    .with(Fact::Bytes, intake.length())
-                    .text(Fact::GaveUp.key(), "deadline"));
-            }
-            match file.read(buffer).map_err(unreadable)? {
-                0 => return Ok(()),
-                length => intake.feed(&buffer[..length])?,
-            }
-            yield_now(self.host.clock).await;
-        }
-    }
-}
-
-fn unsupported(url: &Url<'_>) -> Failure {
-    let failure = Failure::new(Code::SchemeUnsupported).text("scheme", url.scheme());
-    if !url.has_unsupported_host() {
-        return failure;
-    }
-    (failure.text("reason", "the host has an IPv6 zone or is not ASCII")).noting(Clue::InvalidName)
 }

@@ -2,8 +2,8 @@
 
 use super::download::Download;
 use super::intake::Intake;
+use super::request::{Buffers, Hop, Outcome, request};
 use super::retry::Retry;
-use super::web::{Buffers, head};
 use crate::config::Spec;
 use crate::failure::{Fact, Failure, Layer, State};
 
@@ -79,4 +79,23 @@ pub(super) async fn trace_older_specs(
             facts.list(key, fitting.map(|(spec, _)| spec));
         }
     });
+}
+
+/// The status for `asked`, or 0 if there is none.
+async fn head(
+    download: &Download<'_, '_>,
+    retry: &mut Retry,
+    intake: &mut Intake<'_, '_>,
+    buffers: &mut Buffers,
+    asked: Spec,
+) -> u16 {
+    let hop = &mut Hop {
+        redirects: 0,
+        asked,
+        is_head: true,
+    };
+    match request(download, retry, intake, buffers, hop).await {
+        Ok(Outcome::Status(status)) => status,
+        _ => 0,
+    }
 }

@@ -28,6 +28,8 @@ pub struct Job<'a> {
     pub offline: bool,
     /// Takes a local source out of a Secret or base64, which no machine would.
     pub unwraps: bool,
+    /// Fails on a config that cannot install a machine, where a boot warns and goes on.
+    pub is_strict: bool,
     pub trace: Trace<'a>,
     pub stock: Option<Stock<'a>>,
 }
@@ -61,6 +63,7 @@ impl<'a> Job<'a> {
             gives_up_on: &|_| false,
             offline: false,
             unwraps: false,
+            is_strict: false,
             trace: Trace::default(),
             stock: None,
         }

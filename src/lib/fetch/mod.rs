@@ -1,4 +1,17 @@
 //! From a source to one verified, self-contained config.
+//!
+//! Each row imports only from the rows above it.
+//!
+//! | Module | Job |
+//! |---|---|
+//! | `job`, `retry`, `headers`, `intake`, `spooled` | What is asked; pauses and waits; request headers; the pass over arriving bytes; the result |
+//! | `download`, `repair`, `secret` | What one attempt knows; mending a file's encoding; unwrapping a Secret |
+//! | `pace` | Noticing a download that crawls |
+//! | `request` | One HTTP request |
+//! | `inquiry`, `workspace` | Asking an MCS for other specs; the large buffers |
+//! | `web` | One attempt over HTTP |
+//! | `schemes` | One attempt by any scheme |
+//! | `walk` | Every attempt at every resource of the tree |
 
 mod download;
 mod headers;
@@ -7,50 +20,29 @@ mod intake;
 mod job;
 mod pace;
 mod repair;
+mod request;
 mod retry;
+mod schemes;
 mod secret;
 mod spooled;
 mod walk;
 mod web;
+mod workspace;
 
 pub use crate::tree::Source;
 pub use job::{Job, Stock};
-pub(crate) use retry::Endurance;
 pub use retry::STUCK_AFTER;
+pub(crate) use retry::StuckTimer;
 pub use spooled::Spooled;
+pub use workspace::Workspace;
 
 use core::pin::pin;
 
-use crate::codec::gzip;
-use crate::config::Section;
 use crate::host::Host;
 use crate::progress::{self, FailedAttempt};
 use crate::spool::Spool;
 use crate::tree::Tree;
 use walk::{Scope, Walk};
-
-/// The large buffers of a fetch. Keep it in a static, where untouched pages cost nothing.
-pub struct Workspace {
-    section: Section,
-    window: gzip::Window,
-    web: web::Buffers,
-}
-
-const _: () = assert!(size_of::<Workspace>() <= 512 * 1024);
-
-impl Workspace {
-    #[expect(
-        clippy::new_without_default,
-        reason = "too large for anywhere but a static"
-    )]
-    pub const fn new() -> Self {
-        Self {
-            section: Section::new(),
-            window: [0; _],
-            web: web::Buffers::new(),
-        }
-    }
-}
 
 /// Fetches the source and all that it refers to, and makes one config of them.
 pub fn spool<'a>(

@@ -28,7 +28,7 @@ impl Pace {
         }
     }
 
-    pub(super) fn note(&mut self, length: usize, download: &Download<'_, '_>, retry: &mut Retry) {
+    pub(super) fn record(&mut self, length: usize, download: &Download<'_, '_>, retry: &mut Retry) {
         self.received += length as u64;
         let (now, (began, earlier)) = (download.host.clock.now(), self.window);
         if now < began + WINDOW || self.expected == Some(self.received) {
@@ -44,7 +44,7 @@ impl Pace {
             if let Some(expected) = self.expected {
                 failure.evidence_mut().number("expected_bytes", expected);
             }
-            (retry.endurance).escalate(&mut failure, None, download.job.stuck_after, now);
+            (retry.stuck_timer).escalate(&mut failure, None, download.job.stuck_after, now);
             download.observer.lagging(&FailedAttempt {
                 failure,
                 target: download.target.clone(),

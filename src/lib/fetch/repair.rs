@@ -23,7 +23,7 @@ pub(super) fn repair<'a>(
         .read_start(&mut start)?
         .starts_with(gzip::MAGIC)
     {
-        let (mut decoder, mut plain) = (gzip::Decoder::new(window), spool.create()?);
+        let (mut decoder, mut plain) = (gzip::Decoder::new(window), replacement(file, spool)?);
         decoder.allow_padding();
         file.since(0)
             .read(&mut |bytes| decoder.feed(bytes, &mut |bytes| plain.append(bytes)))?;
@@ -33,13 +33,13 @@ pub(super) fn repair<'a>(
     }
     let start = file.since(0).read_start(&mut start)?;
     if let Some(mut decoder) = utf16::Decoder::detect(start) {
-        let mut text = spool.create()?;
+        let mut text = replacement(file, spool)?;
         file.since(0)
             .read(&mut |bytes| decoder.feed(bytes, &mut |bytes| text.append(bytes)))?;
         *file = text;
         repairs.extend(["UTF-16"]);
     } else if start.starts_with(UTF8_MARK) {
-        let mut text = spool.create()?;
+        let mut text = replacement(file, spool)?;
         file.since(UTF8_MARK.len() as u32)
             .read(&mut |bytes| text.append(bytes))?;
         *file = text;
@@ -54,7 +54,15 @@ pub(super) fn repair<'a>(
     Ok(repairs)
 }
 
-/// Says whether there were any.
+fn replacement<'a>(
+    old: &mut SpoolFile<'a>,
+    spool: &'a Spool<'a>,
+) -> Result<SpoolFile<'a>, Failure> {
+    old.stop_counting();
+    spool.create()
+}
+
+/// Says whether the file ended in NULs.
 fn trim_nuls(file: &mut SpoolFile<'_>) -> Result<bool, Failure> {
     let (before, mut buffer) = (file.length(), [0; 4096]);
     loop {

@@ -49,7 +49,7 @@ pub(super) struct Retry {
     pub step: Step,
     /// Of the resource, which a mended parent may replace with another in the same place.
     pub identity: Fingerprint,
-    pub endurance: Endurance,
+    pub stuck_timer: StuckTimer,
     /// The attempt in progress, from 1.
     pub attempt: u32,
     /// Whether the attempt in progress got an answer from a server before it failed elsewhere.
@@ -64,7 +64,7 @@ pub(super) struct Retry {
     pub mcs_errors: u32,
     /// The spec in which it served the pool when it was last asked for a newer one.
     pub newer_spec: Option<Spec>,
-    /// It has refused all that are newer, and is not asked for them again.
+    /// The MCS has refused all specs that are newer, and is not asked for them again.
     pub newest_known: Spec,
     eager_failures: u32,
     gentle_failures: u32,
@@ -77,7 +77,7 @@ impl Retry {
         Self {
             step,
             identity,
-            endurance: Endurance::since(now),
+            stuck_timer: StuckTimer::since(now),
             attempt: 0,
             was_answered: false,
             retry_after: None,
@@ -109,7 +109,7 @@ impl Retry {
     }
 
     /// Learns from a failure, and gives the pause before the next attempt.
-    pub(super) fn note(
+    pub(super) fn pause_after(
         &mut self,
         failure: &mut Failure,
         first_header_wait: Duration,
@@ -142,14 +142,14 @@ impl Retry {
     }
 }
 
-/// How long one resource has been failing.
-pub(crate) struct Endurance {
+/// Tells when one resource has been failing for long enough to be `stuck`.
+pub(crate) struct StuckTimer {
     pub started: Instant,
     /// The last time at which the fault was one that is normal for long.
     tolerated_at: Instant,
 }
 
-impl Endurance {
+impl StuckTimer {
     pub(crate) fn since(started: Instant) -> Self {
         Self {
             started,
@@ -165,14 +165,14 @@ impl Endurance {
         stuck_after: Option<Duration>,
         now: Instant,
     ) {
-        let tolerated = pool.and_then(|pool| mcs::patience(failure, pool));
+        let tolerated = pool.and_then(|pool| mcs::normal_for(failure, pool));
         let stuck_at = match (stuck_after, tolerated) {
-            (Some(patience), _) => self.started + patience,
-            (None, Some(patience)) => {
-                if now < self.started + patience {
+            (Some(limit), _) => self.started + limit,
+            (None, Some(limit)) => {
+                if now < self.started + limit {
                     self.tolerated_at = now;
                 }
-                self.started + patience
+                self.started + limit
             }
             // A worker that has rightly waited for long is not stuck at its first refusal.
             (None, None) => self.tolerated_at + STUCK_AFTER,
@@ -211,7 +211,9 @@ mod tests {
     fn pauses_ms(code: Code, random: u64) -> Vec<u64> {
         let mut retry = fresh();
         (0..100)
-            .map(|_| millis(retry.note(&mut Failure::new(code), Duration::from_secs(10), random)))
+            .map(|_| {
+                millis(retry.pause_after(&mut Failure::new(code), Duration::from_secs(10), random))
+            })
             .collect()
     }
 
@@ -238,7 +240,7 @@ mod tests {
     fn a_worker_gets_an_hour_of_500s_and_the_control_plane_ten_minutes() {
         let state = |pool, minutes: u64| {
             let mut failure = Failure::new(Code::Http5xx).with(Fact::Status, 500);
-            fresh().endurance.escalate(
+            fresh().stuck_timer.escalate(
                 &mut failure,
                 pool,
                 None,
@@ -267,7 +269,7 @@ mod tests {
             let mut failure = Failure::new(code).with(Fact::Status, 500);
             let now = Instant::from_millis(minutes * 60_000);
             retry
-                .endurance
+                .stuck_timer
                 .escalate(&mut failure, Some("worker"), None, now);
             failure.state()
         };

@@ -16,6 +16,7 @@ pub(super) fn unwrap<'a>(body: &mut Body<'a>, spool: &'a Spool<'a>) -> Result<bo
     let Some((inside, is_encoded)) = find(&body.file)? else {
         return Ok(false);
     };
+    body.file.stop_counting();
     let mut plain = spool.create()?;
     let store = &mut |bytes: &[u8]| plain.append(bytes);
     if is_encoded {

@@ -1,48 +1,13 @@
-//! One attempt at an `http` or `https` resource: proxy, redirects and the choice of spec.
-
-use embedded_io_async::BufRead;
+//! One attempt at an `http` or `https` resource: its requests, through redirects and specs.
 
 use super::download::Download;
-use super::headers::Headers;
 use super::inquiry::{is_time_to_inquire, newer_served, trace_older_specs, with_specs};
 use super::intake::Intake;
-use super::pace::Pace;
+use super::request::{Buffers, Hop, Outcome, request};
 use super::retry::Retry;
-use crate::config::{LONGEST_LIST, Spec};
 use crate::failure::{Clue, Code, Fact, Failure};
-use crate::http::{self, Request, Response, proxy};
-use crate::tls::{CaSetting, Roots, Trust};
-use crate::trace::Trace;
-use crate::tree::Origin;
-use crate::url::{self, Url, UrlText};
-
-const MOST_REDIRECTS: usize = 10;
-
-pub(super) struct Buffers {
-    pub url: UrlText,
-    next_url: UrlText,
-    proxy: UrlText,
-    /// A `noProxy` list, then the custom headers.
-    list: [u8; LONGEST_LIST],
-    http: http::Buffers,
-}
-
-impl Buffers {
-    pub(super) const fn new() -> Self {
-        Self {
-            url: UrlText::new(),
-            next_url: UrlText::new(),
-            proxy: UrlText::new(),
-            list: [0; _],
-            http: http::Buffers::new(),
-        }
-    }
-
-    /// Memory that is free between requests.
-    pub(super) fn spare(&mut self) -> &mut [u8] {
-        &mut self.list
-    }
-}
+use crate::mcs;
+use crate::url::Url;
 
 pub(super) async fn get(
     download: &Download<'_, '_>,
@@ -51,27 +16,26 @@ pub(super) async fn get(
     buffers: &mut Buffers,
 ) -> Result<(), Failure> {
     download.resource.load_url(&mut buffers.url)?;
-    let mut progress = Progress {
+    let mut hop = Hop {
         redirects: 0,
         asked: download.spec.newest_stable(),
         is_head: false,
     };
     let (mut has_inquired, mut tries_left) = (false, 0);
     loop {
-        match request(download, retry, intake, buffers, &mut progress).await {
+        match request(download, retry, intake, buffers, &mut hop).await {
             Ok(Outcome::Body | Outcome::Status(_)) => break,
-            Err(failure) if failure.status() == 500 && is_mcs(download, &progress) => {
+            Err(failure) if mcs::is_500(&failure) && is_mcs(download, &hop) => {
                 if !has_inquired && is_time_to_inquire(download, retry) {
-                    let newer =
-                        newer_served(download, retry, intake, buffers, progress.asked).await;
+                    let newer = newer_served(download, retry, intake, buffers, hop.asked).await;
                     let is_news = core::mem::replace(&mut retry.newer_spec, newer).is_none()
                         && newer.is_some();
                     // Behind a balancer, that may have come from another MCS, which would serve ours too.
                     (has_inquired, tries_left) = (true, if is_news { 2 } else { 0 });
                 }
                 if tries_left == 0 {
-                    let failure = describe(failure, download, buffers, &progress);
-                    return Err(with_specs(failure, progress.asked, retry.newer_spec));
+                    let failure = describe(failure, download, buffers, &hop);
+                    return Err(with_specs(failure, hop.asked, retry.newer_spec));
                 }
                 tries_left -= 1;
             }
@@ -79,38 +43,19 @@ pub(super) async fn get(
             Ok(Outcome::Redirected) => {
                 buffers.url.clear();
                 let _ = buffers.url.push_str(&buffers.next_url);
-                progress.redirects += 1;
+                hop.redirects += 1;
             }
-            Err(failure) => return Err(describe(failure, download, buffers, &progress)),
+            Err(failure) => return Err(describe(failure, download, buffers, &hop)),
         }
     }
-    if download.job.trace.is_heard() && is_mcs(download, &progress) {
-        trace_older_specs(download, retry, intake, buffers, progress.asked).await;
+    if download.job.trace.is_heard() && is_mcs(download, &hop) {
+        trace_older_specs(download, retry, intake, buffers, hop.asked).await;
     }
     Ok(())
 }
 
-fn is_mcs(download: &Download<'_, '_>, progress: &Progress) -> bool {
-    download.target.pool.is_some() && !download.is_authority && progress.redirects == 0
-}
-
-/// The status for `asked`, or 0 if there is none.
-pub(super) async fn head(
-    download: &Download<'_, '_>,
-    retry: &mut Retry,
-    intake: &mut Intake<'_, '_>,
-    buffers: &mut Buffers,
-    asked: Spec,
-) -> u16 {
-    let progress = &mut Progress {
-        redirects: 0,
-        asked,
-        is_head: true,
-    };
-    match request(download, retry, intake, buffers, progress).await {
-        Ok(Outcome::Status(status)) => status,
-        _ => 0,
-    }
+fn is_mcs(download: &Download<'_, '_>, hop: &Hop) -> bool {
+    download.target.pool.is_some() && !download.is_authority && hop.redirects == 0
 }
 
 /// Adds what the URL and the way to it tell.
@@ -118,12 +63,12 @@ fn describe(
     mut failure: Failure,
     download: &Download<'_, '_>,
     buffers: &Buffers,
-    progress: &Progress,
+    hop: &Hop,
 ) -> Failure {
     let Ok(url) = Url::parse(&buffers.url) else {
         return failure;
     };
-    if progress.redirects > 0 {
+    if hop.redirects > 0 {
         failure
             .evidence_mut()
             .text("redirected_to", &url.redacted());
@@ -144,205 +89,4 @@ fn describe(
         failure.note(Clue::ProxyPassedOver, has_proxy);
     }
     failure
-}
-
-struct Progress {
-    redirects: usize,
-    /// The spec in `Accept`.
-    asked: Spec,
-    is_head: bool,
-}
-
-enum Outcome {
-    Body,
-    /// To the URL in `next_url`.
-    Redirected,
-    /// For an older spec.
-    AskAgain,
-    /// The answer to a HEAD.
-    Status(u16),
-}
-
-async fn request(
-    download: &Download<'_, '_>,
-    retry: &mut Retry,
-    intake: &mut Intake<'_, '_>,
-    buffers: &mut Buffers,
-    progress: &mut Progress,
-) -> Result<Outcome, Failure> {
-    let mut url = Url::parse(&buffers.url)
-        .map_err(|rule| Failure::new(Code::ConfigInvalid).text("rule", rule))?;
-    let proxy = choose_proxy(download, &url, &mut buffers.proxy, &mut buffers.list)?;
-    let custom = match download.resource.headers {
-        Some(lines) if progress.redirects == 0 => lines.load(&mut buffers.list)?,
-        _ => "",
-    };
-    let headers = Headers {
-        custom,
-        // The spec 2 line sends no `Accept` for a CA.
-        asked: Some(progress.asked).filter(|spec| !download.is_authority || spec.major() > 2),
-        ignition: download.job.stock.map(|stock| stock.version),
-        last_code: download.last_code,
-    };
-    url.userinfo = url.userinfo.filter(|_| !headers.is_custom("Authorization"));
-    let roots: &dyn Roots = match download.resource.origin {
-        Origin::Job(_) => &CaSetting(download.job.ca),
-        Origin::Document(_) => &download.tree.pool(download.transport.trusted),
-    };
-    let request = Request {
-        url,
-        headers: &headers,
-        body: None,
-        is_head: progress.is_head,
-        proxy,
-        trust: Trust {
-            roots,
-            clock: download.certificate_clock,
-        },
-        turn: retry.attempt - 1,
-        header_wait: retry.header_wait(download.transport.settings.header_wait()),
-        deadline: download.deadline,
-        trace: match progress.is_head {
-            true => Trace::default(),
-            false => download.job.trace,
-        },
-    };
-    let mut response = http::send(download.host, &request, &mut buffers.http).await?;
-    if progress.is_head {
-        return Ok(Outcome::Status(response.status));
-    }
-    (retry.was_answered, retry.retry_after) = (
-        true,
-        // Ignition ignores it, and a boot must not wait longer with ignfetch than without.
-        (response.retry_after).filter(|_| response.status >= 400 && download.job.stock.is_none()),
-    );
-    match (response.status, response.location()) {
-        (200 | 204, _) => {
-            response.idle_wait = retry.idle_wait();
-            // Go decodes this only after a redirect, and the hash then covers what it decoded.
-            if response.is_gzip && progress.redirects > 0 {
-                intake.expect_gzip();
-            }
-            download
-                .spool
-                .check_room(response.content_length().unwrap_or(0))?;
-            receive(download, retry, &mut response, intake)
-                .await
-                .map(|()| Outcome::Body)
-        }
-        (301 | 302 | 303 | 307 | 308, Some(location)) => {
-            follow(&url, location, progress.redirects, &mut buffers.next_url)
-                .map(|()| Outcome::Redirected)
-        }
-        (400, _) if !download.is_authority && !headers.is_custom("Accept") => {
-            let older = progress.asked.step_down();
-            progress.asked = older.ok_or_else(|| all_rejected(download.spec, &url, &response))?;
-            Ok(Outcome::AskAgain)
-        }
-        _ => Err(match proxy.filter(|_| !url.is_https()) {
-            Some(proxy) => response.status_failure().text("proxy", proxy.redacted()),
-            None => response.status_failure(),
-        }),
-    }
-}
-
-async fn receive(
-    download: &Download<'_, '_>,
-    retry: &mut Retry,
-    response: &mut Response<'_>,
-    intake: &mut Intake<'_, '_>,
-) -> Result<(), Failure> {
-    let mut pace = Pace::new(response.content_length(), download.host.clock.now());
-    loop {
-        let bytes = response.fill_buf().await?;
-        let length = bytes.len();
-        if length == 0 {
-            break;
-        }
-        intake.feed(bytes)?;
-        response.consume(length);
-        pace.note(length, download, retry);
-    }
-    if response.ends_with_close && intake.stops_early() {
-        return Err(Failure::new(Code::BodyTruncated).with(Fact::Bytes, intake.length()));
-    }
-    Ok(())
-}
-
-fn follow(
-    from: &Url<'_>,
-    location: &str,
-    earlier_redirects: usize,
-    next: &mut UrlText,
-) -> Result<(), Failure> {
-    let refused = |reason| Failure::new(Code::HttpRedirectRefused).text("reason", reason);
-    from.join(location, next)
-        .map_err(|_| Failure::limit(url::TOO_LONG))?;
-    let to = Url::parse(next)
-        .ok()
-        .filter(|to| to.is_web() && !to.host.is_empty());
-    let to = to.ok_or_else(|| refused("it does not lead to an http or https URL"))?;
-    match earlier_redirects {
-        MOST_REDIRECTS.. => {
-            Err(refused("more than 10 redirects").with(Fact::Limit, MOST_REDIRECTS))
-        }
-        _ if from.is_https() && !to.is_https() => {
-            Err(refused("from https to http").text("location", to.redacted()))
-        }
-        _ => Ok(()),
-    }
-}
-
-/// An MCS's refusal has no body. Other servers explain theirs, and do not care about specs.
-fn all_rejected(newest: Spec, url: &Url<'_>, last: &Response<'_>) -> Failure {
-    if !last.has_no_body() {
-        let failure = last.status_failure();
-        return match url.is_https() {
-            true => failure,
-            false => failure.noting(Clue::MayWantTls),
-        };
-    }
-    let tried = core::iter::successors(Some(newest.newest_stable()), |spec| spec.step_down());
-    Failure::new(Code::SpecAcceptRejected)
-        .list("tried", tried)
-        .with(Fact::Status, 400)
-}
-
-/// The config's proxy settings, if it has any proxy; else the job's.
-fn choose_proxy<'b>(
-    download: &'b Download<'_, '_>,
-    url: &Url<'_>,
-    text: &'b mut UrlText,
-    list: &mut [u8],
-) -> Result<Option<Url<'b>>, Failure> {
-    let (settings, job) = (&download.transport.settings, download.job);
-    // Every release that reads spec 2 falls back.
-    let falls_back = download.spec.major() == 2
-        || job
-            .stock
-            .is_some_and(|stock| stock.falls_back_to_http_proxy);
-    let of_config = match url.is_https() {
-        true => (settings.https_proxy).or(settings.http_proxy.filter(|_| falls_back)),
-        false => settings.http_proxy,
-    };
-    let (proxy, no_proxy) = match of_config {
-        Some(proxy) => {
-            text.clear();
-            proxy.load_string(text)?;
-            (Some(text.as_str()), "")
-        }
-        None if settings.has_proxy() => (None, ""),
-        None => (job.proxy, job.no_proxy),
-    };
-    let Some(proxy) = proxy.filter(|_| !proxy::is_bypassed(url, no_proxy)) else {
-        return Ok(None);
-    };
-    for no_proxy in download.tree.no_proxy_lists(settings.no_proxy) {
-        if proxy::is_bypassed(url, no_proxy.load(list)?) {
-            return Ok(None);
-        }
-    }
-    proxy::parse_usable(proxy)
-        .map(Some)
-        .map_err(|rule| crate::config::invalid("proxy", rule))
 }

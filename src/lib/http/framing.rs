@@ -1,7 +1,9 @@
 //! Finds the body among the bytes that follow a response head.
 
-use super::head;
+use super::faults::malformed;
 use crate::failure::Failure;
+
+const MOST_OVERHEAD: usize = 32 * 1024;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Framing {
@@ -58,9 +60,9 @@ impl Framing {
             }
             self.part = self
                 .after(byte)
-                .ok_or_else(|| head::malformed("its chunk framing is broken"))?;
+                .ok_or_else(|| malformed("its chunk framing is broken"))?;
             self.overhead += 1;
-            if self.overhead > head::LONGEST {
+            if self.overhead > MOST_OVERHEAD {
                 return Err(Failure::limit("32 KiB for a chunk's head or the trailer"));
             }
         }

@@ -4,8 +4,9 @@
 use core::ops::Range;
 use core::time::Duration;
 
+use super::faults::malformed;
 use super::framing::Framing;
-use crate::failure::{Clue, Code, Failure};
+use crate::failure::{Clue, Failure};
 
 pub const LONGEST: usize = 32 * 1024;
 const PROTOCOL: &[u8] = b"HTTP/";
@@ -68,10 +69,6 @@ impl Head {
     pub fn is_interim(&self) -> bool {
         (100..200).contains(&self.status) && self.status != 101
     }
-}
-
-pub fn malformed(reason: &'static str) -> Failure {
-    Failure::new(Code::HttpMalformed).text("reason", reason)
 }
 
 /// The status line, the headers and what follows them, once the empty line has come.
@@ -181,6 +178,7 @@ fn date(text: &[u8]) -> Option<Duration> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::failure::Code;
     use std::prelude::v1::*;
 
     fn parse(headers: &str) -> Result<Head, Failure> {

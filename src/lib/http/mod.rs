@@ -1,31 +1,35 @@
 //! An HTTP/1.1 client: one request on one connection, directly or through a proxy.
+//!
+//! Each row imports only from the rows above it.
+//!
+//! | Module | Job |
+//! |---|---|
+//! | `faults`, `request` | Replies as failures; a request and its head |
+//! | [`framing`] | Where a body ends |
+//! | [`head`] | A reply's status and headers |
+//! | `exchange` | Writing a request and reading a head, on an open connection |
+//! | [`proxy`], `response` | The way through a proxy; a reply's body |
 
+mod exchange;
+mod faults;
 pub mod framing;
 pub mod head;
 pub mod proxy;
 mod request;
 mod response;
 
-use core::fmt::Display;
-use core::time::Duration;
-
-use embedded_io_async::Write;
-
 use crate::failure::{Clue, Code, Fact, Failure, Layer};
 use crate::host::Host;
 use crate::net::dns::{Patience, SearchedName};
 use crate::net::{self, TcpStream};
-use crate::time::{Instant, before, millis};
-use crate::tls::{self, MaybeTls, Trust};
-use crate::trace::Trace;
+use crate::time::before;
+use crate::tls::{self, MaybeTls};
 use crate::url::Url;
+use exchange::exchange;
 
-pub use request::{is_header_name, is_header_value, user_agent};
+pub(crate) use faults::{closed_before_reply, failure_of};
+pub use request::{Request, is_header_name, is_header_value, user_agent};
 pub use response::Response;
-pub(crate) use response::{closed_before_reply, failure_of};
-
-/// TLS to the server, inside TLS to a proxy, inside TCP; either TLS may be absent.
-type Connection<'a> = MaybeTls<'a, MaybeTls<'a, TcpStream<'a>>>;
 
 /// Holds the longest request head, and then the response as it passes through.
 const TRANSFER_BUFFER: usize = 48 * 1024;
@@ -63,28 +67,6 @@ impl Buffers {
             failure.note(Clue::SearchedFullName, is_full);
         }
     }
-}
-
-#[derive(Clone, Copy)]
-pub struct Request<'a> {
-    /// Its credentials are sent as Basic authorization.
-    pub url: Url<'a>,
-    /// Lines that each end in CRLF. `Host`, `Connection` and `Content-Length` are added.
-    pub headers: &'a dyn Display,
-    /// Makes the request a POST.
-    pub body: Option<&'a [u8]>,
-    /// Makes it a HEAD, whose response must not be read.
-    pub is_head: bool,
-    pub proxy: Option<Url<'a>>,
-    pub trust: Trust<'a>,
-    /// Which of the server's addresses gets the head start. One that accepts connections and
-    /// serves nothing would otherwise win every time.
-    pub turn: u32,
-    /// How long the response head may take once connected.
-    pub header_wait: Duration,
-    /// Cuts every wait short, the body's too.
-    pub deadline: Instant,
-    pub trace: Trace<'a>,
 }
 
 /// Gives the response once its head has arrived, whatever its status.
@@ -200,34 +182,4 @@ async fn connect<'a>(
         .trace
         .passed(Layer::Tcp, |facts| facts.text("peer", &tcp.peer()));
     Ok(tcp)
-}
-
-/// Sends the first `length` bytes of `buffer` and the body, then reads a head into `buffer`.
-/// Also gives the place of the bytes that came after the head.
-async fn exchange(
-    host: Host<'_>,
-    request: &Request<'_>,
-    connection: &mut Connection<'_>,
-    buffer: &mut [u8],
-    length: usize,
-    body: Option<&[u8]>,
-) -> Result<(head::Head, core::ops::Range<usize>), Failure> {
-    let started = host.clock.now();
-    let exchanging = async {
-        for part in [&buffer[..length], body.unwrap_or_default()] {
-            connection
-                .write_all(part)
-                .await
-                .map_err(response::lost_before_head)?;
-        }
-        response::read_head(host.clock, connection, buffer).await
-    };
-    let deadline = request.deadline.min(started + request.header_wait);
-    before(host.clock, deadline, exchanging)
-        .await
-        .unwrap_or_else(|| {
-            // The first large packet of a plain reply holds its head, so an MTU black hole looks like this.
-            connection.inner().inner().note_stall();
-            Err(Failure::new(Code::HttpHeaderTimeout).number("wait_ms", millis(deadline - started)))
-        })
 }

@@ -2,7 +2,8 @@
 
 use core::net::IpAddr;
 
-use super::{Connection, Request, exchange, request};
+use super::exchange::{Connection, exchange};
+use super::request::{self, Request};
 use crate::failure::{Clue, Code, Fact, Failure, Layer, State};
 use crate::host::{Cidr, Host};
 use crate::tls;
@@ -16,7 +17,7 @@ pub fn parse(text: &str) -> Result<Url<'_>, &'static str> {
         .ok_or("a proxy must be an http:// or https:// URL")
 }
 
-/// The same, for a proxy that will be used. Ignition lets an unused one lack a host.
+/// Reads the URL of a proxy that will be used. Ignition lets an unused one lack a host.
 pub fn parse_usable(text: &str) -> Result<Url<'_>, &'static str> {
     Some(parse(text)?)
         .filter(|proxy| !proxy.host.is_empty())

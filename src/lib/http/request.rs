@@ -1,14 +1,39 @@
-//! Writes request heads.
+//! A request, and how its head is written.
 
 use core::fmt::{self, Display};
+use core::time::Duration;
 
 use embedded_io::Write;
 use percent_encoding::percent_decode_str;
 
-use super::Request;
 use crate::codec::base64;
 use crate::failure::{Code, Failure};
+use crate::time::Instant;
+use crate::tls::Trust;
+use crate::trace::Trace;
 use crate::url::Url;
+
+#[derive(Clone, Copy)]
+pub struct Request<'a> {
+    /// Its credentials are sent as Basic authorization.
+    pub url: Url<'a>,
+    /// Lines that each end in CRLF. `Host`, `Connection` and `Content-Length` are added.
+    pub headers: &'a dyn Display,
+    /// Makes the request a POST.
+    pub body: Option<&'a [u8]>,
+    /// Makes it a HEAD, whose response must not be read.
+    pub is_head: bool,
+    pub proxy: Option<Url<'a>>,
+    pub trust: Trust<'a>,
+    /// Which of the server's addresses gets the head start. One that accepts connections and
+    /// serves nothing would otherwise win every time.
+    pub turn: u32,
+    /// How long the response head may take once connected.
+    pub header_wait: Duration,
+    /// Cuts every wait short, the body's too.
+    pub deadline: Instant,
+    pub trace: Trace<'a>,
+}
 
 /// The value of `User-Agent`. An MCS logs it, so the last failure shows there with no sink set up.
 pub fn user_agent(last_code: Option<Code>) -> impl Display {

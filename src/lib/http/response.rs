@@ -5,10 +5,11 @@ use core::time::Duration;
 
 use embedded_io_async::{BufRead, Read};
 
-use super::Connection;
+use super::exchange::Connection;
+use super::faults::failure_of;
 use super::framing::Framing;
 use super::head::Head;
-use crate::failure::{Clue, Code, Fact, Failure, State};
+use crate::failure::{Code, Fact, Failure};
 use crate::time::{Clock, Instant, before, yield_now};
 use crate::tls::StreamError;
 
@@ -156,58 +157,4 @@ impl BufRead for Response<'_> {
         self.unread.start += length;
         self.received += length as u64;
     }
-}
-
-/// For a status that is not the one that was hoped for.
-pub(crate) fn failure_of(status: u16) -> Failure {
-    let failure = match status {
-        500.. => Failure::new(Code::Http5xx),
-        404 => Failure::new(Code::HttpNotFound),
-        401 | 403 => Failure::new(Code::HttpDenied),
-        408 | 429 => Failure::new(Code::Http4xx).starting_as(State::Waiting),
-        400.. => Failure::new(Code::Http4xx),
-        300.. => Failure::new(Code::HttpRedirectRefused).text("reason", "it names no place to go"),
-        _ => super::head::malformed("its status is neither 200 nor an error"),
-    };
-    failure.with(Fact::Status, status)
-}
-
-/// Reads up to the first head that is not interim. Also gives the place of what came after it.
-pub(super) async fn read_head(
-    clock: &dyn Clock,
-    connection: &mut Connection<'_>,
-    buffer: &mut [u8],
-) -> Result<(Head, Range<usize>), Failure> {
-    let mut filled = 0;
-    loop {
-        match Head::parse(&buffer[..filled])? {
-            Some(head) if head.is_interim() => {
-                buffer.copy_within(head.length..filled, 0);
-                filled -= head.length;
-                yield_now(clock).await;
-            }
-            Some(head) => {
-                let unread = head.length..filled;
-                return Ok((head, unread));
-            }
-            None => match connection
-                .read(&mut buffer[filled..])
-                .await
-                .map_err(lost_before_head)?
-            {
-                0 => return Err(lost_before_head(StreamError::Cut)),
-                length => filled += length,
-            },
-        }
-    }
-}
-
-pub(super) fn lost_before_head(error: StreamError) -> Failure {
-    (error.tls_failure()).unwrap_or_else(|| closed_before_reply().text("error", error))
-}
-
-pub(crate) fn closed_before_reply() -> Failure {
-    Failure::new(Code::BodyTruncated)
-        .with(Fact::Bytes, 0)
-        .noting(Clue::NoReply)
 }

@@ -5,7 +5,7 @@ mod reply;
 use core::time::Duration;
 
 use crate::failure::{Clue, Code, Failure, Layer};
-use crate::url::Url;
+use crate::url::{Url, is_token};
 
 pub use reply::Reply;
 
@@ -16,14 +16,16 @@ const CONTROL_PLANE: [&str; 2] = ["master", "arbiter"];
 /// The pool that `url` asks for, if it looks like an MCS's. On another port than the MCS's own,
 /// a name with a dot is taken for a file.
 pub fn pool_of<'a>(url: &Url<'a>) -> Option<&'a str> {
-    let pool = url.path.strip_prefix("/config/")?;
+    // An MCS takes the last element of the path, and so passes over slashes at its end.
+    let pool = url.path.strip_prefix("/config/")?.trim_end_matches('/');
     let has_mcs_port = PORTS.contains(&url.web_port());
     let in_name = |byte: u8| {
         byte.is_ascii_alphanumeric()
             || matches!(byte, b'-' | b'_')
             || (byte == b'.' && has_mcs_port)
     };
-    (url.is_web() && !pool.is_empty() && pool.bytes().all(in_name)).then_some(pool)
+    let is_name = !pool.is_empty() && pool.bytes().all(in_name) && !is_token(pool);
+    (url.is_web() && is_name).then_some(pool)
 }
 
 /// What to tell someone who cannot connect to an MCS by hand.
@@ -42,11 +44,11 @@ pub fn firewall_note(failure: &Failure, url: &str) -> Option<&'static str> {
 
 /// How long this fault is normal, if that is longer than for others: the bootstrap MCS answers
 /// 500 to all but the control plane until the cluster has taken over.
-pub fn patience(failure: &Failure, pool: &str) -> Option<Duration> {
+pub fn normal_for(failure: &Failure, pool: &str) -> Option<Duration> {
     (is_500(failure) && !CONTROL_PLANE.contains(&pool)).then_some(Duration::from_secs(60 * 60))
 }
 
-fn is_500(failure: &Failure) -> bool {
+pub(crate) fn is_500(failure: &Failure) -> bool {
     failure.code() == Code::Http5xx && failure.status() == 500
 }
 
@@ -70,6 +72,9 @@ mod tests {
             ("https://api-int.demo.test:22623/config/a.b", Some("a.b")),
             ("https://lb.test/config/master", Some("master")),
             ("http://web.test/config/worker.ign", None),
+            ("https://lb.test/config/worker/", Some("worker")),
+            ("https://lb.test/config/worker//?x", Some("worker")),
+            ("https://web.test/config/q7Zx2LmP9vKd4RtB8nWc", None),
             ("http://web.test/config/", None),
             ("tftp://web.test/config/worker", None),
         ] {

@@ -78,7 +78,7 @@ impl Reply {
             return;
         };
         match (field, event.token) {
-            ([], Token::Close) => self.found.note(&core::mem::take(&mut self.item)),
+            ([], Token::Close) => self.found.add(&core::mem::take(&mut self.item)),
             (["path" | "name"], Token::String(name)) => {
                 self.item.name = name
                     .text()
@@ -161,7 +161,7 @@ impl Reply {
 }
 
 impl Found {
-    fn note(&mut self, item: &Item) {
+    fn add(&mut self, item: &Item) {
         match item.name.as_str() {
             "/etc/machine-config-daemon/node-annotations.json" => {
                 self.annotations = Some(item.file)
@@ -230,13 +230,13 @@ impl Decoder<'_> {
     #[inline(never)]
     fn first_expiry(&mut self, file: File) -> Option<Utc> {
         let (mut pem, mut first) = (pem::Decoder::skipping_bad_blocks(), None);
-        let note = &mut |der: &[u8]| {
+        let keep_earliest = &mut |der: &[u8]| {
             let end = Certificate::parse(der).map(|certificate| certificate.not_after);
             first = first.into_iter().chain(end).min();
             Ok(())
         };
-        self.read(Some(file), &mut |text| pem.feed(text, note))?;
-        pem.finish(note).ok()?;
+        self.read(Some(file), &mut |text| pem.feed(text, keep_earliest))?;
+        pem.finish(keep_earliest).ok()?;
         first
     }
 

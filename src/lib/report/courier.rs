@@ -17,8 +17,10 @@ use crate::tls::{CaSetting, CertificateClock, Trust};
 use crate::trace::Trace;
 use crate::url::Url;
 
-const REPLY_WAIT: Duration = Duration::from_secs(10);
-const ATTEMPT_LIMIT: Duration = Duration::from_secs(25);
+const FIRST_REPLY_WAIT: Duration = Duration::from_secs(10);
+const LONGEST_REPLY_WAIT: Duration = Duration::from_secs(80);
+/// For DNS, the connection and TLS together.
+const CONNECT_WAIT: Duration = Duration::from_secs(15);
 const SYSLOG_PORT: u16 = 514;
 /// What fits one Ethernet frame with IPv6, so that no stack has to fragment it.
 const LONGEST_DATAGRAM: usize = LONGEST + 52;
@@ -43,12 +45,16 @@ pub async fn deliver(
     let mut courier = NetworkCourier {
         host,
         url: outbox.sink.url,
-        access,
+        access: Access {
+            token: access.token.filter(|_| outbox.sink.takes_token),
+            ..access
+        },
         trust: Trust {
             roots: &CaSetting(access.ca),
             clock: &CertificateClock::new(access.ntp),
         },
         turn: 0,
+        reply_wait: FIRST_REPLY_WAIT,
         buffers,
     };
     let failed = |failure: &Failure| reporter.mention_once(outbox, failure);
@@ -62,6 +68,8 @@ struct NetworkCourier<'a> {
     trust: Trust<'a>,
     /// Which of the sink's addresses goes first. It moves on after a failure.
     turn: u32,
+    /// Doubles after each timeout, or a slow sink would get the same report for ever.
+    reply_wait: Duration,
     buffers: &'a mut http::Buffers,
 }
 
@@ -70,7 +78,12 @@ impl Courier for NetworkCourier<'_> {
         if self.url.is_web() {
             return self.post(&entry.json).await;
         }
-        let sent = within(self.host.clock, ATTEMPT_LIMIT, self.log(entry)).await;
+        let sent = within(
+            self.host.clock,
+            CONNECT_WAIT + FIRST_REPLY_WAIT,
+            self.log(entry),
+        )
+        .await;
         sent.unwrap_or_else(|| Err(unsent(NetError::TimedOut)))
             .map_err(|failure| {
                 let next = Next::RetrySoon;
@@ -81,14 +94,14 @@ impl Courier for NetworkCourier<'_> {
 
 impl NetworkCourier<'_> {
     async fn post(&mut self, json: &str) -> Result<(), Undelivered> {
-        let token = self.access.token.filter(|_| self.url.userinfo.is_none());
         let headers = fmt::from_fn(|f| {
             write!(f, "User-Agent: {}\r\n", http::user_agent(None))?;
             f.write_str("Content-Type: application/json\r\n")?;
-            token.map_or(Ok(()), |token| {
+            self.access.token.map_or(Ok(()), |token| {
                 write!(f, "Authorization: Bearer {token}\r\n")
             })
         });
+        let began = self.host.clock.now();
         let request = Request {
             url: self.url,
             headers: &headers,
@@ -97,16 +110,22 @@ impl NetworkCourier<'_> {
             proxy: self.access.proxy.and_then(|text| Url::parse(text).ok()),
             trust: self.trust,
             turn: self.turn,
-            header_wait: REPLY_WAIT,
-            deadline: self.host.clock.now() + ATTEMPT_LIMIT,
+            header_wait: self.reply_wait,
+            deadline: began + CONNECT_WAIT + self.reply_wait,
             trace: Trace::default(),
         };
         let (failure, next) = match http::send(self.host, &request, self.buffers).await {
-            Ok(response) if (200..300).contains(&response.status) => return Ok(()),
+            Ok(response) if (200..300).contains(&response.status) => {
+                if self.host.clock.now() < began + FIRST_REPLY_WAIT {
+                    self.reply_wait = FIRST_REPLY_WAIT;
+                }
+                return Ok(());
+            }
             Ok(response) => {
                 let next = match (response.status, response.retry_after) {
                     (400 | 409 | 413 | 422, _) => Next::Skip,
                     (_, Some(wait)) => Next::RetryAfter(wait),
+                    (429, None) => Next::RetryAfter(Duration::ZERO),
                     (_, None) => Next::BackOff,
                 };
                 (response.status_failure(), next)
@@ -114,6 +133,9 @@ impl NetworkCourier<'_> {
             Err(failure) if failure.code().is_before_connection() => (failure, Next::RetrySoon),
             Err(failure) => (failure, Next::BackOff),
         };
+        if failure.code() == Code::HttpHeaderTimeout {
+            self.reply_wait = (2 * self.reply_wait).min(LONGEST_REPLY_WAIT);
+        }
         self.turn = self.turn.wrapping_add(1);
         Err(Undelivered { failure, next })
     }

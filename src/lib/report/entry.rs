@@ -1,8 +1,8 @@
 //! A report on its way to a sink: the JSON, and what the queue and the courier go by.
 
-use super::format::{Event, Json, Report, field};
+use super::format::{Event, Json, Report};
 use crate::failure::State;
-use crate::stage::FIRSTBOOT;
+use crate::json::{Scanner, Token, Trail};
 
 #[derive(Clone)]
 pub(super) struct Entry {
@@ -28,19 +28,33 @@ impl Entry {
 
     /// Reads back a report that an earlier process left undelivered.
     pub(super) fn parse(json: &str) -> Option<Self> {
+        const KEYS: &[&str] = &["seq", "event", "state", "code", "machine", "id"];
+        let (mut seq, mut event, mut state, mut has_code, mut id) = (None, None, None, false, None);
+        let mut trail = Trail::new(KEYS);
+        let scanned = Scanner::default().feed(json.as_bytes(), &mut |found| {
+            let path = trail.follow(&found);
+            let (Token::String(value) | Token::Number(value)) = found.token else {
+                return;
+            };
+            let value = value.text().unwrap_or_default();
+            match path {
+                ["seq"] => seq = value.parse().ok(),
+                ["event"] => event = Event::from_name(&value),
+                ["state"] => state = State::from_name(&value),
+                ["code"] => has_code = true,
+                ["machine", "id"] => id = value.as_str().try_into().ok(),
+                _ => {}
+            }
+        });
+        scanned.ok()?;
         Some(Self {
-            seq: field(json, "seq")?.parse().ok()?,
-            event: Event::from_name(field(json, "event")?)?,
-            state: State::from_name(field(json, "state")?)?,
-            has_code: field(json, "code").is_some(),
-            machine_id: field(json, "id")?.try_into().unwrap_or_default(),
+            seq: seq?,
+            event: event?,
+            state: state?,
+            has_code,
+            machine_id: id.unwrap_or_default(),
             json: json.try_into().ok()?,
         })
-    }
-
-    /// Whether this ends first boot on a machine that has yet to join.
-    pub(super) fn leads_to_join(&self) -> bool {
-        field(&self.json, "more") == Some("true") && field(&self.json, "stage") == Some(FIRSTBOOT)
     }
 
     pub(super) fn is_failure(&self) -> bool {

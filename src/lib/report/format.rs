@@ -148,22 +148,6 @@ impl Report<'_> {
     }
 }
 
-/// A plain text or number field of a report that this module wrote. Quotes within values are
-/// escaped and evidence comes last, so the first match is the field itself.
-pub fn field<'a>(json: &'a str, name: &str) -> Option<&'a str> {
-    let (fields, _) = json.split_once(r#""evidence":"#).unwrap_or((json, ""));
-    let value = fields.match_indices(name).find_map(|(at, _)| {
-        let is_key = fields[..at].ends_with('"');
-        fields[at + name.len()..]
-            .strip_prefix("\":")
-            .filter(|_| is_key)
-    })?;
-    match value.strip_prefix('"') {
-        Some(text) => text.split('"').next(),
-        None => value.split([',', '}']).next(),
-    }
-}
-
 struct Cut<'a, T>(T, &'a Limits);
 
 impl Serialize for Cut<'_, (&Report<'_>, bool)> {

@@ -7,13 +7,13 @@ mod console;
 mod courier;
 mod entry;
 mod format;
+mod history;
 mod line;
 mod outbox;
 mod placeholder;
 mod queue;
 mod reporter;
 mod sink;
-mod spell;
 #[cfg(test)]
 mod tests;
 
@@ -21,8 +21,8 @@ use core::fmt::Display;
 
 pub use console::{Elapsed, paragraph};
 pub use courier::{Access, deliver};
-pub use format::{Event, Identity, Json, LONGEST, News, field};
-pub use outbox::{Outbox, Patience, PendingStore};
+pub use format::{Event, Identity, Json, LONGEST, News};
+pub use outbox::{Outbox, PendingStore, Retries};
 pub use placeholder::is_placeholder;
 pub use queue::Queue;
 pub use reporter::Reporter;
@@ -39,7 +39,7 @@ pub trait Outlet {
     fn machine(&self) -> Identity;
 
     /// Hears what each report says, before anyone is shown it.
-    fn note(&self, _news: News<'_>) {}
+    fn observe(&self, _news: News<'_>) {}
 
     /// Takes each report as bare JSON, heartbeats included.
     fn record(&self, json: &str);
@@ -47,7 +47,7 @@ pub trait Outlet {
     /// Shows whole lines to people. It must not block.
     fn show(&self, lines: &dyn Display);
 
-    /// The same for a report. An outlet that has a screen makes use of its parts.
+    /// Shows a report. An outlet that has a screen makes use of its parts.
     fn show_report(&self, report: Shown<'_>) {
         self.show(&format_args!("{}{}", report.line, report.words));
     }
@@ -59,15 +59,15 @@ pub struct Shown<'a> {
     /// The JSON line, for logs that may be decoded. It is empty for a heartbeat.
     pub line: &'a dyn Display,
     pub words: &'a dyn Display,
-    pub fault: Standing<'a>,
+    pub banner: Banner<'a>,
 }
 
 /// What a screen should keep in view from now on.
 #[derive(Clone, Copy)]
-pub enum Standing<'a> {
+pub enum Banner<'a> {
     /// The explanation of what is wrong.
     Fault(&'a dyn Display),
-    Nothing,
+    Cleared,
     /// A warning has no bearing on it.
     Unchanged,
 }

@@ -21,6 +21,8 @@ const LONGEST_PAUSE_UNREACHED: Duration = Duration::from_secs(3);
 const LONGEST_PAUSE_REACHED: Duration = Duration::from_secs(30);
 const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(300);
 const HANGING_AFTER: Duration = Duration::from_secs(2);
+/// What a flush allows for the next attempt, beyond twice the time of the last.
+const ATTEMPT_ALLOWANCE: Duration = Duration::from_secs(1);
 const CLOSING_PAUSE: Duration = Duration::from_millis(200);
 /// About ten seconds' worth, in which a healthy boot gets its address.
 const TRIES_WHILE_NETWORK_STARTS: u32 = 5;
@@ -34,13 +36,22 @@ pub trait PendingStore {
     fn adopt(&self, sink: u32, visit: &mut dyn FnMut(&str));
 }
 
-/// How hard delivery tries as the process ends.
+/// How often a flush tries a sink that fails.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Patience {
+pub enum Retries {
     /// A sink that fails once more is left alone.
-    OneTry,
+    Once,
     /// Failing sinks are tried until time is up, for when the network may be about to come up.
     UntilLimit,
+}
+
+/// The terms of a flush.
+#[derive(Clone, Copy)]
+pub(super) struct Closing {
+    pub end: Instant,
+    /// How far a sink that is busy, but answers, may move `end`.
+    pub latest: Instant,
+    pub retries: Retries,
 }
 
 pub(super) trait Courier {
@@ -57,6 +68,7 @@ pub(super) enum Next {
     /// The sink was never reached.
     RetrySoon,
     BackOff,
+    /// The sink is busy, and asks for this pause or for none in particular.
     RetryAfter(Duration),
     /// The sink will never take this report, which must not hold up the others.
     Skip,
@@ -69,7 +81,7 @@ pub struct Outbox<'a> {
     clock: &'a dyn Clock,
     /// Ends the current pause.
     hurried: Cell<bool>,
-    closing: Cell<Option<(Instant, Patience)>>,
+    closing: Cell<Option<Closing>>,
     given_up: Cell<bool>,
     /// The code of the latest attempt, if that failed.
     pub(super) last_code: Cell<Option<Code>>,
@@ -117,11 +129,29 @@ impl<'a> Outbox<'a> {
         self.changed();
     }
 
-    pub(super) fn close_at(&self, closing: Option<(Instant, Patience)>) {
+    pub(super) fn close_at(&self, closing: Option<Closing>) {
         self.closing.set(closing);
         self.given_up.set(false);
         self.hurried.set(closing.is_some());
         self.clock.wake_at(self.clock.now());
+    }
+
+    /// `None` unless a flush is waiting for this sink.
+    pub(super) fn closes_at(&self) -> Option<Instant> {
+        Some(self.closing.get().filter(|_| !self.is_settled())?.end)
+    }
+
+    /// Has a flush wait for an attempt that will be over within `needed`. Says whether it will.
+    fn extend_closing(&self, needed: Duration) -> bool {
+        let over = self.clock.now() + needed;
+        let closing = self.closing.get().filter(|closing| over <= closing.latest);
+        (closing.inspect(|it| {
+            self.closing.set(Some(Closing {
+                end: it.end.max(over),
+                ..*it
+            }))
+        }))
+        .is_some()
     }
 
     pub(super) fn is_settled(&self) -> bool {
@@ -159,6 +189,7 @@ impl<'a> Outbox<'a> {
                 self.settle(Fate::Delivered);
                 self.last_code.set(None);
                 failures = 0;
+                self.extend_closing(2 * last_took + ATTEMPT_ALLOWANCE);
                 continue;
             };
             self.last_code.set(Some(failure.code()));
@@ -171,7 +202,10 @@ impl<'a> Outbox<'a> {
             }
             self.settle(Fate::Kept);
             failures += 1;
-            self.pause(pause_after(failures, next, entropy), next).await;
+            let pause = pause_after(failures, next, entropy);
+            let is_awaited = matches!(next, Next::RetryAfter(_))
+                && self.extend_closing(pause + 2 * last_took + ATTEMPT_ALLOWANCE);
+            self.pause(pause, next, is_awaited).await;
         }
     }
 
@@ -187,14 +221,14 @@ impl<'a> Outbox<'a> {
     /// Whether the backlog would outlast the process. The result then goes first.
     fn is_short_of_time(&self, each: Duration) -> bool {
         let backlog = self.queue.borrow().len() as u32;
-        (self.closing.get()).is_some_and(|(end, _)| self.clock.now() + each * backlog > end)
+        (self.closing.get()).is_some_and(|it| self.clock.now() + each * backlog > it.latest)
     }
 
-    async fn pause(&self, usual: Duration, next: Next) {
-        let pause = match self.closing.get() {
+    async fn pause(&self, usual: Duration, next: Next, is_awaited: bool) {
+        let pause = match self.closing.get().map(|closing| closing.retries) {
             // A sink that has answered is not hurried: a whole rack may be failing at once.
-            Some((_, Patience::UntilLimit)) if next == Next::RetrySoon => CLOSING_PAUSE,
-            Some((_, Patience::OneTry)) if !self.hurried.get() => {
+            Some(Retries::UntilLimit) if next == Next::RetrySoon => CLOSING_PAUSE,
+            Some(Retries::Once) if !self.hurried.get() && !is_awaited => {
                 self.given_up.set(true);
                 usual
             }

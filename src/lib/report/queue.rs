@@ -3,10 +3,11 @@
 use core::fmt::{self, Display, Write};
 
 use super::entry::Entry;
-use super::format::Event;
+use super::format::{Event, LONGEST};
 use super::line;
 
-const CAPACITY: usize = 16;
+/// Room for all that a boot reports, with some faults and the log of a failed unit.
+const CAPACITY: usize = 64;
 const DROPPED: &str = "dropped ";
 
 /// In order of `seq`. It always keeps the first failure and the latest state.
@@ -19,6 +20,9 @@ pub struct Queue {
 }
 
 impl Queue {
+    /// The most bytes that its [`Display`] gives.
+    pub const LONGEST_TEXT: usize = CAPACITY * (LONGEST + 32);
+
     pub const fn new() -> Self {
         Self {
             reports: heapless::Vec::new(),
@@ -60,8 +64,7 @@ impl Queue {
         let at = if newest {
             self.len().checked_sub(1)?
         } else {
-            // Collectors of 0.1.0 would show `ok` until they had the report that follows it.
-            usize::from(self.len() > 1 && self.reports[0].leads_to_join())
+            0
         };
         let mut entry = self.reports.get(at)?.clone();
         self.in_transit = entry.seq;

@@ -6,9 +6,9 @@ use core::time::Duration;
 
 use super::entry::Entry;
 use super::format::{Event, Identity, News, Report};
-use super::outbox::{Outbox, Patience, jittered, until};
-use super::spell::{Checksum, Spell};
-use super::{Outlet, Shown, Standing, console, line};
+use super::history::{Checksum, FaultHistory};
+use super::outbox::{Closing, Outbox, Retries, jittered, until};
+use super::{Banner, Outlet, Shown, console, line};
 use crate::failure::{Code, Evidence, Failure, State};
 use crate::host::Entropy;
 use crate::progress::{FailedAttempt, Fetched, Observer, Target};
@@ -16,6 +16,7 @@ use crate::time::{Clock, Instant, before, millis, yield_now};
 
 /// The lines of a serial terminal, less that of the cursor.
 const SCREEN_LINES: usize = 23;
+const OVERTIME: Duration = Duration::from_secs(10);
 
 pub struct Reporter<'a> {
     clock: &'a dyn Clock,
@@ -33,6 +34,8 @@ pub struct Reporter<'a> {
     shows_json: Cell<bool>,
     names_machine: Cell<bool>,
     more: Cell<Option<bool>>,
+    /// How long a busy sink may hold a flush past its limit.
+    overtime: Cell<Duration>,
 }
 
 #[derive(Default)]
@@ -44,7 +47,7 @@ struct Progress {
     /// What is wrong now, and since when its code has held.
     fault: Option<(Failure, Instant)>,
     last_code: Option<Code>,
-    spell: Spell,
+    history: FaultHistory,
     /// What heartbeats say while nothing is wrong.
     work: Evidence,
 }
@@ -71,6 +74,7 @@ impl<'a> Reporter<'a> {
             shows_json: Cell::new(true),
             names_machine: Cell::new(false),
             more: Cell::new(None),
+            overtime: Cell::default(),
         }
     }
 
@@ -91,7 +95,7 @@ impl<'a> Reporter<'a> {
     pub fn start_with(&self, stage: &str, target: &Target, evidence: &Evidence) {
         self.enter(stage);
         self.attempting(target, 0);
-        self.tell(News {
+        self.publish(News {
             evidence,
             ..self.news(Event::Start, &self.progress.borrow())
         });
@@ -99,8 +103,8 @@ impl<'a> Reporter<'a> {
 
     /// The stage goes on, but something is wrong. Only a new code or state is reported at once.
     pub fn failing(&self, failure: &Failure) {
-        if self.note(failure.clone()) {
-            self.tell(self.news(Event::Failure, &self.progress.borrow()));
+        if self.set_fault(failure.clone()) {
+            self.publish(self.news(Event::Failure, &self.progress.borrow()));
             self.put_off_heartbeat();
         }
     }
@@ -132,7 +136,7 @@ impl<'a> Reporter<'a> {
     /// Ends the stage and its heartbeats.
     pub fn succeeded(&self, evidence: &Evidence) {
         self.recovered();
-        self.tell(News {
+        self.publish(News {
             state: State::Ok,
             evidence,
             ..self.news(Event::Done, &self.progress.borrow())
@@ -142,8 +146,8 @@ impl<'a> Reporter<'a> {
 
     /// Ends the stage. Heartbeats repeat the failure for as long as the process stays.
     pub fn failed(&self, failure: &Failure) {
-        self.note(failure.clone().starting_as(State::Failed));
-        self.tell(self.news(Event::Done, &self.progress.borrow()));
+        self.set_fault(failure.clone().starting_as(State::Failed));
+        self.publish(self.news(Event::Done, &self.progress.borrow()));
         self.put_off_heartbeat();
     }
 
@@ -157,8 +161,8 @@ impl<'a> Reporter<'a> {
             Err(failed) => {
                 let mut failed = failed.clone();
                 failed.failure.set_state(State::Failed);
-                self.note_attempt(&failed);
-                self.tell(self.news(Event::Done, &self.progress.borrow()));
+                self.set_fault_of_attempt(&failed);
+                self.publish(self.news(Event::Done, &self.progress.borrow()));
                 self.put_off_heartbeat();
             }
         }
@@ -178,6 +182,12 @@ impl<'a> Reporter<'a> {
         self.mentions_sinks.set(false);
     }
 
+    /// For a process whose backlog nobody will take over. A flush then goes on past its limit
+    /// while a sink takes reports slowly or asks for a pause.
+    pub fn expect_no_successor(&self) {
+        self.overtime.set(OVERTIME);
+    }
+
     /// For a console whose log nobody will decode.
     pub fn show_words_only(&self) {
         self.shows_json.set(false);
@@ -194,7 +204,7 @@ impl<'a> Reporter<'a> {
             let due = self.next_heartbeat.get();
             let put_off = until(|| (self.next_heartbeat.get() != due).then_some(()));
             if before(self.clock, due, put_off).await.is_none() {
-                self.tell(self.news(Event::Heartbeat, &self.progress.borrow()));
+                self.publish(self.news(Event::Heartbeat, &self.progress.borrow()));
                 self.put_off_heartbeat();
                 // However short the period, the other tasks get their turn.
                 yield_now(self.clock).await;
@@ -207,13 +217,21 @@ impl<'a> Reporter<'a> {
         until(|| self.outboxes.iter().all(Outbox::is_settled).then_some(())).await;
     }
 
-    /// The same in a hurry, and for no longer than `limit`.
-    pub async fn flush(&self, limit: Duration, patience: Patience) {
+    /// Tries every sink at once, and waits for delivery for no longer than `limit`.
+    pub async fn flush(&self, limit: Duration, retries: Retries) {
         let end = self.clock.now() + limit;
+        let latest = end + self.overtime.get();
         for outbox in self.outboxes {
-            outbox.close_at(Some((end, patience)));
+            outbox.close_at(Some(Closing {
+                end,
+                latest,
+                retries,
+            }));
         }
-        before(self.clock, end, self.delivered()).await;
+        while let Some(end) = self.outboxes.iter().filter_map(Outbox::closes_at).max()
+            && end > self.clock.now()
+            && before(self.clock, end, self.delivered()).await.is_none()
+        {}
         for outbox in self.outboxes {
             outbox.close_at(None);
             if !outbox.is_empty() {
@@ -233,8 +251,8 @@ impl<'a> Reporter<'a> {
         }
     }
 
-    /// Says whether the code or the state is new.
-    fn note(&self, failure: Failure) -> bool {
+    /// Makes this the stage's fault, and says whether its code or state is new.
+    fn set_fault(&self, failure: Failure) -> bool {
         let mut progress = self.progress.borrow_mut();
         let same = (progress.fault.take()).filter(|(known, _)| known.code() == failure.code());
         let is_new = (same.as_ref()).is_none_or(|(known, _)| known.state() != failure.state());
@@ -244,11 +262,12 @@ impl<'a> Reporter<'a> {
         is_new
     }
 
-    /// The same for an attempt, whose fault may be one of several that take turns.
-    fn note_attempt(&self, failed: &FailedAttempt) -> bool {
+    /// Makes a failed attempt the stage's fault, and says whether that is worth a report. A fault
+    /// that alternates with another is not, each time.
+    fn set_fault_of_attempt(&self, failed: &FailedAttempt) -> bool {
         self.attempting(&failed.target, failed.attempt);
         let (mut progress, mut failure) = (self.progress.borrow_mut(), failed.failure.clone());
-        let (mut since, mut is_news) = progress.spell.note(&mut failure, self.clock.now());
+        let (mut since, mut is_news) = progress.history.record(&mut failure, self.clock.now());
         if let Some((known, known_since)) = &progress.fault {
             is_news |= known.state() != failure.state();
             if known.code() == failure.code() {
@@ -282,7 +301,7 @@ impl<'a> Reporter<'a> {
         }
     }
 
-    fn tell(&self, news: News<'_>) {
+    fn publish(&self, news: News<'_>) {
         let report = Report {
             boot_id: self.outlet.boot_id(),
             seq: self.outlet.next_seq(),
@@ -294,7 +313,7 @@ impl<'a> Reporter<'a> {
         };
         let entry = Entry::of(&report);
         self.outboxes.iter().for_each(|outbox| outbox.post(&entry));
-        self.outlet.note(news);
+        self.outlet.observe(news);
         self.outlet.record(&entry.json);
         self.show(news, report.machine, &entry.json);
     }
@@ -323,10 +342,10 @@ impl<'a> Reporter<'a> {
                 &""
             },
             words,
-            fault: match news.event {
-                Event::Warning => Standing::Unchanged,
-                _ if is_fault => Standing::Fault(&explanation),
-                _ => Standing::Nothing,
+            banner: match news.event {
+                Event::Warning => Banner::Unchanged,
+                _ if is_fault => Banner::Fault(&explanation),
+                _ => Banner::Cleared,
             },
         });
     }
@@ -340,8 +359,8 @@ impl Observer for Reporter<'_> {
     }
 
     fn retrying(&self, failed: &FailedAttempt) {
-        if self.note_attempt(failed) {
-            self.tell(self.news(Event::Failure, &self.progress.borrow()));
+        if self.set_fault_of_attempt(failed) {
+            self.publish(self.news(Event::Failure, &self.progress.borrow()));
             self.put_off_heartbeat();
         }
     }
@@ -352,7 +371,7 @@ impl Observer for Reporter<'_> {
 
     fn recovered(&self) {
         let mut progress = self.progress.borrow_mut();
-        (progress.fault, progress.spell) = (None, Spell::default());
+        (progress.fault, progress.history) = (None, FaultHistory::default());
     }
 
     fn warning(&self, warning: &Failure, target: &Target) {
@@ -363,7 +382,7 @@ impl Observer for Reporter<'_> {
             return;
         }
         self.warned.borrow_mut().write(checksum);
-        self.tell(News {
+        self.publish(News {
             code: Some(warning.code()),
             target,
             evidence: warning.evidence(),

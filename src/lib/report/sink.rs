@@ -9,6 +9,8 @@ pub struct Sink<'a> {
     /// The URL as given, secrets included.
     pub text: &'a str,
     pub url: Url<'a>,
+    /// Whether `report-token` is sent to it.
+    pub takes_token: bool,
 }
 
 impl<'a> Sink<'a> {
@@ -22,7 +24,12 @@ impl<'a> Sink<'a> {
         if url.path.contains("://") {
             return Err("it takes one URL; repeat the setting for more");
         }
-        Ok(Self { text, url })
+        let takes_token = url.userinfo.is_none();
+        Ok(Self {
+            text,
+            url,
+            takes_token,
+        })
     }
 
     /// Names this sink's stored reports without giving its URL away.

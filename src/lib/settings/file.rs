@@ -2,9 +2,11 @@
 
 use core::fmt::{self, Display, Write};
 
-use super::sources::{Assignment, Name, Origin, PREFIX};
+use super::assignment::{Assignment, Origin};
+use super::name::{Name, PREFIX};
+use crate::codec::utf16;
 
-pub const PATH: &str = "/etc/ignfetch.conf";
+pub use super::assignment::PATH;
 
 /// Word processors curl the quotes.
 const QUOTES: [(char, char); 4] = [
@@ -14,30 +16,39 @@ const QUOTES: [(char, char); 4] = [
     ('\u{2018}', '\u{2019}'),
 ];
 
-/// UTF-8 or UTF-16 as text with `\n` line ends and without byte-order marks or padding.
+/// UTF-8 or UTF-16 as text with `\n` line ends and without byte-order marks or padding. Other
+/// bytes become U+FFFD, which a comment may hold and a setting may not.
 pub fn decoded(bytes: &[u8]) -> impl Display {
     fmt::from_fn(move |f| {
         let mut previous = '\n';
         let mut put = |c| match (core::mem::replace(&mut previous, c), c) {
             ('\r', '\n') | (_, '\0' | '\x1a' | '\u{feff}' | '\u{200b}') => Ok(()),
-            // EBCDIC's line end becomes U+0085 on its way from z/VM.
             (_, '\r' | '\u{85}') => f.write_char('\n'),
             _ => f.write_char(c),
         };
-        let unit: fn([u8; 2]) -> u16 = match bytes {
-            [0xff, 0xfe, ..] | [1..=0x7f, 0, ..] => u16::from_le_bytes,
-            [0xfe, 0xff, ..] | [0, 1..=0x7f, ..] => u16::from_be_bytes,
-            _ => {
-                return bytes.utf8_chunks().try_for_each(|chunk| {
-                    // The other bytes are most likely Latin-1.
-                    let others = chunk.invalid().iter().copied().map(char::from);
-                    chunk.valid().chars().chain(others).try_for_each(&mut put)
-                });
-            }
-        };
-        char::decode_utf16(bytes.as_chunks().0.iter().copied().map(unit))
-            .try_for_each(|c| put(c.unwrap_or(char::REPLACEMENT_CHARACTER)))
+        if let Some(unit) = utf16::byte_order(bytes) {
+            return utf16::characters(bytes.as_chunks().0.iter().copied().map(unit))
+                .try_for_each(put);
+        }
+        bytes.utf8_chunks().try_for_each(|chunk| {
+            let other = chunk.invalid().first().map(|byte| match byte {
+                // EBCDIC's line end arrives from z/VM as this byte, or as U+0085.
+                0x85 => '\n',
+                _ => char::REPLACEMENT_CHARACTER,
+            });
+            chunk.valid().chars().chain(other).try_for_each(&mut put)
+        })
     })
+}
+
+/// What the lines that are commented out would set.
+pub(super) fn commented_out(text: &str) -> impl Iterator<Item = Assignment<'_>> {
+    let comments = text
+        .lines()
+        .filter_map(|line| line.trim().strip_prefix(['#', ';']));
+    // Prose such as "report to the bastion" would pass for a setting.
+    let settings = comments.filter(|comment| comment.contains('='));
+    settings.flat_map(|comment| assignments(comment.trim_start_matches(['#', ';'])))
 }
 
 pub(super) fn assignments(text: &str) -> impl Iterator<Item = Assignment<'_>> {

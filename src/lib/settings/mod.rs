@@ -1,6 +1,8 @@
 //! The settings, from flags, kernel arguments and the settings file.
 
+mod assignment;
 pub mod file;
+mod name;
 mod sources;
 #[cfg(test)]
 mod tests;
@@ -13,13 +15,12 @@ use crate::failure::{Failure, State};
 use crate::fetch::{Job, Source};
 use crate::net::Backend;
 use crate::report::{MOST_SINKS, Sink};
-use crate::url::Url;
+use crate::url::{Url, scheme_of};
 
-pub use sources::{Assignment, Complaint, Name, Origin, Sources, is_plain_name};
+pub use assignment::{Assignment, Complaint, Origin, Rule};
+pub use name::{Name, is_plain_name};
+pub use sources::Sources;
 pub use values::boolean;
-
-/// The rule that a value breaks. It never quotes the value, which may be secret.
-pub type Rule = &'static str;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Delegate {
@@ -57,6 +58,7 @@ pub struct Settings<'a> {
     pub exec: Option<&'a str>,
     /// FIPS mode, which makes `delegate` be `Always` whatever was set.
     is_fips: bool,
+    holds_secret: bool,
     /// For each of [`Name::GUARDS`], the bad value that has the last word.
     broken_guards: [Option<Complaint<'a>>; Name::GUARDS.len()],
 }
@@ -88,6 +90,7 @@ impl Default for Settings<'_> {
             json: false,
             exec: None,
             is_fips: false,
+            holds_secret: false,
             broken_guards: [None; _],
         }
     }
@@ -99,7 +102,7 @@ impl<'a> Settings<'a> {
         Self::load_on(false, sources, complain)
     }
 
-    /// The same, on a kernel that may be in FIPS mode without the argument.
+    /// Loads them on a kernel that may be in FIPS mode without the argument.
     pub fn load_on(
         has_fips_kernel: bool,
         sources: Sources<'a>,
@@ -127,7 +130,16 @@ impl<'a> Settings<'a> {
             }
         }
         settings.load_sinks(sources, complain);
+        settings.keep_token_off_plain_sinks(sources);
+        let mut written =
+            (sources.assignments()).chain(file::commented_out(sources.file.unwrap_or("")));
+        settings.holds_secret = written.any(|assignment| assignment.is_secret());
         settings
+    }
+
+    /// Whether the sources hold a token or a password, even in a line that has no effect.
+    pub fn holds_secret(&self) -> bool {
+        self.holds_secret
     }
 
     /// Why all TLS is left to stock Ignition, if it is.
@@ -188,29 +200,41 @@ impl<'a> Settings<'a> {
         }
     }
 
+    /// An HTTPS sink shows that the token is meant to be private, even once FIPS mode, a typo or a
+    /// higher source has removed that sink.
+    fn keep_token_off_plain_sinks(&mut self, sources: Sources<'a>) {
+        let is_https_sink = |assignment: Assignment<'_>| {
+            let scheme = assignment.value.and_then(scheme_of).unwrap_or("");
+            assignment.name() == Some(Name::Report) && scheme.eq_ignore_ascii_case("https")
+        };
+        if sources.assignments().any(is_https_sink) {
+            for sink in &mut self.report {
+                sink.takes_token &= sink.url.is_https();
+            }
+            // The real root gets a copy of these settings, and would not know of a removed sink.
+            let has_https_sink = self.report.iter().any(|sink| sink.url.is_https());
+            self.report_token = self.report_token.filter(|_| has_https_sink);
+        }
+    }
+
     fn apply(&mut self, assignment: Assignment<'a>) -> Result<(), Complaint<'a>> {
         if let Some((guard, rule)) = assignment.stray_guard() {
             let complaint = Complaint {
                 setting: Some(guard.text()),
                 ..assignment.complaint(rule)
             };
-            self.note_guard(guard, Some(complaint));
+            self.set_guard(guard, Some(complaint));
             return Err(complaint);
         }
-        let Some(name) = assignment.name() else {
-            return Err(assignment.complaint("there is no such setting"));
-        };
-        let outcome = match assignment.value {
-            Some(value) => self.set(name, value),
-            None if name.is_switch() => self.set(name, "on"),
-            None => Err("it needs a value"),
-        };
+        let outcome = (assignment.parts()).and_then(|(name, value)| self.set(name, value));
         let outcome = outcome.map_err(|rule| assignment.complaint(rule));
-        self.note_guard(name, outcome.err());
+        if let Some(name) = assignment.name() {
+            self.set_guard(name, outcome.err());
+        }
         outcome
     }
 
-    fn note_guard(&mut self, name: Name, complaint: Option<Complaint<'a>>) {
+    fn set_guard(&mut self, name: Name, complaint: Option<Complaint<'a>>) {
         if let Some(guard) = Name::GUARDS.iter().position(|guard| *guard == name) {
             self.broken_guards[guard] = complaint;
         }

@@ -141,6 +141,14 @@ fn a_pin_in_the_wrong_place_fails_the_fetch() {
         ("", "ignfetch.exec=\"/bin/sh ignfetch.hash=HASH"),
         ("", "ignfetch.report=http://a/ignfetch.ca=/ca.pem"),
         ("", "ignfetch.sha256=HASH"),
+        ("", "rd.ignfetch.hash=HASH"),
+        ("", "rd.ignfetch.hash=0000"),
+        ("", "ignfetch-hash=HASH"),
+        ("", "IGNFETCH_HASH=HASH"),
+        ("", "ingfetch.hash=HASH"),
+        ("", "ignfech.hsah=HASH"),
+        ("", "quietignfetch.hash=HASH"),
+        ("", "ignfetch hash=HASH"),
         ("", "x=\"a ignition.config.url=http://a ignfetch.hash=HASH"),
         ("", "\"quiet ignfetch.ca=/ca.pem"),
     ] {
@@ -167,6 +175,74 @@ fn warnings_never_repeat_what_may_be_secret() {
 fn a_misspelt_name_is_shown() {
     let expected = "setting: reprot; source: kernel command line; rule: there is no such setting";
     assert_eq!(load("", "ignfetch.reprot=http://a", &[]).1, [expected]);
+}
+
+#[test]
+fn a_wrong_prefix_is_shown_and_other_programs_arguments_are_left_alone() {
+    let (settings, warnings) = load("", "rd.ignfetch.report-ca=/ca.pem ignftech.ca=/ca.pem", &[]);
+    let rule =
+        "source: kernel command line; rule: the name must have exactly the prefix \"ignfetch.\"";
+    assert_eq!(
+        warnings,
+        ["report-ca", "ca"].map(|name| format!("setting: {name}; {rule}"))
+    );
+    assert!(settings.check_guards().is_ok());
+    let others = format!(
+        "rd.ignfetch=1 initrd=ignfetch.img IGNFETCH_SHOW_ARENA=1 console=tty0 prefetch.hash={HASH} \
+         ignition.fetch.timeout=9 coreos.inst.ignition_hash={HASH} roothash=00 hash=md5"
+    );
+    assert_eq!(load("", &others, &[]).1, [""; 0]);
+}
+
+#[test]
+fn the_token_goes_in_the_clear_only_where_no_https_sink_is_named() {
+    let both = "report=https://a\nreport=http://b\nreport-token=t";
+    for (file, cmdline, given_to) in [
+        (
+            "report=http://b\nreport=http://u:p@c\nreport-token=t",
+            "",
+            &["http://b"][..],
+        ),
+        (both, "", &["https://a"]),
+        (both, "fips=1", &[]),
+        (both, "ignfetch.report=http://c", &[]),
+        ("report=HTTPS:/a\nreport=http://b\nreport-token=t", "", &[]),
+    ] {
+        let (settings, _) = load(file, cmdline, &[]);
+        let takers = settings.report.iter().filter(|sink| sink.takes_token);
+        assert_eq!(Vec::from_iter(takers.map(|sink| sink.text)), given_to);
+        assert_eq!(settings.report_token.is_some(), !given_to.is_empty());
+    }
+}
+
+#[test]
+fn a_secret_is_known_wherever_it_is_written() {
+    for file in [
+        "report-token=t\nreport-token=",
+        "## report-token = old",
+        "proxy=http://u:p@proxy",
+        "proxy=u:p@proxy",
+        "report=http://a/?t",
+        "report=http://a/hooks/q7Zx2LmP9vKd4RtB8nWc",
+        "exec=/bin/next --password p",
+    ] {
+        assert!(load(file, "", &[]).0.holds_secret(), "{file}");
+    }
+    let plain =
+        format!("# report to the bastion\nreport=http://a/v1/reports\nhash={HASH}\nreport-token=");
+    assert!(!load(&plain, "", &[]).0.holds_secret());
+}
+
+#[test]
+fn a_value_in_another_encoding_is_refused_with_the_cause() {
+    let text = file::decoded(b"# Gr\xf6\xdfe\x85ca=/gr\xf6\xdfe.pem").to_string();
+    let (settings, warnings) = load(&text, "", &[]);
+    assert!(
+        warnings
+            .concat()
+            .contains("line: 2; rule: it holds bytes that are not UTF-8")
+    );
+    assert!(settings.check_guards().is_err());
 }
 
 #[test]

@@ -2,7 +2,8 @@
 
 use core::time::Duration;
 
-use super::{Delegate, Rule};
+use super::Delegate;
+use super::assignment::Rule;
 use crate::config::Spec;
 use crate::net::Backend;
 use crate::url::scheme_of;

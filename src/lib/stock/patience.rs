@@ -2,25 +2,25 @@
 
 use core::time::Duration;
 
-use crate::fetch::Endurance;
+use crate::fetch::StuckTimer;
 use crate::progress::{FailedAttempt, Target};
 use crate::time::{Instant, millis};
 
 /// The resource that is failing, and for how long.
 #[derive(Default)]
-pub struct Patience(Option<(Target, Endurance)>);
+pub struct Patience(Option<(Target, StuckTimer)>);
 
 impl Patience {
     /// Turns `waiting` into `stuck` when that is due.
     pub fn judge(&mut self, failed: &mut FailedAttempt, limit: Option<Duration>, now: Instant) {
         self.0.take_if(|(target, _)| *target != failed.target);
-        let (_, endurance) = self.0.get_or_insert_with(|| {
+        let (_, stuck_timer) = self.0.get_or_insert_with(|| {
             let past = millis(least_time_before(failed.attempt));
             let started = Instant::from_millis(now.as_millis().saturating_sub(past));
-            (failed.target.clone(), Endurance::since(started))
+            (failed.target.clone(), StuckTimer::since(started))
         });
         let pool = failed.target.pool.as_deref();
-        endurance.escalate(&mut failed.failure, pool, limit, now);
+        stuck_timer.escalate(&mut failed.failure, pool, limit, now);
     }
 }
 

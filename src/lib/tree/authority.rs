@@ -82,6 +82,7 @@ impl<'a> Tree<'a> {
             return Err(Failure::limit(TOO_MANY_ROOTS));
         }
         let start = self.notes.length();
+        file.stop_counting();
         file.since(0)
             .read(&mut |pem| self.notes.append(pem))
             .inspect_err(|_| self.notes.truncate(start))?;

@@ -103,7 +103,8 @@ struct Amendment<'a> {
 }
 
 impl<'a> Amendment<'a> {
-    fn of(document: Document<'a>) -> Self {
+    fn of(mut document: Document<'a>) -> Self {
+        document.file.stop_counting();
         Self {
             document,
             is_open: false,

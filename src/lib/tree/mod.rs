@@ -202,7 +202,7 @@ impl<'a> Tree<'a> {
         section: &Section,
     ) -> Result<(), Failure> {
         let (file, spec) = (&document.file, document.outline.spec);
-        document.no_proxy = settings::note_no_proxy(section, file, &mut self.notes)?;
+        document.no_proxy = settings::store_no_proxy(section, file, &mut self.notes)?;
         for (id, entry) in section.entries(List::Authorities) {
             let resource = Resource::of_entry(id, entry, section, file, spec, &mut self.notes)?;
             let authority = Authority {

@@ -103,7 +103,7 @@ impl<'a> Settings<'a> {
 }
 
 /// Writes a document's `noProxy` list to `notes`, joined with commas.
-pub(super) fn note_no_proxy<'a>(
+pub(super) fn store_no_proxy<'a>(
     section: &Section,
     document: &SpoolFile<'a>,
     notes: &mut SpoolFile<'a>,

@@ -46,6 +46,7 @@ async fn check(
     let job = Job {
         gives_up_on: &|_| true,
         unwraps: true,
+        is_strict: true,
         trace: Trace::to(&listener),
         ..job
     };

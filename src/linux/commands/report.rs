@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use ignfetch::failure::{Code, Evidence, Failure};
 use ignfetch::progress::Target;
-use ignfetch::report::Patience;
+use ignfetch::report::Retries;
 
 use crate::cli::{Invocation, Usage};
 use crate::session::{self, Role};
@@ -52,7 +52,7 @@ pub fn main(invocation: &Invocation) -> Result<u8, Usage> {
         }
         if let Some(seconds) = wait {
             let limit = Duration::from_secs(seconds.into());
-            reporter.flush(limit, Patience::UntilLimit).await;
+            reporter.flush(limit, Retries::UntilLimit).await;
         }
     });
     Ok(DONE)

@@ -2,7 +2,7 @@
 
 use std::io::{self, IsTerminal};
 
-use ignfetch::fetch::{self, Source};
+use ignfetch::fetch::{self, Job, Source};
 use ignfetch::host::Host;
 use ignfetch::net::Backend;
 use ignfetch::progress::{FailedAttempt, Fetched};
@@ -36,7 +36,10 @@ pub fn main(invocation: &Invocation) -> Result<u8, Usage> {
 }
 
 async fn verify(session: &Session<'_>, source: Source<'static>) -> Result<Fetched, FailedAttempt> {
-    let job = session.setup.job(Ok(source))?;
+    let job = Job {
+        is_strict: true,
+        ..session.setup.job(Ok(source))?
+    };
     let host = Host {
         files: &LocalFiles::temporary(session.poller),
         ..session.host

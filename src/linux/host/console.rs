@@ -11,7 +11,7 @@ use std::rc::Rc;
 use std::task::Poll;
 use std::time::Duration;
 
-use ignfetch::report::{Shown, Standing};
+use ignfetch::report::{Banner, Shown};
 use ignfetch::time::{Clock, sleep};
 
 use super::screen::Screen;
@@ -70,7 +70,7 @@ impl<'a> Consoles<'a> {
         self.show(Shown {
             line: &"",
             words: lines,
-            fault: Standing::Unchanged,
+            banner: Banner::Unchanged,
         });
     }
 

@@ -6,7 +6,7 @@
 
 use std::fmt::Write;
 
-use ignfetch::report::{Shown, Standing};
+use ignfetch::report::{Banner, Shown};
 
 const SAVE_CURSOR: &str = "\x1b7";
 const RESTORE_CURSOR: &str = "\x1b8";
@@ -36,12 +36,12 @@ impl Screen {
     /// What to write for a report. `spare_line` follows any words that scroll.
     pub fn update(&mut self, report: Shown<'_>, spare_line: &str) -> String {
         let words = format!("{}{spare_line}", report.words);
-        match (&mut self.banner_height, report.fault) {
-            (None, Standing::Fault(explanation)) => format!("{explanation}{spare_line}"),
-            (None, _) | (_, Standing::Unchanged) => words,
+        match (&mut self.banner_height, report.banner) {
+            (None, Banner::Fault(explanation)) => format!("{explanation}{spare_line}"),
+            (None, _) | (_, Banner::Unchanged) => words,
             // An earlier process may have left a banner, so scrolling is always put right.
-            (Some(height), Standing::Nothing) => redraw(height, "") + &words,
-            (Some(height), Standing::Fault(explanation)) => {
+            (Some(height), Banner::Cleared) => redraw(height, "") + &words,
+            (Some(height), Banner::Fault(explanation)) => {
                 redraw(height, &format!("{explanation}{:-<WIDTH$}\n", ""))
             }
         }

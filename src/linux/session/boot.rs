@@ -8,7 +8,7 @@ use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::{Path, PathBuf};
 
 use ignfetch::host::Entropy;
-use ignfetch::report::PendingStore;
+use ignfetch::report::{PendingStore, Queue};
 
 use crate::host::{RUN_DIRECTORY, SystemEntropy, entries, private_file, read_fact};
 
@@ -18,8 +18,6 @@ pub const MACHINE_ID: &str = "machine-id";
 const STAGE: &str = "stage";
 const STAGE_FAILED: &str = "stage-failed";
 const UNDELIVERED: &str = "undelivered";
-/// More than a full queue takes.
-const LONGEST_PENDING_FILE: u64 = 32 * 1024;
 
 pub struct Boot {
     pub id: String,
@@ -149,7 +147,7 @@ fn take_if_orphaned(name: &Path) -> Option<Vec<u8>> {
     file.metadata().ok().filter(|found| found.nlink() > 0)?;
     let mut bytes = Vec::new();
     (&file)
-        .take(LONGEST_PENDING_FILE)
+        .take(Queue::LONGEST_TEXT as u64)
         .read_to_end(&mut bytes)
         .ok()?;
     fs::remove_file(name).ok().map(|()| bytes)

@@ -13,7 +13,7 @@ use embassy_futures::select::{select, select_slice, select5};
 use ignfetch::fetch::Workspace;
 use ignfetch::host::Host;
 use ignfetch::http;
-use ignfetch::report::{self, Access, MOST_SINKS, Outbox, Patience, PendingStore, Queue, Reporter};
+use ignfetch::report::{self, Access, MOST_SINKS, Outbox, PendingStore, Queue, Reporter, Retries};
 use static_cell::ConstStaticCell;
 
 use crate::host::{LocalFiles, Poller, SystemEntropy, variable};
@@ -83,6 +83,9 @@ fn open(setup: &Setup, body: &mut dyn FnMut(&Session<'_>)) {
     let reporter = Reporter::new(poller, host.entropy, &outlet, &outboxes, settings.heartbeat);
     if setup.role != Role::Command {
         reporter.name_the_machine();
+    }
+    if setup.role != Role::Unit {
+        reporter.expect_no_successor();
     }
     body(&Session {
         setup,
@@ -187,12 +190,12 @@ impl Session<'_> {
             LINGER
         };
         // PID 1 has only just begun to bring the network up, and no later process will deliver.
-        let patience = match self.setup.role {
-            Role::Init => Patience::UntilLimit,
-            Role::Unit | Role::Command => Patience::OneTry,
+        let retries = match self.setup.role {
+            Role::Init => Retries::UntilLimit,
+            Role::Unit | Role::Command => Retries::Once,
         };
         join3(
-            self.reporter.flush(limit, patience),
+            self.reporter.flush(limit, retries),
             self.outlet.consoles.drain(limit),
             self.outlet.standard_output.drain(limit),
         )

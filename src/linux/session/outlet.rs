@@ -79,7 +79,7 @@ impl Outlet for ProcessOutlet<'_> {
         machine
     }
 
-    fn note(&self, news: News<'_>) {
+    fn observe(&self, news: News<'_>) {
         notes::note_report(news);
     }
 

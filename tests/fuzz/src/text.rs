@@ -24,7 +24,7 @@ pub fn url(input: &[u8]) {
     let redacted = url.redacted().to_string();
     match redacted[url.scheme().len()..].strip_prefix("://...") {
         Some(rest) if !url.authority.starts_with("...") => {
-            assert!(url.path.ends_with(rest) && rest.matches('@').count() <= 1);
+            assert!(rest.matches('@').count() <= 1 + rest.matches("@sha").count());
         }
         Some(_) => {}
         None => {

@@ -16,7 +16,7 @@ use ignfetch::host::Host;
 use ignfetch::http;
 use ignfetch::net::args::Arguments;
 use ignfetch::net::stack::{self, Purpose, Stack, Tables};
-use ignfetch::report::{self, Access, MOST_SINKS, Outbox, Outlet, Patience, Queue, Reporter};
+use ignfetch::report::{self, Access, MOST_SINKS, Outbox, Outlet, Queue, Reporter, Retries};
 use ignfetch::settings::{Settings, Sources};
 use ignfetch::time::Clock;
 
@@ -168,7 +168,7 @@ fn run(
     let work = async {
         select(fetching, reporter.heartbeats()).await;
         reporter
-            .flush(Duration::from_secs(1), Patience::UntilLimit)
+            .flush(Duration::from_secs(1), Retries::UntilLimit)
             .await;
     };
     let access = Access {

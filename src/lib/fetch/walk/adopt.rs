@@ -7,9 +7,10 @@ use crate::failure::{Code, Evidence, Fact, Failure, Layer};
 use crate::fetch::intake::Body;
 use crate::fetch::repair::{self, Repairs, TRAILING_NULS};
 use crate::fetch::retry::Retry;
-use crate::fetch::{Source, Workspace, secret};
+use crate::fetch::secret;
+use crate::fetch::workspace::Workspace;
 use crate::progress::{Fetched, Target};
-use crate::tree::{ROOT, Step};
+use crate::tree::{ROOT, Source, Step};
 
 impl<'a> Walk<'a, '_> {
     pub(super) fn holds(&self, index: usize, body: &Body<'a>) -> bool {
@@ -65,14 +66,22 @@ impl<'a> Walk<'a, '_> {
         if wrappers > 0 {
             evidence.flag("unwrapped", true);
         }
+        let (observer, is_strict) = (self.observer, self.job.is_strict);
+        let warn = &|warning: &Failure| observer.warning(warning, target);
+        let warn_or_fail = |warning: Failure, cannot_install: bool| {
+            if cannot_install && is_strict {
+                return Err(warning);
+            }
+            warn(&warning);
+            Ok(())
+        };
         if file.length() == 0 {
             if !self.may_be_empty(index, length, retry) {
                 return Err(Failure::new(Code::BodyEmpty));
             }
             self.source_is_empty = true;
             evidence.flag("no_config", true);
-            self.observer
-                .warning(&Failure::new(Code::ConfigEmpty), target);
+            warn_or_fail(Failure::new(Code::ConfigEmpty), true)?;
         } else {
             if let Err(error) = scan.result() {
                 return Err(sniff::explain(
@@ -88,17 +97,17 @@ impl<'a> Walk<'a, '_> {
             } = &mut *self.workspace;
             section.read(&file, &outline)?;
             let document = self.tree.adopt(index, file, outline, sha512, section)?;
-            let warn = &|warning: &Failure| self.observer.warning(warning, target);
+            let applies_nothing = !outline.has_content && document.children.is_empty();
             for (code, fields) in [
                 (Code::SpecFieldIgnored, &section.ignored),
                 (Code::SpecFieldUnknown, &section.unknown),
             ] {
                 if !fields.is_empty() {
-                    warn(
-                        &Failure::new(code)
-                            .list(Fact::Fields.key(), fields)
-                            .text("spec", outline.spec),
-                    );
+                    let warning = Failure::new(code)
+                        .list(Fact::Fields.key(), fields)
+                        .text("spec", outline.spec);
+                    let loses_config = section.lost_reference.iter().any(|it| fields.contains(it));
+                    warn_or_fail(warning, loses_config || (index == ROOT && applies_nothing))?;
                 }
             }
             self.ignored.retain(|(holder, _)| *holder != index);
@@ -107,7 +116,7 @@ impl<'a> Walk<'a, '_> {
             }
             let now = self.host.clock.unix_time();
             if let Some(warning) = scan.reply.expired(document.file.since(0), window, now) {
-                warn(&warning);
+                warn_or_fail(warning, true)?;
             }
             evidence.text("spec", &outline.spec);
             scan.reply.describe(

@@ -5,8 +5,9 @@ mod adopt;
 use core::pin::pin;
 
 use super::download::Download;
+use super::job::Job;
 use super::retry::Retry;
-use super::{Job, Workspace};
+use super::workspace::Workspace;
 use crate::config::{FieldPath, Spec};
 use crate::failure::{Clue, Code, Evidence, Fact, Failure, State};
 use crate::host::Host;
@@ -160,7 +161,7 @@ impl<'a, 'w> Walk<'a, 'w> {
             .total_wait()
             .filter(|_| resource.scheme == Scheme::Web);
         let deadline = total.map_or(self.deadline, |total| {
-            self.deadline.min(retry.endurance.started + total)
+            self.deadline.min(retry.stuck_timer.started + total)
         });
         // A `data:` URL has no name of its own, so it goes by the document that holds it.
         let holders = self
@@ -250,14 +251,14 @@ impl<'a, 'w> Walk<'a, 'w> {
             sleep_until(clock, attempt.deadline.min(failed_at + ANSWER_WAIT)).await;
             net::investigate(self.host.net, &mut failure);
         }
-        let pause = retry.note(
+        let pause = retry.pause_after(
             &mut failure,
             attempt.transport.settings.header_wait(),
             self.host.entropy.random(),
         );
         let pool = attempt.target.pool.as_deref();
         retry
-            .endurance
+            .stuck_timer
             .escalate(&mut failure, pool, self.job.stuck_after, clock.now());
         if let Some(pool) = pool {
             mcs::note_pool(&mut failure, pool);

@@ -28,6 +28,8 @@ impl Courier for (&World, &Peer) {
 
 const NETWORK_DOWN: Option<(Code, Next)> = Some((Code::NetNoAddress, Next::RetrySoon));
 
+const BUSY: Option<(Code, Next)> = Some((Code::Http4xx, Next::RetryAfter(Duration::from_secs(1))));
+
 /// Runs one process with one sink.
 fn process(
     world: &World,
@@ -79,7 +81,7 @@ fn a_flood_of_warnings_displaces_neither() {
         reporter.enter("fetch");
         reporter.failing(&Failure::new(Code::NetNoCarrier));
         reporter.failing(&Failure::new(Code::Http5xx));
-        (0..40).for_each(|n| reporter.warn(&Failure::new(Code::ArgsInvalid).number("line", n)));
+        (0..100).for_each(|n| reporter.warn(&Failure::new(Code::ArgsInvalid).number("line", n)));
         world.pass(1).await;
     });
     let expected = ["failure waiting NET_NO_CARRIER", "failure waiting HTTP_5XX"];
@@ -94,9 +96,7 @@ fn a_network_that_is_still_starting_is_not_worth_a_mention() {
         reporter.start("fetch");
         world.pass(5).await;
         peer.fault.set(None);
-        reporter
-            .flush(Duration::from_secs(1), Patience::OneTry)
-            .await;
+        reporter.flush(Duration::from_secs(1), Retries::Once).await;
     });
     assert_eq!(peer.received.borrow().len(), 1);
     assert!(!world.console.borrow().contains("cannot report"));
@@ -142,20 +142,51 @@ fn a_report_that_is_rejected_does_not_hold_up_the_next() {
 }
 
 #[test]
-fn the_end_of_first_boot_arrives_after_the_start_of_the_join() {
-    let (world, peer) = (World::default(), Peer::default());
-    process(&world, &peer, None, async |reporter| {
-        reporter.expect_more(Some(true));
-        for (ending, next) in [("files", "firstboot"), ("firstboot", "join")] {
-            reporter.enter(ending);
+fn a_whole_boot_waits_for_a_sink_that_is_busy_and_arrives_in_order() {
+    let (world, peer, store) = (World::default(), Peer::default(), RefCell::default());
+    peer.fault.set(BUSY);
+    for stage in crate::stage::OF_A_BOOT {
+        process(&world, &peer, Some(&store), async |reporter| {
+            reporter.expect_more(Some(true));
+            reporter.start(stage);
+            (Code::ALL[..4].iter()).for_each(|code| reporter.failing(&Failure::new(*code)));
             reporter.succeeded(&Evidence::new());
-            reporter.start(next);
-            world.pass(1).await;
-        }
+            reporter.flush(Duration::from_secs(1), Retries::Once).await;
+        });
+    }
+    assert!(store.borrow().len() <= Queue::LONGEST_TEXT);
+    peer.fault.set(None);
+    process(&world, &peer, Some(&store), async |reporter| {
+        reporter.delivered().await
     });
-    let told = |report: &Value| format!("{} {}", report["seq"], report["more"]);
-    let told: Vec<_> = peer.received.borrow().iter().map(told).collect();
-    assert_eq!(told, ["1 true", "2 null", "4 null", "3 true"]);
+    assert_eq!(peer.received, world.reports);
+}
+
+#[test]
+fn a_process_without_a_successor_waits_for_a_busy_or_slow_sink_but_not_for_ever() {
+    for (busy_s, takes_ms, arrive) in [(4, 0, 6), (0, 900, 6), (3600, 0, 0), (0, 60_000, 0)] {
+        let (world, peer) = (World::default(), Peer::default());
+        peer.fault.set(BUSY);
+        peer.takes.set(Duration::from_millis(takes_ms));
+        process(&world, &peer, None, async |reporter| {
+            reporter.expect_no_successor();
+            reporter.start("fetch");
+            (Code::ALL[..4].iter()).for_each(|code| reporter.failing(&Failure::new(*code)));
+            reporter.succeeded(&Evidence::new());
+            let recovery = async {
+                world.pass(busy_s).await;
+                peer.fault.set(None);
+                core::future::pending::<()>().await;
+            };
+            select(
+                recovery,
+                reporter.flush(Duration::from_secs(1), Retries::Once),
+            )
+            .await;
+        });
+        assert_eq!(peer.received.borrow().len(), arrive);
+        assert!(world.now().as_millis() <= if takes_ms > 1000 { 1000 } else { 11_000 });
+    }
 }
 
 #[test]
@@ -168,7 +199,7 @@ fn a_long_wait_at_the_end_does_not_hammer_a_sink_that_asks_for_a_pause() {
     process(&world, &peer, None, async |reporter| {
         reporter.succeeded(&Evidence::new());
         reporter
-            .flush(Duration::from_secs(15), Patience::UntilLimit)
+            .flush(Duration::from_secs(15), Retries::UntilLimit)
             .await;
     });
     assert!((2..=3).contains(&peer.tried_at.borrow().len()));
@@ -177,24 +208,18 @@ fn a_long_wait_at_the_end_does_not_hammer_a_sink_that_asks_for_a_pause() {
 #[test]
 fn the_end_waits_for_a_hanging_sink_only_to_the_limit_and_for_a_refusing_one_not_at_all() {
     let refusing = Some((Code::TcpRefused, Next::RetrySoon));
-    for (fault, takes_s, patience, waited_ms, why) in [
-        (None, 60, Patience::OneTry, 1000, "no answer in time"),
-        (refusing, 0, Patience::OneTry, 0, "TCP_REFUSED"),
-        (NETWORK_DOWN, 0, Patience::OneTry, 0, "NET_NO_ADDRESS"),
-        (
-            NETWORK_DOWN,
-            0,
-            Patience::UntilLimit,
-            1000,
-            "NET_NO_ADDRESS",
-        ),
+    for (fault, takes_s, retries, waited_ms, why) in [
+        (None, 60, Retries::Once, 1000, "no answer in time"),
+        (refusing, 0, Retries::Once, 0, "TCP_REFUSED"),
+        (NETWORK_DOWN, 0, Retries::Once, 0, "NET_NO_ADDRESS"),
+        (NETWORK_DOWN, 0, Retries::UntilLimit, 1000, "NET_NO_ADDRESS"),
     ] {
         let (world, peer) = (World::default(), Peer::default());
         peer.fault.set(fault);
         peer.takes.set(Duration::from_secs(takes_s));
         process(&world, &peer, None, async |reporter| {
             reporter.succeeded(&Evidence::new());
-            reporter.flush(Duration::from_secs(1), patience).await;
+            reporter.flush(Duration::from_secs(1), retries).await;
         });
         assert_eq!(world.now().as_millis(), waited_ms);
         assert!(world.console.borrow().ends_with(&format!("{why}\n")));
@@ -209,9 +234,7 @@ fn the_result_overtakes_a_backlog_that_would_outlast_the_process() {
         reporter.start("fetch");
         (Code::ALL[..8].iter()).for_each(|code| reporter.failing(&Failure::new(*code)));
         reporter.succeeded(&Evidence::new());
-        reporter
-            .flush(Duration::from_secs(1), Patience::OneTry)
-            .await;
+        reporter.flush(Duration::from_secs(1), Retries::Once).await;
     });
     assert_eq!(story(&peer.received.borrow()), ["start running", "done ok"]);
 }
@@ -225,9 +248,7 @@ fn the_result_does_not_wait_behind_an_attempt_that_has_long_hung() {
         world.pass(5).await;
         peer.takes.set(Duration::ZERO);
         reporter.succeeded(&Evidence::new());
-        reporter
-            .flush(Duration::from_secs(1), Patience::OneTry)
-            .await;
+        reporter.flush(Duration::from_secs(1), Retries::Once).await;
     });
     assert_eq!(story(&peer.received.borrow()), ["done ok", "start running"]);
 }
@@ -243,7 +264,7 @@ impl PendingStore for RefCell<String> {
 }
 
 #[test]
-fn the_next_process_delivers_what_is_left_whole_on_the_shelf() {
+fn the_next_process_delivers_what_is_left_whole_in_the_store() {
     let (world, peer, store) = (World::default(), Peer::default(), RefCell::default());
     process(&world, &peer, Some(&store), async |reporter| {
         reporter.start("fetch");

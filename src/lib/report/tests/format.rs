@@ -114,9 +114,12 @@ fn the_largest_possible_report_still_fits() {
 
 #[test]
 fn a_field_cannot_be_forged_from_a_value_or_the_evidence() {
-    let json = r#"{"seq":7,"url":"x\",\"state\":\"ok","state":"stuck","evidence":{"code":"X"}}"#;
-    let found = ["seq", "state", "code", "eq"].map(|name| field(json, name));
-    assert_eq!(found, [Some("7"), Some("stuck"), None, None]);
+    let json = r#"{"seq":7,"url":"x\",\"state\":\"ok","event":"start","state":"stuck","evidence":{"code":"X","seq":9}}"#;
+    let entry = entry::Entry::parse(json).unwrap();
+    assert_eq!(
+        (entry.seq, entry.state.name(), entry.has_code),
+        (7, "stuck", false)
+    );
 }
 
 #[test]

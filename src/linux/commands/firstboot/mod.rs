@@ -33,7 +33,7 @@ use std::time::Duration;
 use embassy_futures::select::{Either, select};
 use ignfetch::net::Backend;
 use ignfetch::progress::Target;
-use ignfetch::report::Patience;
+use ignfetch::report::Retries;
 use ignfetch::time::within;
 
 use crate::cli::{Invocation, Usage};
@@ -121,7 +121,7 @@ fn announce_reboot(mut setup: Setup, stage: &str) {
             (session.reporter).start_with(stage, &Target::default(), &evidence);
             (session
                 .reporter
-                .flush(WAIT_BEFORE_REBOOT, Patience::UntilLimit))
+                .flush(WAIT_BEFORE_REBOOT, Retries::UntilLimit))
             .await;
         }
     });

@@ -7,7 +7,7 @@ use std::time::Duration;
 use embassy_futures::select::select;
 use ignfetch::failure::{Clue, Code, Evidence, Failure};
 use ignfetch::net::Backend;
-use ignfetch::report::Patience;
+use ignfetch::report::Retries;
 use ignfetch::time::{Clock, sleep};
 
 use super::Task;
@@ -150,6 +150,6 @@ async fn see_failure_delivered(task: Task<'_>, session: &Session<'_>) {
         }
         sleep(clock, WAIT_FOR_SINKS).await;
     };
-    let delivered = reporter.flush(WAIT_FOR_NETWORK + WAIT_FOR_SINKS, Patience::UntilLimit);
+    let delivered = reporter.flush(WAIT_FOR_NETWORK + WAIT_FOR_SINKS, Retries::UntilLimit);
     select(delivered, has_waited_enough).await;
 }

@@ -17,7 +17,7 @@ use std::time::Duration;
 use ignfetch::cmdline::Cmdline;
 use ignfetch::failure::{Code, Failure};
 use ignfetch::progress::{Observer, Target};
-use ignfetch::report::Patience;
+use ignfetch::report::Retries;
 use ignfetch::stage;
 use ignfetch::time::{Clock, Instant, within};
 
@@ -134,7 +134,7 @@ impl Watcher<'_, '_> {
             let needs_to_be_heard = matches!(self.state, State::Stalled | State::Ended);
             self.session.allow_rescue(needs_to_be_heard && is_alone);
             if holder.is_some() && self.state == State::Ended {
-                reporter.flush(HOLD_FOR_FAILURE, Patience::UntilLimit).await;
+                reporter.flush(HOLD_FOR_FAILURE, Retries::UntilLimit).await;
             }
         }
     }
@@ -156,8 +156,8 @@ impl Watcher<'_, '_> {
         }
         self.state = State::Finished;
         match self.stage {
-            stage::INSTALL => reporter.flush(HOLD_FOR_REBOOT, Patience::UntilLimit).await,
-            _ => reporter.flush(HOLD_FOR_REAL_ROOT, Patience::OneTry).await,
+            stage::INSTALL => reporter.flush(HOLD_FOR_REBOOT, Retries::UntilLimit).await,
+            _ => reporter.flush(HOLD_FOR_REAL_ROOT, Retries::Once).await,
         }
     }
 

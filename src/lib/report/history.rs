@@ -1,4 +1,4 @@
-//! The failed attempts at one resource, seen as one lasting problem.
+//! The recent faults of one resource. Those that alternate are one lasting problem.
 
 use core::fmt::{self, Write};
 use core::time::Duration;
@@ -9,67 +9,70 @@ use crate::time::Instant;
 /// A fault that comes back within this has never been over.
 const MEMORY: Duration = Duration::from_secs(120);
 /// Further changes to one fault's advice wait for a heartbeat.
-const MOST_RETOLD: u8 = 6;
+const MOST_UPDATES: u8 = 6;
 
 /// The latest fault comes last.
 #[derive(Default)]
-pub(super) struct Spell(heapless::Vec<Seen, 6>);
+pub(super) struct FaultHistory(heapless::Vec<PastFault, 6>);
 
-struct Seen {
+struct PastFault {
     code: Code,
     state: State,
     since: Instant,
     last_at: Instant,
     takes_turns: bool,
-    /// Stands for what people were last told of it.
-    told: u32,
-    times_told: u8,
+    /// A checksum of the hint and the switches in its latest report.
+    reported: u32,
+    times_reported: u8,
 }
 
-impl Spell {
+impl FaultHistory {
     /// Joins `failure` with the faults that it takes turns with. Gives when the problem began, and
     /// whether there is news of it.
-    pub fn note(&mut self, failure: &mut Failure, now: Instant) -> (Instant, bool) {
-        let latest = self.0.last().map(|seen| seen.code);
-        (self.0).retain(|seen| Some(seen.code) == latest || now < seen.last_at + MEMORY);
+    pub fn record(&mut self, failure: &mut Failure, now: Instant) -> (Instant, bool) {
+        let latest = self.0.last().map(|past| past.code);
+        (self.0).retain(|past| Some(past.code) == latest || now < past.last_at + MEMORY);
         let mut is_news = false;
-        let mut own = match self.0.iter().position(|seen| seen.code == failure.code()) {
+        let mut own = match self.0.iter().position(|past| past.code == failure.code()) {
             Some(place) => {
                 let (since, has_returned) = (self.0[place].since, latest != Some(failure.code()));
-                for seen in self.0[place..].iter_mut().filter(|_| has_returned) {
-                    is_news |= !seen.takes_turns;
-                    (seen.takes_turns, seen.since) = (true, seen.since.min(since));
+                for past in self.0[place..].iter_mut().filter(|_| has_returned) {
+                    is_news |= !past.takes_turns;
+                    (past.takes_turns, past.since) = (true, past.since.min(since));
                 }
                 self.0.remove(place)
             }
-            None => Seen {
+            None => PastFault {
                 code: failure.code(),
                 state: failure.state(),
                 since: now,
                 last_at: now,
                 takes_turns: false,
-                told: 0,
-                times_told: 0,
+                reported: 0,
+                times_reported: 0,
             },
         };
         (own.state, own.last_at) = (failure.state(), now);
-        let others = (self.0.iter()).filter(|seen| own.takes_turns && seen.takes_turns);
+        let others = (self.0.iter()).filter(|past| own.takes_turns && past.takes_turns);
         for other in others.clone() {
             failure.set_state(failure.state().max(other.state));
             own.since = own.since.min(other.since);
         }
         if others.clone().next().is_some() {
-            (failure.evidence_mut()).list("alternates_with", others.map(|seen| seen.code));
+            failure
+                .evidence_mut()
+                .list("alternates_with", others.map(|past| past.code));
         }
 
-        let mut gist = Checksum::default();
-        let _ = gist.write_str(failure.advice());
+        let mut digest = Checksum::default();
+        let _ = digest.write_str(failure.advice());
         if let Some(switches) = failure.evidence().get(Fact::Switches.key()) {
-            let _ = write!(gist, "{switches}");
+            let _ = write!(digest, "{switches}");
         }
-        let gist = gist.0.finalize();
-        if own.times_told == 0 || (gist != own.told && own.times_told <= MOST_RETOLD) {
-            (own.told, own.times_told, is_news) = (gist, own.times_told + 1, true);
+        let digest = digest.0.finalize();
+        if own.times_reported == 0 || (digest != own.reported && own.times_reported <= MOST_UPDATES)
+        {
+            (own.reported, own.times_reported, is_news) = (digest, own.times_reported + 1, true);
         }
         let since = own.since;
         if self.0.is_full() {
