@@ -72,12 +72,12 @@ fn a_platform_is_not_read_again_after_a_failure() {
 #[test]
 fn check_in_the_emergency_shell_sees_what_the_stage_saw() {
     let initramfs = Initramfs::with_pointer(merging("3.5.0", "data:,"));
-    // Ignition 2.14 does not look here.
-    initramfs.install("/etc/ignition/user.ign", writing("/etc/a", "data:,a"));
     let evidence = json!({"found": "3.5.0"});
     initramfs
         .fetch_stages()
         .fails_with("SPEC_UNSUPPORTED", evidence.clone());
+    // Ignition 2.14 does not look here.
+    initramfs.install("/etc/ignition/user.ign", writing("/etc/a", "data:,a"));
     initramfs
         .ignfetch(&["check"])
         .run()

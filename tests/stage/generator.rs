@@ -7,10 +7,11 @@ use std::process::Command;
 
 use kit::{Process, Sandbox, ignition};
 
-const GENERATOR: &str = "initramfs/overlay/usr/lib/systemd/system-generators/ignfetch-generator";
+pub const GENERATOR: &str =
+    "initramfs/overlay/usr/lib/systemd/system-generators/ignfetch-generator";
 
 /// An image whose `/usr/bin/ignfetch` is `program`.
-fn image(program: &Path) -> Sandbox {
+pub fn image(program: &Path) -> Sandbox {
     let sandbox = Sandbox::new();
     sandbox.overlay("/usr/bin");
     sandbox.install("/usr/bin/ignfetch", "");

@@ -201,8 +201,18 @@ pub fn children(parent: u32) -> Vec<u32> {
 
 /// Crashes the process that fetches and reports for a running `ignfetch stage`.
 pub fn kill_worker(stage: &Process) {
-    let worker = children(children(stage.id())[0])[0];
-    Process::start(Command::new("bash").args(["-c", &format!("kill -KILL {worker}")]))
+    signal("KILL", &[worker_of(stage)]);
+}
+
+pub fn worker_of(stage: &Process) -> u32 {
+    children(children(stage.id())[0])[0]
+}
+
+/// Some of the later ones may have ended by their turn.
+pub fn signal(name: &str, processes: &[u32]) {
+    let ids: Vec<_> = processes.iter().map(u32::to_string).collect();
+    let kill = format!("kill -{name} {}", ids.join(" "));
+    Process::start(Command::new("bash").args(["-c", &kill]))
         .finish()
         .success();
 }

@@ -99,6 +99,71 @@ fn an_older_release_does_not_get_a_config_that_it_would_not_read() {
 }
 
 #[test]
+fn a_config_whose_rank_a_backport_would_change_is_left_to_ignition() {
+    let url = "ignition.config.url=http://127.0.0.1:1/";
+    for (file, cmdline, moved) in [
+        ("/etc/ignition/user.ign", String::new(), ""),
+        ("/run/ignition/user.ign", String::new(), ""),
+        (
+            "/unread",
+            "ignition.config.device=A ignition.config.path=/a".into(),
+            "",
+        ),
+        ("/unread", format!("{url} ignition.config.url="), ""),
+        ("/unread", String::new(), url),
+    ] {
+        std::thread::spawn(move || {
+            let mut initramfs = Initramfs::with_pointer(writing("/old", "data:,"));
+            initramfs.mock("Ignition 2.26.0", &format!("touch {CACHE}"));
+            initramfs.install(
+                &file.replace("/unread", "/run/unread"),
+                writing("/new", "data:,"),
+            );
+            initramfs.set_cmdline(&cmdline);
+            let mut stage = initramfs.stage("fetch");
+            if !moved.is_empty() {
+                stage = stage.env(
+                    "IGNITION_KERNEL_CMDLINE_PATH",
+                    &initramfs.write("moved", moved),
+                );
+            }
+            let evidence = json!({"reason": "*releases differ*"});
+            (stage.run().success().report("DELEGATED")).expect("DELEGATED", "running", evidence);
+        })
+        .join()
+        .unwrap();
+    }
+}
+
+#[test]
+fn a_hash_settles_which_config_is_meant() {
+    let config = writing("/etc/a", "data:,");
+    let initramfs = Initramfs::with_pointer(&config);
+    initramfs.install("/etc/ignition/user.ign", writing("/unread", "data:,"));
+    initramfs.configure(&format!("hash={}", kit::encode::sha512(&config)));
+    initramfs.fetch_stages().success();
+    assert_eq!(read_json(CACHE)["storage"]["files"][0]["path"], "/etc/a");
+}
+
+#[test]
+fn a_newer_release_has_its_arguments_read_and_hidden_where_its_variable_says() {
+    let mut initramfs = Initramfs::with_pointer("outranked");
+    initramfs.mock("Ignition 2.27.0", SHOWS_ITS_INPUT);
+    let server = initramfs.http();
+    let url = server.file("/config", writing("/fetched", "data:,"));
+    let moved = initramfs.write("moved", format!("moved ignition.config.url={url}"));
+    initramfs.set_cmdline("real ignition.config.url=http://127.0.0.1:1/");
+    let stage = initramfs
+        .stage("fetch")
+        .env("IGNITION_KERNEL_CMDLINE_PATH", &moved);
+    let seen = stage.run().success().stdout.clone();
+    assert!(
+        seen.contains("/fetched") && seen.ends_with("\nmoved real "),
+        "{seen:?}"
+    );
+}
+
+#[test]
 fn the_spec_2_line_has_its_own_argument_and_base_config() {
     let mut initramfs = Initramfs::new();
     initramfs.mock("Ignition v0.35.0", SHOWS_ITS_INPUT);
@@ -108,8 +173,7 @@ fn the_spec_2_line_has_its_own_argument_and_base_config() {
     initramfs.set_cmdline(&format!("ro coreos.config.url={url} quiet"));
     let run = initramfs.stage("fetch").run().success();
     assert!(
-        run.stdout
-            .ends_with("\"2.2.0\"}}the base\nro quiet\nro quiet\n"),
+        run.stdout.ends_with("\"2.2.0\"}}the base\nro quiet\n"),
         "{}",
         run.output
     );

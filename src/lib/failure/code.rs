@@ -375,7 +375,7 @@ codes! {
         "See the failure that follows."
     NetRescued "NET_RESCUED" Address Running
         "The kernel has no address, so ignfetch sent this itself"
-        "The image's network set-up failed. Check ip= and the interface names."
+        "The image's own network is not up yet. If that lasts, check the link and the DHCP server of the NIC that it uses."
     Delegated "DELEGATED" Other Running
         "Stock Ignition does this fetch"
         "Nothing to do. If it meets a fault, that is reported too."

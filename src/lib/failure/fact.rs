@@ -35,6 +35,8 @@ facts! {
     /// A certificate signing request is approved.
     Approved "approved"
     Program "program"
+    /// The code that made a rescue necessary.
+    Cause "cause"
     Issuer "issuer"
     DamagedBlocks "damaged_blocks"
     /// The settings that a warning is about.
@@ -108,8 +110,10 @@ pub enum Clue {
     /// smoltcp cannot do what is asked.
     BeyondSmoltcp,
     AllNicsDown,
-    /// By `rd.neednet`.
+    /// By `rd.neednet`, or by whatever has made [`Self::NetworkStarted`] true.
     NetworkAskedFor,
+    /// Something other than the rescue has brought a NIC up.
+    NetworkStarted,
     StaticAddressGiven,
     BondGiven,
     VlanGiven,
@@ -185,6 +189,9 @@ pub enum Clue {
     RefusedForPin,
     /// Only stock Ignition could do the fetch, and `delegate=never` forbids that.
     RefusedBySetting,
+    /// A unit runs Ignition without ignfetch, although `hash` is set.
+    Bypassed,
+    /// SIGTERM, SIGINT or SIGHUP ended the process.
     Stopped,
     /// The boot or the stage goes on in spite of this.
     Harmless,

@@ -26,8 +26,12 @@ rules! { it:
         "Only stock Ignition could do this fetch, and it would not enforce hash or ca. Remove that setting, or the cause."
     _ if it.shows(RefusedBySetting) =>
         "Only stock Ignition could do this fetch, and delegate=never forbids that. Remove that setting, or the cause."
+    _ if it.shows(Bypassed) =>
+        "hash is set, so start that unit's ExecStart= with '/usr/bin/ignfetch stage --'. To boot with no check, use rd.ignfetch=0."
 
     // The fault has had its effect, which matters more than its cause.
+    Internal | StageFailed if it.shows(Stopped) =>
+        "A unit's timeout, a shutdown or a person ended it. Mend the fault that it was waiting on."
     _ if it.shows(FirstbootUnwatched) =>
         "The boot goes on, but nothing will be reported from the real root."
     Delegated if it.shows(IgnitionGotPast) && !it.shows(IgnitionSilent) =>
@@ -45,6 +49,10 @@ rules! { it:
     NetArgsUnmet if it.shows(InterfaceNotMade) =>
         "The network manager has not made this interface. The image may lack its kernel module, or a keyfile may override the arguments. Read its journal."
 
+    NetRescued if it.has(Fact::Network) =>
+        "The boot has not started its network, so nothing is known against that. This machine's failure names the cause."
+    NetRescued if it.text_of(Fact::Cause) == Some(NetArgsUnmet.name()) =>
+        "The image's network set-up failed. Check ip= and the interface names."
     NetNoCarrier if it.shows(AllNicsDown) && it.shows(NetworkAskedFor) =>
         "The network is asked for, but nothing has brought a NIC up. Check that the network manager runs, and read its journal."
     NetNoCarrier if it.shows(AllNicsDown) =>
@@ -310,8 +318,6 @@ rules! { it:
         "Shorten the kernel command line: move settings into /etc/ignfetch.conf."
     Internal if it.shows(Harmless) =>
         "The stage goes on unharmed. Please file a bug with this report."
-    Internal if it.shows(Stopped) =>
-        "A unit's timeout, a shutdown or a person ended it. Mend the fault that it was waiting on."
 
     // First boot and the join.
     _ if it.has(Fact::MirrorError) =>

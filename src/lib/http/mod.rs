@@ -20,7 +20,7 @@ mod response;
 
 use crate::failure::{Clue, Code, Fact, Failure, Layer};
 use crate::host::Host;
-use crate::net::dns::{Patience, SearchedName};
+use crate::net::dns::{SearchedName, ServerOrder};
 use crate::net::{self, TcpStream};
 use crate::time::before;
 use crate::tls::{self, MaybeTls};
@@ -122,7 +122,7 @@ pub async fn send<'a>(
     };
     let (head, unread) = exchanged.await.map_err(|failure| {
         if failure.code() == Code::TlsStalled {
-            connection.inner().inner().note_stall();
+            connection.inner().inner().mark_stalled();
         }
         failure.text("peer", peer)
     })?;
@@ -152,13 +152,13 @@ async fn connect<'a>(
 ) -> Result<TcpStream<'a>, Failure> {
     let (clock, deadline) = (host.clock, request.deadline);
     // A report must not wait for a dead DNS server, until hasty answers may have led it astray.
-    let patience = match request.body {
-        Some(_) if request.turn % 4 < 3 => Patience::Brief,
-        _ => Patience::Full,
+    let order = match request.body {
+        Some(_) if request.turn % 4 < 3 => ServerOrder::FirstToAnswer,
+        _ => ServerOrder::AsListed,
     };
     searched.clear();
     let mut addresses =
-        net::resolve_layer(host, hop.host, patience, deadline, request.trace, searched).await?;
+        net::resolve_layer(host, hop.host, order, deadline, request.trace, searched).await?;
     let first = request.turn as usize % addresses.len();
     addresses.rotate_left(first);
     let tcp = before(

@@ -110,7 +110,7 @@ impl<'a> Response<'a> {
                 return Err(self.cut_short(Code::BodyTruncated).text("error", error));
             }
             None => {
-                self.connection.inner().inner().note_stall();
+                self.connection.inner().inner().mark_stalled();
                 return Err(self.cut_short(Code::BodyStalled));
             }
         }

@@ -9,10 +9,11 @@ use core::time::Duration;
 
 use heapless::Vec;
 
-use super::dns::{self, Addresses, Patience, SearchedName};
-use super::{TcpStream, describe_path};
+use super::diagnosis::{describe_path, local_fault, no_route};
+use super::dns::{self, Addresses, SearchedName, ServerOrder};
+use super::socket::TcpStream;
 use crate::failure::{Clue, Code, Fact, Failure, Layer};
-use crate::host::{Host, NetError, Network, Nic, is_link_local};
+use crate::host::{Host, NetError, Network};
 use crate::time::{Instant, before, sleep};
 use crate::trace::Trace;
 
@@ -32,17 +33,23 @@ const REDIAL_AFTER: Duration = Duration::from_secs(1);
 /// The addresses of `name` that have a route. `name` may be an IP literal without brackets. Never
 /// empty. Whichever DNS server answers first is believed.
 pub async fn resolve(host: Host<'_>, name: &str) -> Result<Addresses, Failure> {
-    resolve_with(host, name, Patience::Brief, &mut SearchedName::new()).await
+    resolve_with(
+        host,
+        name,
+        ServerOrder::FirstToAnswer,
+        &mut SearchedName::new(),
+    )
+    .await
 }
 
 async fn resolve_with(
     host: Host<'_>,
     name: &str,
-    patience: Patience,
+    order: ServerOrder,
     searched: &mut SearchedName,
 ) -> Result<Addresses, Failure> {
     loop {
-        let found = pin!(dns::lookup_with(host, name, patience, searched)).await;
+        let found = pin!(dns::lookup(host, name, order, searched)).await;
         match found.and_then(|addresses| keep_routable(host.net, addresses)) {
             Err(failure) if is_local(failure.code()) && host.net.is_starting() => {}
             outcome => return outcome,
@@ -61,7 +68,7 @@ pub async fn resolve_before(
     resolve_layer(
         host,
         name,
-        Patience::Full,
+        ServerOrder::AsListed,
         deadline,
         trace,
         &mut SearchedName::new(),
@@ -72,7 +79,7 @@ pub async fn resolve_before(
 pub(crate) async fn resolve_layer(
     host: Host<'_>,
     name: &str,
-    patience: Patience,
+    order: ServerOrder,
     deadline: Instant,
     trace: Trace<'_>,
     searched: &mut SearchedName,
@@ -80,7 +87,7 @@ pub(crate) async fn resolve_layer(
     let resolved = before(
         host.clock,
         deadline,
-        pin!(resolve_with(host, name, patience, searched)),
+        pin!(resolve_with(host, name, order, searched)),
     )
     .await;
     let addresses = resolved.unwrap_or_else(|| {
@@ -116,34 +123,6 @@ pub async fn connect<'a>(
         telling.get_or_insert_with(|| race.failure());
     }
     Err(telling.unwrap_or_else(|| Failure::new(Code::TcpUnreachable)))
-}
-
-/// Why nothing can be sent to `target`.
-pub(super) fn no_route(net: &dyn Network, target: IpAddr) -> Failure {
-    match net.status() {
-        Some(status) => status.no_route(target),
-        None => Failure::new(Code::NetNoRoute).text("target", target),
-    }
-}
-
-/// The fault of this machine's own links that explains `peer`'s silence, if there is one. The
-/// kernel keeps its routes over a link that has lost its carrier. A link-local source address can work,
-/// but where it does not, it is most likely what a machine without a lease has fallen back on.
-pub(super) fn local_fault(net: &dyn Network, peer: IpAddr) -> Option<Failure> {
-    let Some(route) = net.route(peer) else {
-        return Some(no_route(net, peer));
-    };
-    let status = net.status()?;
-    let is_cut = |nic: &Nic| nic.name == route.interface && !nic.carrier;
-    let is_makeshift = route.source.is_some_and(is_link_local) && !is_link_local(peer);
-    if is_makeshift || status.nics.iter().any(is_cut) {
-        return status.shortfall();
-    }
-    // The NIC that was asked for may well have handed its address to a bridge.
-    let fault = status
-        .is_aside(&route.interface)
-        .then(|| status.shortfall())??;
-    (fault.code() != Code::NetNoAddress).then(|| fault.text(Fact::Route.key(), route))
 }
 
 fn is_local(code: Code) -> bool {

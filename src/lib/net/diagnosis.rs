@@ -3,8 +3,45 @@
 use core::net::{IpAddr, SocketAddr};
 
 use crate::failure::{Clue, Code, Fact, Failure, Value};
-use crate::host::{IcmpMeaning, Network, NextHop};
+use crate::host::{IcmpMeaning, Network, NextHop, Nic, is_link_local};
 use crate::time::Instant;
+
+/// Stands for a fault in the evidence `network` while nothing has tried to set the network up.
+pub(super) const NOT_STARTED: &str = "not started";
+
+/// Whether a sound network shows `fault` too, until a network manager starts it.
+pub(super) fn is_usual_before_start(fault: &Failure) -> bool {
+    matches!(fault.code(), Code::NetNoCarrier | Code::NetNoAddress)
+        || fault.shows(Clue::InterfaceNotMade)
+}
+
+/// Why nothing can be sent to `target`.
+pub(super) fn no_route(net: &dyn Network, target: IpAddr) -> Failure {
+    match net.status() {
+        Some(status) => status.no_route(target),
+        None => Failure::new(Code::NetNoRoute).text("target", target),
+    }
+}
+
+/// The fault of this machine's own links that explains `peer`'s silence, if there is one. The
+/// kernel keeps its routes over a link that has lost its carrier. A link-local source address can work,
+/// but where it does not, it is most likely what a machine without a lease has fallen back on.
+pub(super) fn local_fault(net: &dyn Network, peer: IpAddr) -> Option<Failure> {
+    let Some(route) = net.route(peer) else {
+        return Some(no_route(net, peer));
+    };
+    let status = net.status()?;
+    let is_cut = |nic: &Nic| nic.name == route.interface && !nic.carrier;
+    let is_makeshift = route.source.is_some_and(is_link_local) && !is_link_local(peer);
+    if is_makeshift || status.nics.iter().any(is_cut) {
+        return status.shortfall();
+    }
+    // The NIC that was asked for may well have handed its address to a bridge.
+    let fault = status
+        .is_aside(&route.interface)
+        .then(|| status.shortfall())??;
+    (fault.code() != Code::NetNoAddress).then(|| fault.text(Fact::Route.key(), route))
+}
 
 /// Adds the route to `peer`, whether its next hop answers, and any ICMP error that has come `since`.
 pub fn describe_path(net: &dyn Network, peer: SocketAddr, since: Instant, failure: &mut Failure) {
@@ -49,7 +86,7 @@ pub fn describe_path(net: &dyn Network, peer: SocketAddr, since: Instant, failur
     }
 }
 
-/// For a failed attempt. If nobody answered it, this adds the network arguments and what is heard
+/// If nobody has answered a failed attempt, this adds the network arguments and what is heard
 /// on the link, and asks whether another host holds our address. True if it has asked, so that a
 /// later call may have the answer.
 pub fn investigate(net: &dyn Network, failure: &mut Failure) -> bool {
@@ -78,17 +115,22 @@ pub fn investigate(net: &dyn Network, failure: &mut Failure) -> bool {
     route.is_some()
 }
 
-/// For a failure that is not of our own connections: how the network stands. Without an address,
-/// it also listens on the link.
+/// Adds the state of the network to another program's failure. Without an address,
+/// this also listens on the link.
 pub fn survey(net: &dyn Network, failure: &mut Failure) {
     let Some(status) = net.status() else { return };
-    let evidence = failure.evidence_mut();
     match status.fault() {
         Some(fault) => {
-            evidence.text(Fact::Network.key(), &fault.code());
-            net.examine(failure, None);
+            let mut examined = failure.clone().text(Fact::Network.key(), fault.code());
+            net.examine(&mut examined, None);
+            if !examined.shows(Clue::NetworkStarted) && is_usual_before_start(&fault) {
+                (failure.evidence_mut()).text(Fact::Network.key(), &NOT_STARTED);
+            } else {
+                *failure = examined;
+            }
         }
         None => {
+            let evidence = failure.evidence_mut();
             evidence.list("addresses", status.addresses.iter().take(3));
             evidence.list("gateways", &status.gateways);
             net.stop_listening();

@@ -91,9 +91,9 @@ impl Network for Overlay<'_> {
         net.close(socket);
     }
 
-    fn note_stall(&self, socket: SocketId) {
+    fn mark_stalled(&self, socket: SocketId) {
         let (net, socket) = self.owner(socket);
-        net.note_stall(socket);
+        net.mark_stalled(socket);
     }
 
     fn route(&self, peer: IpAddr) -> Option<Route> {

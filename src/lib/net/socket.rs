@@ -31,9 +31,9 @@ impl<'a> TcpStream<'a> {
         self.peer
     }
 
-    /// See [`Network::note_stall`].
-    pub fn note_stall(&self) {
-        self.net.note_stall(self.id);
+    /// See [`Network::mark_stalled`].
+    pub fn mark_stalled(&self) {
+        self.net.mark_stalled(self.id);
     }
 }
 

@@ -43,12 +43,7 @@ pub async fn fetch(
     session.reporter.expect_more(Some(false));
     let job = session.setup.job(source)?;
     let workspace = session.workspace();
-    let spooled = pin!(fetch::spool(
-        session.host,
-        &job,
-        session.reporter,
-        workspace
-    ));
+    let spooled = pin!(fetch::spool(session.host, &job, session, workspace));
     let result = spooled.await.and_then(Spooled::publish);
     result.map_err(|mut failed| {
         if matches!(failed.failure.code(), Code::HostIo | Code::HostNoSpace) {

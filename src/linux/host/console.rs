@@ -27,11 +27,11 @@ const STALLED_AFTER: Duration = Duration::from_millis(250);
 pub enum Audience<'a> {
     StandardOutput,
     StandardError,
-    /// Those of PID 1, which has them to itself.
+    /// The kernel's active consoles, which PID 1 has to itself.
     ActiveConsoles,
-    /// The same in an initramfs that systemd runs.
+    /// The active consoles of an initramfs, where systemd writes too.
     SharedConsoles,
-    /// The same in the real root, where a login prompt has the screen. Standard error is the journal.
+    /// The consoles of the real root, where a login prompt has the screen. Standard error is the journal.
     SharedConsolesAndJournal,
     /// The `console` setting: names under `/dev`, paths or `stderr`, separated by commas.
     Listed(&'a str),
@@ -71,6 +71,15 @@ impl<'a> Consoles<'a> {
             line: &"",
             words: lines,
             banner: Banner::Unchanged,
+        });
+    }
+
+    /// Shows the explanation of a fault with no report, as a banner where there is a screen.
+    pub fn show_fault(&self, explanation: &dyn fmt::Display) {
+        self.show(Shown {
+            line: &"",
+            words: explanation,
+            fault: Standing::Fault(explanation),
         });
     }
 

@@ -14,7 +14,13 @@ const CARRIED_ID: &str = "etc/ignfetch.id";
 
 /// What the kernel and the image know. The id is empty if nothing names the machine.
 pub fn describe() -> Identity {
-    describe_under(Path::new("/"))
+    identify().0
+}
+
+/// Also says whether the id is the machine's lasting one, and no stand-in for the MAC of a NIC
+/// that may yet appear.
+pub fn identify() -> (Identity, bool) {
+    identify_under(Path::new("/"))
 }
 
 /// As much of `text` as fits, made inert.
@@ -24,7 +30,7 @@ pub fn printable<const N: usize>(text: &str) -> heapless::String<N> {
     printable
 }
 
-fn describe_under(root: &Path) -> Identity {
+fn identify_under(root: &Path) -> (Identity, bool) {
     let fact = |path: &str| read_fact(root.join(path));
     let sysinfo = fact("proc/sysinfo").unwrap_or_default();
     let permanent = macs(root, permanent_mac);
@@ -34,9 +40,9 @@ fn describe_under(root: &Path) -> Identity {
     let uuid = firmware_uuid
         .filter(|uuid| !is_placeholder(uuid))
         .map(|uuid| uuid.to_ascii_lowercase());
-    let id = zvm_guest(&sysinfo)
-        .or(carried)
-        .or_else(|| permanent.first().cloned())
+    let lasting = (zvm_guest(&sysinfo).or(carried)).or_else(|| permanent.first().cloned());
+    let is_lasting = lasting.is_some();
+    let id = lasting
         .or_else(|| uuid.clone())
         .or_else(|| value_in(&sysinfo, "VM00 UUID:"))
         .or_else(|| current.first().cloned())
@@ -62,7 +68,7 @@ fn describe_under(root: &Path) -> Identity {
     };
     let all = permanent.iter().chain(others).map(|mac| printable(mac));
     machine.macs = all.take(machine.macs.capacity()).collect();
-    machine
+    (machine, is_lasting)
 }
 
 /// The UUID keeps the clones of an installed disk from sharing its id.
@@ -145,7 +151,7 @@ mod tests {
                 None => fs::write(path, format!("{text}\n")).unwrap(),
             }
         }
-        describe_under(root.path())
+        identify_under(root.path()).0
     }
 
     const UUID: (&str, &str) = ("sys/class/dmi/id/product_uuid", "AB-CD");

@@ -33,11 +33,11 @@ impl Poller {
 
     /// Also wakes on an error or a hang-up.
     pub fn wake_on_readable(&self, fd: impl AsFd) {
-        self.watch(fd.as_fd().as_raw_fd(), libc::POLLIN);
+        self.wake_on(fd.as_fd().as_raw_fd(), libc::POLLIN);
     }
 
     pub fn wake_on_writable(&self, fd: impl AsFd) {
-        self.watch(fd.as_fd().as_raw_fd(), libc::POLLOUT);
+        self.wake_on(fd.as_fd().as_raw_fd(), libc::POLLOUT);
     }
 
     pub fn block_on<F: Future>(&self, future: F) -> F::Output {
@@ -51,7 +51,7 @@ impl Poller {
         }
     }
 
-    fn watch(&self, fd: libc::c_int, events: libc::c_short) {
+    fn wake_on(&self, fd: libc::c_int, events: libc::c_short) {
         let mut watched = self.watched.borrow_mut();
         let entry = libc::pollfd {
             fd,

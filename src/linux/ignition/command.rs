@@ -5,6 +5,7 @@ use std::process::Command;
 
 use ignfetch::stage;
 
+pub const USUAL_CACHE: &str = "/run/ignition.json";
 /// The flags of any release that take no value.
 const SWITCHES: [&str; 5] = ["clear-cache", "h", "help", "log-to-stdout", "version"];
 
@@ -63,7 +64,7 @@ impl<'a> IgnitionCommand<'a> {
     }
 
     pub fn cache(&self) -> &'a Path {
-        Path::new(self.flag("config-cache").unwrap_or("/run/ignition.json"))
+        Path::new(self.flag("config-cache").unwrap_or(USUAL_CACHE))
     }
 
     pub fn neednet(&self) -> &'a Path {

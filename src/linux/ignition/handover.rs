@@ -13,11 +13,11 @@ use std::process::Command;
 use ignfetch::host::Entropy;
 use rustix::io::{FdFlags, fcntl_setfd};
 
-use super::search::{USER_CONFIG, directories};
-use crate::host::{SystemEntropy, entries};
+use super::search::{CMDLINE_VARIABLE, USER_CONFIG, directories};
+use crate::host::{SystemEntropy, entries, variable};
 use crate::sys::process::cover_cmdline;
 
-/// These outrank `user.ign`.
+/// Kernel arguments that start so outrank `user.ign`.
 const CONFIG_ARGUMENTS: [&[u8]; 2] = [b"ignition.config.", b"coreos.config.url"];
 
 /// A private directory, removed on drop.
@@ -43,8 +43,8 @@ impl Handover {
         fcntl_setfd(&self.config, FdFlags::empty())?;
         let config = format!("/proc/self/fd/{}", self.config.as_raw_fd());
         // Each stands in for one of Ignition's own, so its base configs keep their ranks.
-        for (variable, original) in directories() {
-            let private = self.path(variable);
+        for (name, original) in directories() {
+            let private = self.path(name);
             fs::create_dir(&private)?;
             symlink(&config, private.join(USER_CONFIG))?;
             for entry in entries(path::absolute(original)?) {
@@ -52,7 +52,7 @@ impl Handover {
                     symlink(&entry, private.join(name))?;
                 }
             }
-            command.env(variable, private);
+            command.env(name, private);
         }
         self.hide_system_roots(command)?;
         self.hide_config_arguments(command)
@@ -68,20 +68,32 @@ impl Handover {
     }
 
     fn hide_config_arguments(&self, command: &mut Command) -> io::Result<()> {
-        let cmdline = fs::read("/proc/cmdline")?;
-        let is_hidden = |word: &&[u8]| CONFIG_ARGUMENTS.iter().any(|name| word.starts_with(name));
-        let words = || cmdline.split_inclusive(u8::is_ascii_whitespace);
-        if !words().any(|word| is_hidden(&word)) {
-            return Ok(());
+        if let Some(moved) = variable(CMDLINE_VARIABLE)
+            && Path::new(&moved).exists()
+            && let Some(path) = self.without_config_arguments(&moved, "moved-cmdline")?
+        {
+            command.env(CMDLINE_VARIABLE, path);
         }
-        let path = self.path("cmdline");
-        let shown = words().filter(|word| !is_hidden(word));
-        fs::write(&path, shown.flatten().copied().collect::<Vec<_>>())?;
-        command.env("IGNITION_KERNEL_CMDLINE_PATH", &path);
-
-        // Releases up to 2.26 know no such variable.
-        cover_cmdline(command, &path)?;
+        if let Some(path) = self.without_config_arguments("/proc/cmdline", "cmdline")? {
+            cover_cmdline(command, &path)?;
+        }
         Ok(())
+    }
+
+    /// Copies the arguments in `original` to `name`, unless none of them needs hiding.
+    fn without_config_arguments(&self, original: &str, name: &str) -> io::Result<Option<PathBuf>> {
+        let cmdline = fs::read(original)?;
+        let is_hidden = |word: &&[u8]| CONFIG_ARGUMENTS.iter().any(|name| word.starts_with(name));
+        let words = cmdline.split_inclusive(u8::is_ascii_whitespace);
+        let shown: Vec<_> = words
+            .filter(|word| !is_hidden(word))
+            .flatten()
+            .copied()
+            .collect();
+        if shown == cmdline {
+            return Ok(None);
+        }
+        fs::write(self.path(name), shown).map(|()| Some(self.path(name)))
     }
 }
 

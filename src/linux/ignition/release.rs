@@ -59,20 +59,20 @@ impl Release {
     pub fn remember(&self) {
         let spec = self.spec.map(|spec| spec.to_string()).unwrap_or_default();
         let _ = fs::create_dir_all(RUN_DIRECTORY)
-            .and_then(|()| fs::write(note(), format!("{spec}:{}\n", self.version)));
+            .and_then(|()| fs::write(record_path(), format!("{spec}:{}\n", self.version)));
     }
 
     /// What a fetch stage of this boot has learnt.
     pub fn recall() -> Option<Self> {
-        let note = read_fact(note())?;
-        let (spec, version) = note.split_once(':')?;
+        let record = read_fact(record_path())?;
+        let (spec, version) = record.split_once(':')?;
         Some(Self {
             version: version.into(),
             spec: Spec::parse(spec),
         })
     }
 
-    /// The same, where it cannot date from before an update.
+    /// What has been learnt, but only in an initramfs, where it cannot date from before an update.
     pub fn of_this_initramfs() -> Option<Self> {
         in_initramfs().then(Self::recall)?
     }
@@ -119,6 +119,12 @@ impl Release {
         self.number().is_none_or(is_past)
     }
 
+    /// Whether its version leaves open if it has what came after the newest known release.
+    /// Distributions backport features and keep the number.
+    pub fn may_have_backports(&self) -> bool {
+        !self.is_of_spec_2() && self.number().is_none_or(|number| number <= NEWEST_KNOWN)
+    }
+
     pub fn is_known(&self) -> bool {
         self.is_of_spec_2() || !(self.may_be_newer() || self.is_snapshot())
     }
@@ -134,7 +140,7 @@ fn number_of(version: &str) -> Option<Number> {
     Some((parts.next()?.parse().ok()?, parts.next()?.parse().ok()?))
 }
 
-fn note() -> PathBuf {
+fn record_path() -> PathBuf {
     Path::new(RUN_DIRECTORY).join("ignition-release")
 }
 

@@ -5,7 +5,7 @@ use std::path::Path;
 use std::process::Command;
 use std::time::Duration;
 
-use ignfetch::cmdline::{Cmdline, unquote};
+use ignfetch::cmdline::{Argument, Cmdline, unquote};
 use ignfetch::failure::{Code, Failure};
 use ignfetch::fetch::Source;
 use ignfetch::time::{Clock, sleep};
@@ -20,6 +20,8 @@ const DIRECTORIES: [(&str, &str); 3] = [
     ("IGNITION_SYSTEM_LOCAL_CONFIG_DIR", "/etc/ignition"),
     ("IGNITION_SYSTEM_CONFIG_DIR", "/usr/lib/ignition"),
 ];
+/// Names a file that the newest releases read in place of `/proc/cmdline`.
+pub const CMDLINE_VARIABLE: &str = "IGNITION_KERNEL_CMDLINE_PATH";
 pub const USER_CONFIG: &str = "user.ign";
 const EMBEDDED: &str = "/config.ign";
 const FW_CFG: &str = "/sys/firmware/qemu_fw_cfg/by_name/opt/com.coreos/config/raw";
@@ -42,25 +44,78 @@ pub enum Found {
     Unknown(String),
 }
 
-/// For a command, which knows of no platform. In an initramfs it looks where the fetch stage did.
+/// How a line of Ignition's releases finds its config.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Rules {
+    /// Releases 0.x, which also read `coreos.config.url`.
+    Spec2,
+    /// Releases 2.0 to 2.26.
+    Spec3,
+    /// Later releases have two more directories, `ignition.config.device` and [`CMDLINE_VARIABLE`].
+    Newest,
+    /// Outside a boot: every place that any release reads.
+    Any,
+}
+
+impl Rules {
+    fn of(release: &Release) -> Self {
+        match release {
+            _ if release.is_of_spec_2() => Self::Spec2,
+            _ if release.may_be_newer() => Self::Newest,
+            _ => Self::Spec3,
+        }
+    }
+}
+
+/// What outranks every platform.
+#[derive(PartialEq, Eq)]
+enum Given {
+    Url(String),
+    Device,
+    File(String),
+}
+
+/// The search of a command, which knows no platform. In an initramfs it follows the fetch stage.
 pub fn find() -> Result<Source<'static>, Failure> {
-    let release = Release::of_this_initramfs();
-    let found = before_platform(release.as_ref()).or_else(from_qemu);
+    let rules = Release::of_this_initramfs().map_or(Rules::Any, |release| Rules::of(&release));
+    let found = match given(rules) {
+        Some(Given::Url(url)) => Some(Source::Url(unquote(url.leak()))),
+        Some(Given::File(path)) => Some(Source::Path(path.leak())),
+        Some(Given::Device) | None => from_qemu(),
+    };
     found.ok_or_else(|| {
         let places = ["ignition.config.url=".to_owned()].into_iter();
-        let places = places.chain(config_files(release.as_ref()));
         let others = ["QEMU fw_cfg", "virtio disk 'ignition'"].map(String::from);
-        Failure::new(Code::ConfigNotFound).list("places", places.chain(others))
+        let places = places.chain(config_files(rules)).chain(others);
+        Failure::new(Code::ConfigNotFound).list("places", places)
     })
 }
 
-/// For a stage, exactly as this release would on this platform.
-pub async fn find_on(platform: &str, release: &Release, poller: &Poller) -> Found {
-    if let Some(reason) = unusual_arguments(release) {
-        return Found::Unknown(reason.into());
+/// Searches exactly as this release would on this platform. With `has_hash` the version is
+/// taken at its word, since only the config that is meant can match.
+pub async fn find_on(platform: &str, release: &Release, has_hash: bool, poller: &Poller) -> Found {
+    let rules = Rules::of(release);
+    let unknown = |reason: &str| Found::Unknown(reason.into());
+    if release.may_have_backports() && !has_hash && given(Rules::Spec3) != given(Rules::Newest) {
+        return unknown("Ignition's releases differ in which of the configs given here they take");
     }
-    if let Some(source) = before_platform(Some(release)) {
-        return Found::Config(source);
+    match given(rules) {
+        Some(Given::Url(url)) => {
+            // Older releases fail the boot on a quoted URL, so taking it changes no boot that worked.
+            let url = url.leak();
+            let url = if rules == Rules::Newest {
+                url
+            } else {
+                unquote(url)
+            };
+            if scheme_of(url).is_none() || (rules == Rules::Newest && Url::parse(url).is_err()) {
+                return unknown("ignition.config.url is no URL, so Ignition will not use it");
+            }
+            return Found::Config(Source::Url(url));
+        }
+        Some(Given::Device) => return unknown("the config comes from ignition.config.device"),
+        Some(Given::File(path)) => return Found::Config(Source::Path(path.leak())),
+        None => {}
     }
     match platform {
         "metal" => Found::Nothing,
@@ -73,63 +128,47 @@ pub async fn find_on(platform: &str, release: &Release, poller: &Poller) -> Foun
     }
 }
 
-/// The places that outrank every platform.
-fn before_platform(release: Option<&Release>) -> Option<Source<'static>> {
-    (url_argument(release).map(Source::Url)).or_else(|| first_present(config_files(release)))
-}
-
-/// Why the kernel arguments are for Ignition to make sense of, if they are.
-fn unusual_arguments(release: &Release) -> Option<&'static str> {
-    match url_argument(Some(release)) {
-        // Ignition boots on without such a URL.
-        Some(url) => (scheme_of(url).is_none()
-            || (release.may_be_newer() && Url::parse(url).is_err()))
-        .then_some("ignition.config.url is no URL, so Ignition will not use it"),
-        None => {
-            let device = ["ignition.config.device", "ignition.config.path"];
-            let mut arguments = Cmdline::new(kernel_cmdline()).arguments_ignoring_quotes();
-            (release.may_be_newer() && arguments.any(|argument| device.contains(&argument.name)))
-                .then_some("the config comes from ignition.config.device")
+fn given(rules: Rules) -> Option<Given> {
+    let is_newest = rules == Rules::Newest;
+    let moved = variable(CMDLINE_VARIABLE).filter(|_| is_newest);
+    let moved = moved.map(|path| read_fact(path).unwrap_or_default());
+    let cmdline = Cmdline::new(moved.as_deref().unwrap_or(kernel_cmdline()));
+    let arguments: &mut dyn Iterator<Item = _> = match rules {
+        Rules::Any => &mut cmdline.arguments(),
+        _ => &mut cmdline.arguments_ignoring_quotes(),
+    };
+    let (mut url, mut names_device) = (None, false);
+    for Argument { name, value } in arguments {
+        match (name, value) {
+            ("ignition.config.device" | "ignition.config.path", _) => names_device = is_newest,
+            ("coreos.config.url", _) if matches!(rules, Rules::Spec3 | Rules::Newest) => {}
+            // An empty one takes back those before it, except in the newest releases.
+            ("ignition.config.url" | "coreos.config.url", Some("")) => {
+                url = url.filter(|_| is_newest)
+            }
+            ("ignition.config.url" | "coreos.config.url", Some(_)) => url = value,
+            _ => {}
         }
     }
+    let file = || config_files(rules).find(|path| Path::new(path).exists());
+    (url.map(|url| Given::Url(url.into())))
+        .or(names_device.then_some(Given::Device))
+        .or_else(|| file().map(Given::File))
 }
 
-/// By the rules of `release`. Without one, spec 2's name counts too.
-fn url_argument(release: Option<&Release>) -> Option<&'static str> {
-    let is_url = |name| {
-        name == "ignition.config.url"
-            || (name == "coreos.config.url" && release.is_none_or(Release::is_of_spec_2))
-    };
-    let cmdline = Cmdline::new(kernel_cmdline());
-    let arguments: &mut dyn Iterator<Item = _> = match release {
-        Some(_) => &mut cmdline.arguments_ignoring_quotes(),
-        None => &mut cmdline.arguments(),
-    };
-    let is_newest = release.is_some_and(Release::may_be_newer);
-    let urls = arguments.filter_map(|found| found.value.filter(|_| is_url(found.name)));
-    // Older releases fail the boot on a quoted URL, so taking it changes no boot that worked.
-    let urls = urls.map(|url| if is_newest { url } else { unquote(url) });
-    // An empty one takes back those before it, except in the newest releases.
-    let urls = urls.filter(|url| !(url.is_empty() && is_newest));
-    urls.last().filter(|url| !url.is_empty())
-}
-
-/// By rank. Only the newest releases look in the first two directories.
-fn config_files(release: Option<&Release>) -> impl Iterator<Item = String> + use<> {
-    let unread = if release.is_none_or(Release::may_be_newer) {
-        0
-    } else {
-        2
+/// The files that may hold the config, by rank.
+fn config_files(rules: Rules) -> impl Iterator<Item = String> {
+    let unread = match rules {
+        Rules::Spec2 | Rules::Spec3 => 2,
+        Rules::Newest | Rules::Any => 0,
     };
     let user_configs = directories().map(|(_, directory)| format!("{directory}/{USER_CONFIG}"));
-    user_configs
-        .into_iter()
-        .skip(unread)
-        .chain([EMBEDDED.into()])
+    (user_configs.into_iter().skip(unread)).chain([EMBEDDED.into()])
 }
 
 fn from_qemu() -> Option<Source<'static>> {
-    first_present([FW_CFG.to_owned()]).or_else(|| {
+    let item = Path::new(FW_CFG).exists().then_some(Source::Path(FW_CFG));
+    item.or_else(|| {
         let is_ours = |disk: &Path| read_fact(disk.join("serial")).as_deref() == Some("ignition");
         let disk = entries("/sys/block").find(|disk| is_ours(disk))?;
         let device = format!("/dev/{}", disk.file_name()?.to_str()?);
@@ -140,11 +179,6 @@ fn from_qemu() -> Option<Source<'static>> {
 /// Ignition's config directories by rank, each after the variable that moves it.
 pub fn directories() -> [(&'static str, String); 3] {
     DIRECTORIES.map(|(name, usual)| (name, variable(name).unwrap_or_else(|| usual.into())))
-}
-
-fn first_present(paths: impl IntoIterator<Item = String>) -> Option<Source<'static>> {
-    let path = paths.into_iter().find(|path| Path::new(path).exists())?;
-    Some(Source::Path(path.leak()))
 }
 
 async fn from_fw_cfg(poller: &Poller) -> Found {

@@ -6,7 +6,7 @@ use std::os::fd::{AsRawFd, OwnedFd};
 use std::task::Poll;
 
 use ignfetch::cmdline::Cmdline;
-use ignfetch::failure::{Code, Fact, Failure};
+use ignfetch::failure::{Clue, Code, Fact, Failure};
 use ignfetch::host::{
     Autoconfiguration, IcmpLog, NetError, Network, Nic, Path, Resolvers, Route, SocketId, Status,
     Switches, is_link_local,
@@ -19,7 +19,7 @@ use rustix::net::{self, AddressFamily, RecvFlags, SendFlags, SocketFlags, Socket
 
 use super::hardware::Sysfs;
 use super::listener::Listener;
-use super::netlink;
+use super::{loans, netlink};
 use crate::host::{Poller, error_words};
 use crate::sys::socket::{set_option, take_error};
 
@@ -78,7 +78,7 @@ impl<'a> Kernel<'a> {
         while let Some((errno, icmp)) = take_error(&socket.fd) {
             last = Some(errno);
             if let Some(icmp) = icmp {
-                self.icmp.note(socket.peer, icmp, self.poller.now());
+                self.icmp.record(socket.peer, icmp, self.poller.now());
             }
         }
         last
@@ -198,7 +198,7 @@ impl Network for Kernel<'_> {
             .retain(|open| id_of(&open.fd) != socket);
     }
 
-    fn note_stall(&self, socket: SocketId) {
+    fn mark_stalled(&self, socket: SocketId) {
         let peer = self.poll(socket, Wait::Readable, |socket| {
             SocketAddr::try_from(net::getpeername(socket)?.ok_or(Errno::NOTCONN)?)
         });
@@ -247,13 +247,13 @@ impl Network for Kernel<'_> {
         listener.listen(&links, now);
         let source = route.and_then(|route| route.source);
         if let Some(source) = source {
-            listener.hearing.watch(source);
+            listener.hearing.claim(source);
         }
         if let Some((index, own)) = address_in_doubt(failure, source)
             && let Some(link) = links.iter().find(|link| link.nic.index == index)
             && link.hardware_type == libc::ARPHRD_ETHER
         {
-            listener.hearing.watch(own);
+            listener.hearing.claim(own);
             listener.ask_who_holds(own, &link.nic);
         }
         let status = self.status().unwrap_or_default();
@@ -265,6 +265,11 @@ impl Network for Kernel<'_> {
             .hearing
             .describe(failure, arguments, &is_concerned, now);
         arguments.describe(failure);
+        // However it was asked, whoever has brought a NIC up is setting the network up.
+        let is_tended = |nic: &Nic| nic.up && (!loans::is_borrowed(nic) || loans::is_managed(nic));
+        let has_started = status.nics.iter().any(is_tended);
+        failure.note(Clue::NetworkStarted, has_started);
+        failure.note(Clue::NetworkAskedFor, has_started);
     }
 
     fn stop_listening(&self) {

@@ -1,17 +1,19 @@
 //! The machine's NICs, as the smoltcp stack needs them.
 
 use std::cell::{Cell, RefCell};
+use std::fs::File;
 use std::path::Path;
 use std::time::Duration;
 
 use ignfetch::cmdline::Cmdline;
 use ignfetch::failure::{Code, Fact, Failure, State};
 use ignfetch::host::{Nics, Status};
-use ignfetch::net::stack::{FrameInfo, Links};
+use ignfetch::net::stack::{FrameInfo, Links, Purpose};
 use ignfetch::time::{Clock, Instant};
 use rustix::io::{Errno, Result};
 
 use super::hardware::Sysfs;
+use super::loans;
 use super::netlink::{self, LinkWatch};
 use super::znet::Znet;
 use crate::host::{Poller, error_words};
@@ -24,6 +26,9 @@ const UDEV_HEAD_START: Duration = Duration::from_secs(3);
 pub struct PacketLinks<'a> {
     poller: &'a Poller,
     cmdline: Cmdline<'a>,
+    purpose: Purpose,
+    /// Of the NICs that a rescue has found down.
+    loans: RefCell<Vec<File>>,
     sockets: RefCell<Option<(PacketSocket, LinkWatch)>>,
     /// Why the sockets could not be opened or the NICs listed.
     error: Cell<Option<Errno>>,
@@ -35,10 +40,12 @@ pub struct PacketLinks<'a> {
 }
 
 impl<'a> PacketLinks<'a> {
-    pub fn new(poller: &'a Poller, cmdline: Cmdline<'a>) -> Self {
+    pub fn new(poller: &'a Poller, cmdline: Cmdline<'a>, purpose: Purpose) -> Self {
         Self {
             poller,
             cmdline,
+            purpose,
+            loans: RefCell::default(),
             sockets: RefCell::new(None),
             error: Cell::new(None),
             unraised: RefCell::default(),
@@ -95,7 +102,7 @@ impl<'a> PacketLinks<'a> {
     }
 
     fn try_to_raise(&self, nic: u32) {
-        match netlink::raise(nic) {
+        match netlink::set_up(nic, true) {
             Ok(()) | Err(Errno::NODEV) => {}
             Err(errno) => {
                 self.unraised.borrow_mut().push((nic, errno));
@@ -132,6 +139,13 @@ impl Links for PacketLinks<'_> {
             // IPv4 without a VLAN works all the same.
             let _ = socket.listen_widely(nic, promiscuous);
         }
+        if self.purpose == Purpose::Rescue {
+            let links = netlink::links().unwrap_or_default();
+            let down = links
+                .iter()
+                .find(|link| link.nic.index == nic && !link.nic.up);
+            (self.loans.borrow_mut()).extend(down.and_then(|link| loans::borrow(&link.nic)));
+        }
         self.try_to_raise(nic);
     }
 
@@ -152,6 +166,7 @@ impl Links for PacketLinks<'_> {
 
     fn release(&self) {
         self.sockets.take();
+        self.loans.take();
         self.unraised.take();
         self.retry_at.take();
     }

@@ -5,6 +5,7 @@ use std::net::IpAddr;
 
 use ignfetch::host::Nic;
 use ignfetch::net::link::{Hearing, Sample, frame};
+use ignfetch::net::stack::duplicate_probe;
 use ignfetch::time::Instant;
 
 use super::netlink::Link;
@@ -51,7 +52,7 @@ impl Listener {
     /// The answer is there for the next call of [`Self::listen`].
     pub fn ask_who_holds(&self, address: IpAddr, nic: &Nic) {
         if let Some(socket) = &self.socket {
-            socket.transmit(nic.index, &frame::duplicate_probe(nic.mac, address));
+            socket.transmit(nic.index, &duplicate_probe(nic.mac, address));
         }
     }
 

@@ -4,6 +4,7 @@ mod hardware;
 mod kernel;
 mod links;
 mod listener;
+mod loans;
 mod netlink;
 pub mod znet;
 
@@ -21,6 +22,7 @@ use ignfetch::net::{Backend, Need, Overlay, Rescue};
 use static_cell::{ConstStaticCell, StaticCell};
 
 use crate::host::{Poller, SystemEntropy, entries, kernel_cmdline, read_start};
+use hardware::Sysfs;
 use kernel::Kernel;
 use links::PacketLinks;
 
@@ -35,13 +37,16 @@ pub enum Manager {
     Nobody,
     /// The image's network manager, which may fail.
     Initramfs,
+    /// The real root's network manager, which emergency mode does not start.
+    FirstBoot,
     /// A running system.
     System,
 }
 
 pub struct Networks {
     kernel: &'static Kernel<'static>,
-    /// The fetch's, if that is smoltcp.
+    arguments: Arguments<'static>,
+    /// The fetch's stack, if that is smoltcp.
     stack: Option<&'static Stack<'static>>,
     rescue: Option<Rescue<'static>>,
     for_fetch: &'static dyn Network,
@@ -60,6 +65,7 @@ impl Networks {
         let kernel = forever(Kernel::new(poller, cmdline));
         let mut networks = Self {
             kernel,
+            arguments: Arguments::new(cmdline),
             stack: None,
             rescue: None,
             for_fetch: kernel,
@@ -80,10 +86,10 @@ impl Networks {
                 networks.for_fetch,
                 FOR_RESCUE.build(Purpose::Rescue, poller, cmdline),
             );
-            let need = if manager == Manager::Nobody {
-                Need::UnmetArguments
-            } else {
-                Need::NoAddress
+            let need = match manager {
+                Manager::Nobody => Need::UnmetArguments,
+                Manager::FirstBoot => Need::Emergency,
+                Manager::Initramfs | Manager::System => Need::NoAddress,
             };
             networks.rescue = Some(Rescue::new(base, need, stack, poller));
             networks.for_reports = forever(Overlay { base, stack });
@@ -100,19 +106,28 @@ impl Networks {
     }
 
     /// Runs `future`, and beside it whatever keeps the network up. No socket works outside it.
-    pub async fn drive<F: Future>(&self, future: F) -> F::Output {
+    pub async fn drive<F: Future>(&self, future: F, may_rescue: &dyn Fn() -> bool) -> F::Output {
         let mut future = pin!(future);
-        poll_fn(|context| {
-            self.poll();
+        let output = poll_fn(|context| {
+            self.poll(may_rescue());
             future.as_mut().poll(context)
         })
-        .await
+        .await;
+        if let Some(rescue) = &self.rescue {
+            rescue.stop();
+            self.give_nics_back();
+        }
+        output
     }
 
-    pub fn allow_rescue(&self, is_allowed: bool) {
-        if let Some(rescue) = &self.rescue {
-            rescue.allow(is_allowed);
-        }
+    /// Whoever has set up one NIC may be waiting for a link or a lease on the others asked for.
+    fn give_nics_back(&self) {
+        loans::give_back(&|nic| {
+            let mut nic = nic.clone();
+            nic.aliases = Sysfs::system().predictable_names(&nic).collect();
+            let has_address = (self.kernel.status()).is_some_and(|it| !it.addresses.is_empty());
+            (has_address || self.stack.is_some()) && self.arguments.asks_for(&nic)
+        });
     }
 
     /// The next `NET_RESCUED`.
@@ -126,12 +141,14 @@ impl Networks {
         .await
     }
 
-    fn poll(&self) {
+    fn poll(&self, may_rescue: bool) {
         if let Some(stack) = self.stack {
             stack.poll();
         }
         if let Some(rescue) = &self.rescue {
-            rescue.poll();
+            if rescue.poll(may_rescue) {
+                self.give_nics_back();
+            }
             self.kernel
                 .set_autoconfiguration(rescue.autoconfiguration());
         }
@@ -162,7 +179,7 @@ impl<const BYTES: usize> Storage<BYTES> {
         cmdline: Cmdline<'static>,
     ) -> &'static Stack<'static> {
         let platform = Platform {
-            links: forever(PacketLinks::new(poller, cmdline)),
+            links: forever(PacketLinks::new(poller, cmdline, purpose)),
             clock: poller,
             entropy: forever(SystemEntropy::default()),
             arguments: Arguments::new(cmdline),

@@ -7,8 +7,10 @@ use std::io::{self, Read};
 use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::{Path, PathBuf};
 
+use ignfetch::failure::Evidence;
 use ignfetch::host::Entropy;
 use ignfetch::report::{PendingStore, Queue};
+use ignfetch::stock::Omission;
 
 use crate::host::{RUN_DIRECTORY, SystemEntropy, entries, private_file, read_fact};
 
@@ -16,7 +18,7 @@ const SEQ: &str = "seq";
 pub const MACHINE_ID: &str = "machine-id";
 /// Locked while a stage runs.
 const STAGE: &str = "stage";
-const STAGE_FAILED: &str = "stage-failed";
+const EXPLANATION: &str = "explanation";
 const UNDELIVERED: &str = "undelivered";
 
 pub struct Boot {
@@ -55,12 +57,14 @@ impl Boot {
         seq
     }
 
-    /// The id that this boot's first report gave, since NICs come and go as drivers load.
-    pub fn settle_machine_id(&self, own: &str) -> String {
+    /// The id that this boot has settled on, since NICs come and go as drivers load. If it has none
+    /// yet, `candidate` becomes that. Until then the file is empty.
+    pub fn settle_machine_id(&self, candidate: Option<&str>) -> Option<String> {
         let file = locked(MACHINE_ID);
-        read_fact(path(MACHINE_ID)).unwrap_or_else(|| {
-            let _ = file.and_then(|file| replace(&file, &format!("{own}\n")));
-            own.to_owned()
+        read_fact(path(MACHINE_ID)).or_else(|| {
+            let id = candidate?;
+            let _ = file.and_then(|file| replace(&file, &format!("{id}\n")));
+            Some(id.to_owned())
         })
     }
 
@@ -74,7 +78,7 @@ impl Boot {
     fn new_pending_file(sink: u32) -> io::Result<(u32, PathBuf, File)> {
         let random = SystemEntropy::default().random();
         let directory = path(UNDELIVERED);
-        // It gets the name that others look for only once it is locked.
+        // The file gets the name that others look for only once it is locked.
         let (draft, name) = (
             format!("{random:016x}"),
             format!("{sink:08x}-{random:016x}"),
@@ -131,13 +135,63 @@ pub fn is_stage_running() -> bool {
     File::open(path(STAGE)).is_ok_and(|file| file.try_lock().is_err())
 }
 
-/// Tells the watcher that the cause of the emergency to come has been reported.
-pub fn mark_stage_failed() {
-    let _ = private_file().create(true).open(path(STAGE_FAILED));
+/// What one process of a boot leaves for the others to know.
+#[derive(Clone, Copy)]
+pub enum Mark {
+    /// The cause of the emergency to come has been reported, so the watcher need not.
+    StageFailed,
+    /// Ignition's cache is of a fetch that ignfetch had charge of.
+    ConfigChecked,
+    /// The fetch has passed without the config that was meant.
+    Omitted(Omission),
+    /// The machine will reboot into FIPS mode, in which ignfetch cannot reach an HTTPS sink.
+    FipsFollows,
+}
+
+impl Mark {
+    fn path(self) -> PathBuf {
+        path(match self {
+            Self::StageFailed => "stage-failed",
+            Self::ConfigChecked => "config-checked",
+            Self::FipsFollows => "fips-follows",
+            Self::Omitted(Omission::Everything) => "no-config",
+            Self::Omitted(Omission::References(field)) => field,
+        })
+    }
+}
+
+pub fn set(mark: Mark) {
+    let _ = private_file().create(true).open(mark.path());
+}
+
+pub fn has(mark: Mark) -> bool {
+    mark.path().exists()
+}
+
+/// Evidence for each later success of this boot. Any report may be lost, and none must be taken to
+/// say that all is well.
+pub fn findings_of_fetch() -> Evidence {
+    let mut evidence = Evidence::new();
+    (Omission::ALL.into_iter())
+        .filter(|omission| has(Mark::Omitted(*omission)))
+        .for_each(|omission| omission.add_to(&mut evidence));
+    if has(Mark::FipsFollows) {
+        evidence.text("unfollowed", &"fips");
+    }
+    evidence
 }
 
 pub fn has_stage_failed() -> bool {
-    path(STAGE_FAILED).exists()
+    has(Mark::StageFailed)
+}
+
+/// Keeps what the consoles were told of a final failure, to be shown again in the emergency shell.
+pub fn save_explanation(explanation: &dyn Display) {
+    let _ = fs::write(path(EXPLANATION), explanation.to_string());
+}
+
+pub fn saved_explanation() -> Option<String> {
+    read_fact(path(EXPLANATION))
 }
 
 fn take_if_orphaned(name: &Path) -> Option<Vec<u8>> {

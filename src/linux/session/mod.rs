@@ -2,18 +2,23 @@
 
 pub mod boot;
 mod context;
+mod observer;
 mod outlet;
 mod setup;
 
+use std::cell::Cell;
 use std::pin::{Pin, pin};
 use std::time::Duration;
 
 use embassy_futures::join::join3;
 use embassy_futures::select::{select, select_slice, select5};
+use ignfetch::failure::{Failure, State};
 use ignfetch::fetch::Workspace;
 use ignfetch::host::Host;
 use ignfetch::http;
+use ignfetch::net::Startup;
 use ignfetch::report::{self, Access, MOST_SINKS, Outbox, PendingStore, Queue, Reporter, Retries};
+use ignfetch::time::Clock;
 use static_cell::ConstStaticCell;
 
 use crate::host::{LocalFiles, Poller, SystemEntropy, variable};
@@ -36,13 +41,15 @@ static WORKSPACE: ConstStaticCell<Workspace> = ConstStaticCell::new(Workspace::n
 
 pub struct Session<'a> {
     pub setup: &'a Setup,
-    /// Its files spool beside `out`.
+    /// What a fetch runs on. Its spool is in the directory of `out`.
     pub host: Host<'a>,
     pub poller: &'a Poller,
     pub reporter: &'a Reporter<'a>,
     outboxes: &'a [Outbox<'a>],
     outlet: &'a ProcessOutlet<'a>,
     networks: &'a Networks,
+    may_rescue: Cell<Option<bool>>,
+    startup: Cell<Startup>,
 }
 
 /// Runs `task` while heartbeats, delivery and the network go on beside it, then gives the last
@@ -66,6 +73,7 @@ fn open(setup: &Setup, body: &mut dyn FnMut(&Session<'_>)) {
     let manager = match setup.role {
         Role::Init => net::Manager::Nobody,
         _ if setup.is_early_boot() => net::Manager::Initramfs,
+        _ if setup.follows_first_boot => net::Manager::FirstBoot,
         _ => net::Manager::System,
     };
     let networks = Networks::start(settings.net, manager, !settings.report.is_empty(), poller);
@@ -95,6 +103,12 @@ fn open(setup: &Setup, body: &mut dyn FnMut(&Session<'_>)) {
         outboxes: &outboxes,
         outlet: &outlet,
         networks: &networks,
+        may_rescue: Cell::new(setup.follows_first_boot.then_some(false)),
+        startup: Cell::new(if setup.is_early_boot() {
+            Startup::NotBegun
+        } else {
+            Startup::Over
+        }),
     });
 }
 
@@ -110,9 +124,20 @@ impl Session<'_> {
         WORKSPACE.take()
     }
 
-    /// Whether reports may go out through smoltcp while the kernel has no address. At first they may.
+    /// Whether reports may go out through smoltcp while the kernel has no address. Without this
+    /// call they may only in early boot, once one of them has told of a fault. So a healthy boot's
+    /// NICs are left alone.
     pub fn allow_rescue(&self, is_allowed: bool) {
-        self.networks.allow_rescue(is_allowed);
+        self.may_rescue.set(Some(is_allowed));
+        self.poller.wake_at(self.poller.now());
+    }
+
+    /// Whether `fault` is not worth a report, as the boot's network may still be coming up.
+    pub fn network_is_starting(&self, fault: &Failure) -> bool {
+        let mut startup = self.startup.get();
+        let is_starting = startup.excuses(fault, self.poller.now());
+        self.startup.set(startup);
+        is_starting
     }
 
     /// Once in a boot is enough, though each of its processes reads the same settings.
@@ -138,7 +163,9 @@ impl Session<'_> {
             self.outlet.consoles.keep_writing(),
             self.outlet.standard_output.keep_writing(),
         ));
-        self.poller.block_on(self.networks.drive(all));
+        let has_told_of_fault = || self.outlet.worst_state.get() >= State::Waiting;
+        let may_rescue = || self.may_rescue.get().unwrap_or_else(has_told_of_fault);
+        self.poller.block_on(self.networks.drive(all, &may_rescue));
     }
 
     async fn deliver(&self) -> ! {

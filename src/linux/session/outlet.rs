@@ -3,10 +3,11 @@
 use std::cell::{Cell, OnceCell};
 use std::fmt::Display;
 
+use ignfetch::failure::State;
 use ignfetch::host::{Entropy, Network};
-use ignfetch::report::{Identity, News, Outlet, Shown};
+use ignfetch::report::{Identity, News, Outlet, Shown, Standing};
 
-use super::boot::Boot;
+use super::boot::{self, Boot};
 use super::{Role, Setup};
 use crate::host::machine::{self, printable};
 use crate::host::{Audience, Consoles, Poller, SystemEntropy};
@@ -19,16 +20,20 @@ pub struct ProcessOutlet<'a> {
     pub boot: Option<Boot>,
     setup: &'a Setup,
     net: &'a dyn Network,
-    /// These two number the reports where there is no boot to share.
+    /// `own_id` and `own_seq` number the reports where there is no boot to share.
     own_id: String,
     own_seq: Cell<u64>,
     machine_id: OnceCell<String>,
+    /// The worst among all this process's reports so far.
+    pub worst_state: Cell<State>,
+    /// Whether the report being shown is one of a failed stage.
+    is_final_failure: Cell<bool>,
 }
 
 impl<'a> ProcessOutlet<'a> {
     pub fn new(setup: &'a Setup, poller: &'a Poller, net: &'a dyn Network) -> Self {
         Self {
-            consoles: Consoles::new(setup.audience(), poller),
+            consoles: setup.consoles(poller),
             standard_output: Consoles::new(Audience::StandardOutput, poller),
             boot: (setup.role != Role::Command).then(Boot::join).flatten(),
             setup,
@@ -36,16 +41,23 @@ impl<'a> ProcessOutlet<'a> {
             own_id: random_uuid(&SystemEntropy::default()),
             own_seq: Cell::new(0),
             machine_id: OnceCell::new(),
+            worst_state: Cell::new(State::Ok),
+            is_final_failure: Cell::new(false),
         }
     }
 
-    fn first_machine_id(&self, found: &str) -> String {
-        let own = if found.is_empty() {
-            self.boot_id()
-        } else {
-            found
-        };
-        (self.boot.as_ref()).map_or_else(|| own.to_owned(), |boot| boot.settle_machine_id(own))
+    /// A NIC's driver may load long after the first report. So a stand-in for its MAC is kept only
+    /// once the machine has an address, and reports can leave under that id.
+    fn settled_machine_id(&self, machine: &Identity, is_lasting: bool) -> Option<&String> {
+        self.machine_id.get().or_else(|| {
+            let candidate =
+                Some(&*machine.id).filter(|_| is_lasting || !machine.addresses.is_empty());
+            let id = match &self.boot {
+                Some(boot) => boot.settle_machine_id(candidate)?,
+                None => candidate?.to_owned(),
+            };
+            Some(self.machine_id.get_or_init(|| id))
+        })
     }
 }
 
@@ -62,11 +74,7 @@ impl Outlet for ProcessOutlet<'_> {
     }
 
     fn machine(&self) -> Identity {
-        let mut machine = machine::describe();
-        let id = self
-            .machine_id
-            .get_or_init(|| self.first_machine_id(&machine.id));
-        machine.id = printable(id);
+        let (mut machine, is_lasting) = machine::identify();
         machine.switches = self.net.switches();
         machine.ignition = printable(self.setup.ignition_version());
         let assigned = self
@@ -76,11 +84,19 @@ impl Outlet for ProcessOutlet<'_> {
             .flat_map(|status| status.addresses);
         let addresses = assigned.map(|assigned| assigned.cidr.address());
         machine.addresses = addresses.take(machine.addresses.capacity()).collect();
+        if machine.id.is_empty() {
+            machine.id = printable(self.boot_id());
+        }
+        if let Some(id) = self.settled_machine_id(&machine, is_lasting) {
+            machine.id = printable(id);
+        }
         machine
     }
 
     fn observe(&self, news: News<'_>) {
-        notes::note_report(news);
+        self.worst_state.update(|worst| worst.max(news.state));
+        self.is_final_failure.set(news.state == State::Failed);
+        notes::keep_last_report(news);
     }
 
     fn record(&self, json: &str) {
@@ -94,6 +110,12 @@ impl Outlet for ProcessOutlet<'_> {
     }
 
     fn show_report(&self, report: Shown<'_>) {
+        if let Standing::Fault(explanation) = report.fault
+            && self.is_final_failure.get()
+            && self.setup.is_early_boot()
+        {
+            boot::save_explanation(explanation);
+        }
         self.consoles.show(report);
     }
 }

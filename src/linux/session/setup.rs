@@ -11,8 +11,9 @@ use ignfetch::settings::{Assignment, Complaint, Origin, Rule, Settings, Sources,
 use ignfetch::tls::CaSetting;
 use rustix::io::Errno;
 
-use crate::host::{self, Audience, error_words};
+use crate::host::{self, Audience, Consoles, Poller, error_words};
 use crate::ignition::Release;
+use crate::sys::exit::complain;
 
 /// Leaves room for a bundle of CAs in a `data:` URL.
 const LONGEST_FILE: usize = 64 * 1024;
@@ -25,7 +26,7 @@ pub enum Role {
     Command,
     /// One of the boot's processes, which number their reports together and deliver each other's.
     Unit,
-    /// The same, as PID 1 of the standalone image or its child.
+    /// Like a unit, but as PID 1 of the standalone image or its child.
     Init,
 }
 
@@ -33,7 +34,7 @@ pub enum Role {
 pub struct Setup {
     pub role: Role,
     pub settings: Settings<'static>,
-    /// The image's, where a stage has asked it.
+    /// The release of the image's Ignition, where a stage has asked it.
     pub ignition: Option<Release>,
     /// Whether this is the unit that reports from the real root.
     pub follows_first_boot: bool,
@@ -104,7 +105,18 @@ impl Setup {
         self.role == Role::Init || (self.role == Role::Unit && host::in_initramfs())
     }
 
-    pub(super) fn audience(&self) -> Audience<'static> {
+    /// Puts a failure in the unit's journal, whose last lines an emergency shell shows.
+    pub fn tell_journal(&self, failure: &Failure) {
+        if self.is_early_boot() && host::variable("JOURNAL_STREAM").is_some() {
+            complain(&format_args!("{failure}. {}", failure.advice()));
+        }
+    }
+
+    pub fn consoles<'a>(&self, poller: &'a Poller) -> Consoles<'a> {
+        Consoles::new(self.audience(), poller)
+    }
+
+    fn audience(&self) -> Audience<'static> {
         match self.settings.console {
             Some(list) => Audience::Listed(list),
             None if self.role == Role::Init => Audience::ActiveConsoles,

@@ -6,7 +6,7 @@ use ignfetch::progress::Observer;
 use crate::session::Session;
 use crate::sys::exit::{DONE, FAILED};
 use crate::sys::notes::{LastReport, Notes};
-use crate::sys::signals::{STOP_SIGNALS, signal_name};
+use crate::sys::signals::{CHILD_HANGS, STOP_SIGNALS, signal_name};
 
 pub struct Death {
     pub failure: Failure,
@@ -19,12 +19,15 @@ impl Death {
     pub(super) fn new(notes: &Notes, signal: libc::c_int) -> Self {
         let (last_report, last_words) = (notes.last_report(), notes.last_words());
         let was_stopped = STOP_SIGNALS.contains(&signal);
+        let has_hung = signal == CHILD_HANGS.as_raw();
         let signal = signal_name(signal);
         let failure = Failure::new(Code::Internal);
         let mut failure = if was_stopped {
             failure
                 .text("cause", format_args!("stopped by {signal}"))
                 .noting(Clue::Stopped)
+        } else if has_hung {
+            failure.text("cause", "it hung, and was killed")
         } else if last_words.is_empty() {
             failure.text("cause", format_args!("killed by {signal}"))
         } else {

@@ -118,7 +118,7 @@ pub fn leave_last_words(words: fmt::Arguments<'_>) {
     }
 }
 
-pub fn note_report(news: News<'_>) {
+pub fn keep_last_report(news: News<'_>) {
     if let Some(notes) = OWN.get().filter(|_| news.event != Event::Warning) {
         let News {
             attempt,

@@ -50,7 +50,7 @@ impl PacketSocket {
         self.add_membership(nic, kind, Mac::default())
     }
 
-    /// The same for one multicast group.
+    /// Opens the NIC's filter to one multicast group, for as long as this socket lives.
     pub fn join(&self, nic: u32, group: Mac) -> Result<()> {
         self.add_membership(nic, libc::PACKET_MR_MULTICAST, group)
     }

@@ -12,7 +12,10 @@ use rustix::process::{
 
 pub const STOP_SIGNALS: [libc::c_int; 3] = [libc::SIGTERM, libc::SIGINT, libc::SIGHUP];
 
-/// Keeps the stop signals and `SIGCHLD` pending, until dropped.
+/// Tells a supervisor to kill its child, and to take that for a crash.
+pub const CHILD_HANGS: Signal = Signal::ALARM;
+
+/// Keeps the stop signals, [`CHILD_HANGS`] and `SIGCHLD` pending, until dropped.
 pub struct HeldSignals {
     held: libc::sigset_t,
     before: libc::sigset_t,
@@ -25,7 +28,10 @@ impl HeldSignals {
         unsafe {
             // If it was inherited as ignored, the child's status would be thrown away.
             libc::signal(libc::SIGCHLD, libc::SIG_DFL);
-            for signal in STOP_SIGNALS.into_iter().chain([libc::SIGCHLD]) {
+            for signal in STOP_SIGNALS
+                .into_iter()
+                .chain([libc::SIGCHLD, CHILD_HANGS.as_raw()])
+            {
                 libc::sigaddset(held.as_mut_ptr(), signal);
             }
             libc::sigprocmask(libc::SIG_BLOCK, held.as_ptr(), before.as_mut_ptr());

@@ -57,7 +57,7 @@ pub trait Network {
     fn close(&self, socket: SocketId);
 
     /// The connection went silent where large packets were due, as in an MTU black hole.
-    fn note_stall(&self, _socket: SocketId) {}
+    fn mark_stalled(&self, _socket: SocketId) {}
 
     /// The way that packets to `peer` would take, if there is one.
     fn route(&self, _peer: IpAddr) -> Option<Route> {

@@ -76,7 +76,7 @@ impl Display for Icmp {
 pub struct IcmpLog(RefCell<heapless::Vec<(SocketAddr, Icmp, Instant), 12>>);
 
 impl IcmpLog {
-    pub fn note(&self, peer: SocketAddr, icmp: Icmp, now: Instant) {
+    pub fn record(&self, peer: SocketAddr, icmp: Icmp, now: Instant) {
         let mut log = self.0.borrow_mut();
         let known = log.iter().position(|(known, ..)| *known == peer);
         if let Some(place) = known.or(log.is_full().then_some(0)) {

@@ -4,13 +4,21 @@ pub mod grammar;
 
 use core::net::IpAddr;
 
-use super::Backend;
 use crate::cmdline::{Argument, Cmdline};
 use crate::failure::{Clue, Code, Fact, Failure, Layer};
 use crate::host::{Mac, Name, Nic, Status};
 use grammar::{Ip, StaticRoute, Vlan};
 
-/// Those that a report shows. The first eight can be unmet, and an interface that cannot be made
+/// The `net` setting.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Backend {
+    #[default]
+    Auto,
+    Kernel,
+    Smoltcp,
+}
+
+/// The arguments that a report shows. The first eight can be unmet, and an interface that cannot be made
 /// comes before the arguments that use it.
 const KINDS: [&str; 14] = [
     "bond",
@@ -175,6 +183,15 @@ impl<'a> Arguments<'a> {
             nic.is_aside = self.boot_mac() != Some(nic.mac)
                 && !(self.ips()).any(|ip| self.leads_to(ip.interface.unwrap_or(""), nic));
         }
+    }
+
+    /// Whether `BOOTIF=` or an `ip=` asks for the network on `nic`.
+    pub fn asks_for(self, nic: &Nic) -> bool {
+        let is_for_it = |ip: Ip<'_>| match ip.interface {
+            Some(name) => self.leads_to(name, nic),
+            None => self.boot_mac().is_none(),
+        };
+        self.boot_mac() == Some(nic.mac) || self.ips().any(is_for_it)
     }
 
     /// Whether `name` is `nic`, or is made on it.

@@ -13,7 +13,7 @@ use heapless::Vec;
 
 use super::message::{DomainName, Question, RecordType, Reply};
 use super::server::{Progress, Server, TYPES};
-use super::{Addresses, MOST_ADDRESSES, Patience};
+use super::{Addresses, MOST_ADDRESSES, ServerOrder};
 use crate::failure::Code;
 use crate::host::{Host, MOST_SERVERS};
 use crate::time::{Instant, within};
@@ -28,10 +28,10 @@ const WAIT_FOR_SECOND_OPINION: Duration = Duration::from_millis(1200);
 pub(super) struct Plan<'a> {
     /// Not empty.
     pub servers: &'a [IpAddr],
-    /// For each server.
+    /// How long each server has to answer.
     pub timeout: Duration,
     pub only_tcp: bool,
-    pub patience: Patience,
+    pub order: ServerOrder,
 }
 
 pub(super) enum Outcome {
@@ -74,9 +74,9 @@ pub(super) async fn ask(host: Host<'_>, plan: Plan<'_>, name: &DomainName) -> Ou
     exchange.outcome()
 }
 
-/// Where one question stands, by the first server that has not failed it.
+/// What has become of one question, by the first server that has not failed it.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Standing {
+enum Verdict {
     Awaited,
     NeedsTcp { server: usize },
     Answered,
@@ -138,15 +138,15 @@ impl<'a> Exchange<'a> {
                 && !server.progress.contains(&Progress::Answered);
         }
         self.pass_over_unreachable();
-        let standings = [0, 1].map(|kind| self.standing(kind));
-        for (kind, standing) in standings.into_iter().enumerate() {
+        let verdicts = [0, 1].map(|kind| self.verdict(kind));
+        for (kind, verdict) in verdicts.into_iter().enumerate() {
             let has_route = |&address: &IpAddr| self.has_route(address);
-            let grace = match standing {
-                Standing::NeedsTcp { server } => return Poll::Ready(Some((server, kind))),
-                Standing::Answered if self.found[kind].1.iter().any(has_route) => {
+            let grace = match verdict {
+                Verdict::NeedsTcp { server } => return Poll::Ready(Some((server, kind))),
+                Verdict::Answered if self.found[kind].1.iter().any(has_route) => {
                     WAIT_FOR_OTHER_TYPE
                 }
-                Standing::Denied if !standings.contains(&Standing::Answered) => {
+                Verdict::Denied if !verdicts.contains(&Verdict::Answered) => {
                     WAIT_FOR_SECOND_OPINION
                 }
                 _ => continue,
@@ -155,7 +155,7 @@ impl<'a> Exchange<'a> {
         }
         let is_in_grace = now < self.grace_ends_at;
         let is_awaited = |kind: usize| {
-            standings[kind] == Standing::Awaited && (is_in_grace || self.needs(TYPES[kind]))
+            verdicts[kind] == Verdict::Awaited && (is_in_grace || self.needs(TYPES[kind]))
         };
         let has_lead = self.alias.is_some() || self.found.iter().any(|found| !found.1.is_empty());
         if !(is_awaited(0) || is_awaited(1) || (is_in_grace && !has_lead && !all_done)) {
@@ -180,21 +180,21 @@ impl<'a> Exchange<'a> {
         }
     }
 
-    fn standing(&self, kind: usize) -> Standing {
-        let mut standing = Standing::AllFailed;
+    fn verdict(&self, kind: usize) -> Verdict {
+        let mut verdict = Verdict::AllFailed;
         for (index, server) in self.servers.iter().enumerate() {
             match server.progress[kind] {
-                Progress::Unsent | Progress::Sent => match self.plan.patience {
-                    Patience::Full => return Standing::Awaited,
-                    Patience::Brief => standing = Standing::Awaited,
+                Progress::Unsent | Progress::Sent => match self.plan.order {
+                    ServerOrder::AsListed => return Verdict::Awaited,
+                    ServerOrder::FirstToAnswer => verdict = Verdict::Awaited,
                 },
-                Progress::NeedsTcp => return Standing::NeedsTcp { server: index },
-                Progress::Answered => return Standing::Answered,
-                Progress::NoData | Progress::NoSuchName => return Standing::Denied,
+                Progress::NeedsTcp => return Verdict::NeedsTcp { server: index },
+                Progress::Answered => return Verdict::Answered,
+                Progress::NoData | Progress::NoSuchName => return Verdict::Denied,
                 Progress::Failed(_) | Progress::Silent => {}
             }
         }
-        standing
+        verdict
     }
 
     /// Many firewalls drop AAAA queries, which need not hold up a machine without IPv6.
@@ -204,7 +204,7 @@ impl<'a> Exchange<'a> {
             let mut own = status.addresses.iter();
             own.any(|own| own.cidr.address().is_ipv6())
         };
-        self.plan.patience == Patience::Full && (record_type == RecordType::A || has_ipv6())
+        self.plan.order == ServerOrder::AsListed && (record_type == RecordType::A || has_ipv6())
     }
 
     fn receive(&mut self, server: usize) {
@@ -237,7 +237,7 @@ impl<'a> Exchange<'a> {
     }
 
     fn outcome(self) -> Outcome {
-        let counts = [0, 1].map(|kind| self.standing(kind) == Standing::Answered);
+        let counts = [0, 1].map(|kind| self.verdict(kind) == Verdict::Answered);
         if counts.contains(&true) {
             return Outcome::Addresses(self.addresses(counts));
         }

@@ -9,8 +9,7 @@ use core::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 use core::pin::pin;
 use core::time::Duration;
 
-use super::connect::{local_fault, no_route};
-use super::describe_path;
+use super::diagnosis::{describe_path, local_fault, no_route};
 use crate::failure::{Clue, Code, Fact, Failure};
 use crate::host::{self, Host};
 use crate::time::Instant;
@@ -20,7 +19,7 @@ use message::domain_name;
 
 pub const PORT: u16 = 53;
 pub const MOST_ADDRESSES: usize = 64;
-/// For the other search domains, once the servers have been silent about one name.
+/// The timeout for the other search domains, once the servers have been silent about one name.
 const SHORT_TIMEOUT: Duration = Duration::from_secs(1);
 /// Aliases that need a query of their own.
 const MOST_ALIASES: usize = 8;
@@ -30,24 +29,20 @@ pub type Addresses = heapless::Vec<IpAddr, MOST_ADDRESSES>;
 /// The name that had the addresses, if a search domain made it. Otherwise it is empty.
 pub(crate) type SearchedName = message::DomainName;
 
-/// How long a server is waited for once a later one has answered.
+/// Whose answer counts when there are several servers.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Patience {
-    /// Until its timeout, so that a name leads where it leads Ignition.
-    Full,
-    /// Not at all, for what must not be held up, such as a last report.
-    Brief,
+pub(crate) enum ServerOrder {
+    /// Each is awaited until its timeout, so that a name leads where it leads Ignition.
+    AsListed,
+    /// For what must not be held up, such as a last report.
+    FirstToAnswer,
 }
 
 /// The addresses of `name`, which may be an IP literal without brackets. Never empty.
-pub async fn lookup(host: Host<'_>, name: &str) -> Result<Addresses, Failure> {
-    lookup_with(host, name, Patience::Full, &mut SearchedName::new()).await
-}
-
-pub(super) async fn lookup_with(
+pub(super) async fn lookup(
     host: Host<'_>,
     name: &str,
-    patience: Patience,
+    order: ServerOrder,
     searched: &mut SearchedName,
 ) -> Result<Addresses, Failure> {
     let began = host.clock.now();
@@ -60,7 +55,7 @@ pub(super) async fn lookup_with(
         servers: &resolvers.servers,
         timeout: options.timeout,
         only_tcp: options.only_tcp,
-        patience,
+        order,
     };
     let mut candidates = suffixes(&resolvers, name).filter_map(|suffix| domain_name(bare, suffix));
     let (mut first_lead, mut first_refusal, mut aliases) = (None, None, 0);

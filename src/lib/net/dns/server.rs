@@ -26,7 +26,7 @@ pub(super) enum Progress {
     NoData,
     NoSuchName,
     Failed(&'static str),
-    /// Its time has run out.
+    /// The server's time to answer has run out.
     Silent,
 }
 

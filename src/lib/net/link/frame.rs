@@ -1,7 +1,7 @@
 //! Reads what switches and neighbours say on a link. Anyone there can send any of it.
 
 use core::fmt::Write;
-use core::net::{IpAddr, Ipv6Addr};
+use core::net::IpAddr;
 
 use crate::failure::Printable;
 use crate::host::Mac;
@@ -145,40 +145,6 @@ fn set_mac(text: &mut heapless::string::StringView, bytes: &[u8]) {
     if let Ok(mac) = bytes.try_into() {
         let _ = write!(text, "{}", Mac(mac));
     }
-}
-
-/// A frame from `mac` that asks who else holds `address`. It has no source address, so that nobody
-/// learns anything from it (RFC 5227 section 2.1.1, RFC 4862 section 5.4.2).
-pub fn duplicate_probe(mac: Mac, address: IpAddr) -> heapless::Vec<u8, 78> {
-    let mut frame = heapless::Vec::new();
-    let mut add = |parts: &[&[u8]]| {
-        for part in parts {
-            let _ = frame.extend_from_slice(part);
-        }
-    };
-    match address {
-        IpAddr::V4(address) => {
-            let request = [8, 6, 0, 1, 8, 0, 6, 4, 0, 1];
-            add(&[&[0xff; 6], &mac.0, &request, &mac.0, &[0; 10]]);
-            add(&[&address.octets(), &[0; 18]]);
-        }
-        IpAddr::V6(address) => {
-            let group = crate::net::stack::solicited_group(address);
-            let (header, solicitation) =
-                ([0x60, 0, 0, 0, 0, 24, 58, 255], [135, 0, 0, 0, 0, 0, 0, 0]);
-            add(&[&[0x33, 0x33], &group.octets()[12..], &mac.0, &[0x86, 0xdd]]);
-            add(&[
-                &header,
-                &[0; 16],
-                &group.octets(),
-                &solicitation,
-                &address.octets(),
-            ]);
-            smoltcp::wire::Icmpv6Packet::new_unchecked(&mut frame[54..])
-                .fill_checksum(&Ipv6Addr::UNSPECIFIED, &group);
-        }
-    }
-    frame
 }
 
 #[cfg(test)]

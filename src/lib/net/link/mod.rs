@@ -49,12 +49,12 @@ struct Port {
     is_bonded: bool,
     carrier_changes: u32,
     flaps: u32,
-    /// It outlasts the carrier, since it tells where to look for the cable.
+    /// Kept when the carrier is lost, since it tells where to look for the cable.
     switch: Option<Switch>,
     heard: Heard,
 }
 
-/// Since the carrier last changed.
+/// What has arrived on a NIC since its carrier last changed.
 #[derive(Default)]
 struct Heard {
     since: Instant,
@@ -95,8 +95,8 @@ impl Hearing {
         true
     }
 
-    /// Another host that claims `address` is a duplicate from now on.
-    pub fn watch(&mut self, address: IpAddr) {
+    /// Takes `address` as ours, so that another host that has it is a duplicate from now on.
+    pub fn claim(&mut self, address: IpAddr) {
         if self.own.replace(address) != Some(address) {
             self.rival = None;
         }

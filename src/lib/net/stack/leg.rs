@@ -25,7 +25,7 @@ const NEIGHBOUR_TIMEOUT: Duration = Duration::from_secs(3);
 const SHORTEST_SOLICIT_WAIT: Duration = Duration::from_millis(250);
 const LONGEST_SOLICIT_WAIT: Duration = Duration::from_secs(1);
 /// How long a path is waited for once another has been refused.
-const PATIENCE: Duration = Duration::from_millis(400);
+const ANSWER_WAIT: Duration = Duration::from_millis(400);
 /// How long a closed connection may take to say goodbye.
 const LINGER: Duration = Duration::from_secs(2);
 
@@ -180,12 +180,12 @@ impl<'a> Leg<'a> {
                 io.poll_at(self.interface.poll_at(io.timestamp(), &self.sockets.set))
             }
         };
-        let patience = Some(self.patience_ends_at()).filter(|at| io.now < *at);
-        self.ends_at.or(patience).map_or(next, |at| next.min(at))
+        let due_at = Some(self.answer_due_at()).filter(|at| io.now < *at);
+        self.ends_at.or(due_at).map_or(next, |at| next.min(at))
     }
 
-    pub fn patience_ends_at(&self) -> Instant {
-        self.opened_at + PATIENCE
+    pub fn answer_due_at(&self) -> Instant {
+        self.opened_at + ANSWER_WAIT
     }
 
     pub fn poll_connected(&mut self) -> Poll<Result<(), NetError>> {

@@ -123,7 +123,7 @@ impl<'a> Legs<'a> {
                 Poll::Ready(Ok(()))
             }
             (None, Some(NetError::Refused))
-                if self.of(socket).all(|leg| now >= leg.patience_ends_at()) =>
+                if self.of(socket).all(|leg| now >= leg.answer_due_at()) =>
             {
                 Poll::Ready(Err(NetError::Refused))
             }
@@ -185,8 +185,8 @@ impl<'a> Legs<'a> {
     /// Sinks behind a firewall could otherwise hold every leg, and leave the fetch none.
     fn give_up_oldest_unanswered(&mut self, io: Io<'_>) {
         let overdue = (self.legs.iter())
-            .filter(|leg| leg.is_unanswered() && io.now >= leg.patience_ends_at())
-            .min_by_key(|leg| leg.patience_ends_at());
+            .filter(|leg| leg.is_unanswered() && io.now >= leg.answer_due_at())
+            .min_by_key(|leg| leg.answer_due_at());
         if let Some(port) = overdue.map(|leg| leg.flow.port) {
             self.finish(io, |leg| leg.flow.port == port);
         }

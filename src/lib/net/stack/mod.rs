@@ -25,12 +25,11 @@ use core::time::Duration;
 
 pub use link::{FrameInfo, Links};
 pub use memory::{Memory, Tables, buffer_size};
-pub(super) use neighbour::solicited_group;
+pub use neighbour::duplicate_probe;
 pub use plan::{Hop, Purpose};
 
-use super::args::Arguments;
-use super::link::frame::duplicate_probe;
-use super::{Backend, SegmentLimits};
+use super::args::{Arguments, Backend};
+use super::segment::SegmentLimits;
 use crate::failure::{Clue, Failure};
 use crate::host::{
     Autoconfiguration, Cidr, Entropy, Mac, NetError, Network, NextHop, Nics, Path, Resolvers,
@@ -67,7 +66,7 @@ pub struct Stack<'a> {
 }
 
 impl<'a> Stack<'a> {
-    /// It touches no NIC until it is started.
+    /// The stack touches no NIC until it is started.
     // Inlined, with its parts, so that it is built in place. A copy would touch all its unused room.
     #[inline(always)]
     pub fn new(platform: Platform<'a>, purpose: Purpose, memory: Memory<'a>) -> Self {
@@ -114,7 +113,7 @@ impl<'a> Stack<'a> {
     }
 
     pub fn autoconfiguration(&self) -> Option<Autoconfiguration> {
-        Some(self.state.borrow().seen).filter(|seen| *seen != Autoconfiguration::default())
+        Some(self.state.borrow().seen[0]).filter(|seen| *seen != Autoconfiguration::default())
     }
 
     pub(super) fn address(&self) -> Option<Cidr> {
@@ -222,7 +221,7 @@ impl Network for Stack<'_> {
         self.with_legs(|legs, now| legs.close(socket, now));
     }
 
-    fn note_stall(&self, socket: SocketId) {
+    fn mark_stalled(&self, socket: SocketId) {
         if let Ok(leg) = self.state.borrow_mut().legs.connection(socket) {
             self.segment_limits.shrink(leg.flow.peer);
         }

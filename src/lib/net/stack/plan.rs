@@ -14,7 +14,7 @@ use crate::net::args::grammar::{Ip, LEAST_MTU, Vlan};
 pub enum Purpose {
     /// To the letter.
     Fetch,
-    /// They may be the very fault to report. So every NIC is used, and what was meant for a missing
+    /// The arguments may be the very fault to report. So every NIC is used, and what was meant for a missing
     /// interface is tried on those that are there.
     Rescue,
 }
@@ -42,6 +42,8 @@ pub(super) struct Plan {
     pub mtu: u16,
     pub dhcp: bool,
     pub slaac: bool,
+    /// The arguments ask for another NIC, so what this one meets says nothing of their network.
+    pub is_detour: bool,
     pub addresses: Vec<Cidr, 3>,
     pub routes: Vec<Hop, 8>,
 }
@@ -100,6 +102,9 @@ impl Planner<'_> {
         let may_boot = arguments.boot_mac().is_none_or(|mac| mac == nic.mac);
         let mut plan = blank_plan(nic, vlan);
 
+        plan.is_detour =
+            !arguments.asks_for(nic) && self.nics.iter().any(|other| arguments.asks_for(other));
+
         let mut is_asked_for = false;
         for ip in arguments
             .ips()
@@ -149,6 +154,7 @@ fn blank_plan(nic: &Nic, vlan: Option<Vlan<'_>>) -> Plan {
         mtu: nic.mtu.clamp(LEAST_MTU.into(), LARGEST_MTU.into()) as u16,
         dhcp: false,
         slaac: false,
+        is_detour: false,
         addresses: Vec::new(),
         routes: Vec::new(),
     }

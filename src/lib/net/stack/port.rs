@@ -54,7 +54,7 @@ impl<'a> Port<'a> {
             .filter(|own| !is_link_local(own.address()) && !is_management(own.address()))
     }
 
-    /// Those that were given, leased or advertised.
+    /// The addresses that were given, leased or advertised.
     pub fn addresses(&self) -> impl Iterator<Item = Cidr> {
         let leased = self.dhcp.lease.as_ref().map(|lease| lease.address);
         let given = self.plan.addresses.iter().copied();

@@ -26,7 +26,8 @@ pub(super) struct State<'a> {
     pub nics: Nics,
     pub ports: Vec<Port<'a>, MOST_PORTS>,
     pub legs: Legs<'a>,
-    pub seen: Autoconfiguration,
+    /// On the NICs where the network is expected, and on those of a detour.
+    pub seen: [Autoconfiguration; 2],
     pub icmp: IcmpLog,
     pub last_address: Option<IpAddr>,
     /// Every interface asked for is running, with addresses that need no server.
@@ -45,7 +46,7 @@ impl<'a> State<'a> {
             nics: Nics::new(),
             ports: Vec::new(),
             legs: Legs::new(memory.sockets),
-            seen: Autoconfiguration::default(),
+            seen: Default::default(),
             icmp: IcmpLog::default(),
             last_address: None,
             is_settled: false,
@@ -113,7 +114,8 @@ impl<'a> State<'a> {
             self.receive(io, received);
         }
         for port in &mut self.ports {
-            next = next.min(port.poll(io, &mut self.seen));
+            let seen = &mut self.seen[usize::from(port.plan.is_detour)];
+            next = next.min(port.poll(io, seen));
         }
         if let Some(own) = self.address() {
             self.last_address = Some(own.address());
@@ -123,9 +125,8 @@ impl<'a> State<'a> {
     }
 
     pub fn address(&self) -> Option<Cidr> {
-        self.ports
-            .iter()
-            .find_map(|port| port.usable_addresses().next())
+        let mut ports = self.ports.iter().filter(|port| !port.plan.is_detour);
+        ports.find_map(|port| port.usable_addresses().next())
     }
 
     pub fn drop_stranded_legs(&mut self) {
@@ -212,6 +213,7 @@ impl<'a> State<'a> {
         let port = self.ports.iter_mut().find(is_addressed)?;
         let frame = self.frame.get(..received.length)?;
         let packet = classify(frame, port.plan.wire.mac, received.is_vouched_for)?;
+        let seen = &mut self.seen[usize::from(port.plan.is_detour)];
         match packet {
             Packet::Transport { port, packet } => self.legs.receive(io, port, packet),
             Packet::Bounce {
@@ -221,7 +223,7 @@ impl<'a> State<'a> {
                 icmp,
             } => {
                 let peer = self.legs.bounce(io, port, peer, reason)?;
-                self.icmp.note(peer, icmp, io.now);
+                self.icmp.record(peer, icmp, io.now);
             }
             Packet::Neighbour { address, mac, .. } => {
                 if self.legs.learn(port.plan.wire, address, mac)
@@ -229,9 +231,9 @@ impl<'a> State<'a> {
                 {
                     port.neighbours.remember(address, mac, io.now);
                 }
-                port.receive(io, frame, &packet, &mut self.seen);
+                port.receive(io, frame, &packet, seen);
             }
-            _ => port.receive(io, frame, &packet, &mut self.seen),
+            _ => port.receive(io, frame, &packet, seen),
         }
         Some(())
     }

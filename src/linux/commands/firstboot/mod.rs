@@ -57,7 +57,7 @@ const WAIT_FOR_SINKS: Duration = Duration::from_secs(600);
 /// Always succeeds, since a failed unit would leave the system degraded.
 pub fn main(invocation: &Invocation) -> Result<u8, Usage> {
     let setup = setup_in_real_root(invocation)?;
-    let ended = supervisor::watch(|| {
+    let ended = supervisor::run_child(|| {
         session::run(&setup, see_through);
         DONE
     });

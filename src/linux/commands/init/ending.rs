@@ -13,7 +13,7 @@ use crate::host::file_error;
 
 pub const STAGE: &str = "exec";
 /// Enough for the last report at 9600 baud.
-const CONSOLE_PATIENCE: Duration = Duration::from_secs(3);
+const CONSOLE_WAIT: Duration = Duration::from_secs(3);
 
 /// Returns only with the reason why it could not.
 pub fn finish(command: Option<&str>) -> Failure {
@@ -34,7 +34,7 @@ fn power_off() -> Failure {
     let drain = Helper::start(&|_busy| {
         let _ = rustix::termios::tcdrain(std::io::stdout());
     });
-    drain.map(|drain| drain.wait(CONSOLE_PATIENCE));
+    drain.map(|drain| drain.wait(CONSOLE_WAIT));
     rustix::fs::sync();
     let failure = Failure::new(Code::HostIo).noting(Clue::ConfigInPlace);
     match reboot(RebootCommand::PowerOff) {

@@ -28,9 +28,9 @@ use helper::Helper;
 use modules::Modules;
 
 /// A driver that takes longer than this has probably hung, and the others may be enough.
-const DRIVER_PATIENCE: Duration = Duration::from_secs(30);
+const DRIVER_WAIT: Duration = Duration::from_secs(30);
 /// After this the fetch starts anyway: only TLS cannot do without, and it waits by itself.
-const ENTROPY_PATIENCE: Duration = Duration::from_secs(10);
+const ENTROPY_WAIT: Duration = Duration::from_secs(10);
 const ENTROPY_STEP: Duration = Duration::from_millis(20);
 const POINTER_STEP: Duration = Duration::from_secs(1);
 /// Keeps a report that itself crashes from flooding the console.
@@ -62,22 +62,23 @@ fn boot() -> ! {
     mounts::mount_all();
     let cmdline = Cmdline::new(kernel_cmdline());
     let drivers = Helper::start(&|busy| devices::manage(cmdline, busy));
-    if !(drivers.as_ref()).is_some_and(|drivers| drivers.wait(DRIVER_PATIENCE)) {
+    if !(drivers.as_ref()).is_some_and(|drivers| drivers.wait(DRIVER_WAIT)) {
         kernel_log(format_args!("not all drivers have loaded; going on"));
     }
     let setup = Setup::load(Role::Init, &[]).unwrap_or_else(|_| unreachable!("no flag is given"));
 
-    let (stage, failure) = match supervisor::watch(|| session::run(&setup, fetch_until_verified)) {
-        Ok(DONE) => {
-            drop(drivers);
-            (ending::STAGE, ending::finish(setup.settings.exec))
-        }
-        Ok(_) => (
-            STAGE,
-            Failure::new(Code::Internal).text("cause", "it exited early"),
-        ),
-        Err(death) => repeat_forever(&setup, &|session| death.report(session, STAGE)),
-    };
+    let (stage, failure) =
+        match supervisor::run_child(|| session::run(&setup, fetch_until_verified)) {
+            Ok(DONE) => {
+                drop(drivers);
+                (ending::STAGE, ending::finish(setup.settings.exec))
+            }
+            Ok(_) => (
+                STAGE,
+                Failure::new(Code::Internal).text("cause", "it exited early"),
+            ),
+            Err(death) => repeat_forever(&setup, &|session| death.report(session, STAGE)),
+        };
     repeat_forever(&setup, &|session| {
         session.reporter.enter(stage);
         session.reporter.failed(&failure);
@@ -99,7 +100,7 @@ async fn fetch_until_verified(session: &Session<'_>) -> u8 {
     }
 }
 
-/// Its disk or driver may yet appear.
+/// The pointer's disk or its driver may yet appear.
 async fn wait_for_pointer(session: &Session<'_>) -> Result<Source<'static>, Failure> {
     let (clock, settings) = (session.host.clock, &session.setup.settings);
     let began = clock.now();
@@ -128,9 +129,9 @@ async fn wait_for_pointer(session: &Session<'_>) -> Result<Source<'static>, Fail
 
 async fn wait_for_entropy(session: &Session<'_>) {
     let host = session.host;
-    let patience_ends = host.clock.now() + ENTROPY_PATIENCE;
+    let give_up_at = host.clock.now() + ENTROPY_WAIT;
     session.reporter.failing(&Failure::new(Code::HostNoEntropy));
-    while !host.entropy.is_seeded() && host.clock.now() < patience_ends {
+    while !host.entropy.is_seeded() && host.clock.now() < give_up_at {
         sleep(host.clock, ENTROPY_STEP).await;
     }
     session.reporter.recovered();
@@ -138,7 +139,7 @@ async fn wait_for_entropy(session: &Session<'_>) {
 
 fn repeat_forever(setup: &Setup, report: &dyn Fn(&Session<'_>)) -> ! {
     loop {
-        let _ = supervisor::watch(|| {
+        let _ = supervisor::run_child(|| {
             session::run(setup, async |session| {
                 report(session);
                 pending().await

@@ -14,12 +14,14 @@ use crate::host::tool::LONGEST_LINE;
 const LONGEST_SEND: Duration = Duration::from_secs(60);
 
 pub enum Message {
-    /// To the parent. If Ignition has started already, it says so again instead.
+    /// To the parent: start Ignition. If it has started already, the parent says so again instead.
     RunAsGiven,
-    /// The same, with the file at this path as Ignition's config.
+    /// Like `RunAsGiven`, with the file at this path as Ignition's config.
     RunOn(String),
-    /// The same, for a [try](super::trial), with its log on standard output.
+    /// Like `RunAsGiven`, for a [try](super::trial), with Ignition's log on standard output.
     Try,
+    /// To the parent: the worker's poll loop still turns.
+    Alive,
     /// To the parent: end Ignition, be as if it had never started, and say so.
     Withdraw,
     /// To the parent: say again that Ignition has started, or else that it has not.
@@ -84,6 +86,7 @@ impl Message {
             Self::RunAsGiven => packet(b'g', &[]),
             Self::RunOn(path) => packet(b'o', path.as_bytes()),
             Self::Try => packet(b't', &[]),
+            Self::Alive => packet(b'a', &[]),
             Self::Withdraw => packet(b'w', &[]),
             Self::Rejoin => packet(b'r', &[]),
             Self::Verdict(status) => packet(b'v', &[*status]),
@@ -102,6 +105,7 @@ impl Message {
             b'g' => Self::RunAsGiven,
             b'o' => Self::RunOn(text()),
             b't' => Self::Try,
+            b'a' => Self::Alive,
             b'w' => Self::Withdraw,
             b'r' => Self::Rejoin,
             b'v' => Self::Verdict(*body.first()?),

@@ -13,13 +13,13 @@ pub enum Remedy {
     None,
     /// A [try](super::trial), once the fault has lasted.
     Try,
-    /// The same without the wait, since it may well take what ignfetch never will.
+    /// A try without the wait, since Ignition may well take what ignfetch never will.
     TryAtOnce,
     /// The whole fetch, since ignfetch cannot go on.
     Delegate,
 }
 
-/// The reason, if ignfetch must not even try.
+/// Why ignfetch must not even try to fetch, if it must not.
 pub fn from_the_outset(settings: &Settings<'_>) -> Option<&'static str> {
     (settings.why_no_tls()).or_else(|| is_confidential().then_some("IBM Secure Execution"))
 }
@@ -49,7 +49,7 @@ pub fn because(reason: &str) -> Failure {
     Failure::new(Code::Delegated).text("reason", reason)
 }
 
-/// It carries the fault's evidence on.
+/// The warning `DELEGATED`, with the evidence of the `fault` that led to it.
 pub fn warning(fault: &Failure) -> Failure {
     if fault.code() == Code::Delegated {
         return fault.clone();
@@ -60,13 +60,8 @@ pub fn warning(fault: &Failure) -> Failure {
         .text("reason", fault.code().meaning())
 }
 
-/// For when the settings forbid what `failure` calls for.
-pub fn refused(failure: Failure, is_pinned: bool) -> Failure {
-    (failure
-        .flag("delegation_refused", true)
-        .starting_as(State::Failed))
-    .noting(match is_pinned {
-        true => Clue::RefusedForPin,
-        false => Clue::RefusedBySetting,
-    })
+/// The final failure when only stock Ignition could go on, and `ban` is why it may not.
+pub fn refused(failure: Failure, ban: Clue) -> Failure {
+    let failure = failure.flag("delegation_refused", true);
+    failure.starting_as(State::Failed).noting(ban)
 }

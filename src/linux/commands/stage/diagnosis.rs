@@ -6,6 +6,7 @@ use std::time::Duration;
 use ignfetch::codec::gzip;
 use ignfetch::config::Spec;
 use ignfetch::failure::{Code, Evidence, Failure};
+use ignfetch::host::Network;
 use ignfetch::progress::{FailedAttempt, Observer, Target};
 use ignfetch::stock::{self, Log, Patience};
 use ignfetch::time::{Clock, Instant};
@@ -42,7 +43,7 @@ impl Probed {
 }
 
 impl<'a, 's> Diagnosis<'a, 's> {
-    /// A process has one fetch, and so one of these.
+    /// `None` the second time: a process has one fetch, and memory for one diagnosis.
     pub fn new(session: &'a Session<'s>) -> Option<Self> {
         Some(Self {
             session,
@@ -53,7 +54,7 @@ impl<'a, 's> Diagnosis<'a, 's> {
     }
 
     /// Probes the server, if that is due and allowed.
-    pub async fn look_into(&mut self, fault: &FailedAttempt) {
+    pub async fn probe_if_due(&mut self, fault: &FailedAttempt) {
         let Some((url, direct)) = self.way_to_probe(fault) else {
             return;
         };
@@ -88,24 +89,16 @@ impl<'a, 's> Diagnosis<'a, 's> {
             fault.failure.absorb(&probed.seen);
             net::investigate(network, &mut fault.failure);
         }
-        match fault.failure.code() {
-            Code::Delegated => fault.failure.evidence_mut().append(warning.evidence()),
-            // Go sees only that it cannot send. The links and addresses say why.
-            Code::NetNoRoute | Code::DnsNoResolver => {
-                if let Some(mut lower) = network.status().and_then(|status| status.fault()) {
-                    lower.absorb(&fault.failure);
-                    net::investigate(network, &mut lower);
-                    fault.failure = lower;
-                }
-            }
-            _ => {}
+        if fault.failure.code() == Code::Delegated {
+            fault.failure.evidence_mut().append(warning.evidence());
         }
+        fault.failure = with_local_cause(network, fault.failure);
         let (limit, now) = (
             self.session.setup.settings.stuck_after,
             self.session.poller.now(),
         );
         self.patience.judge(&mut fault, limit, now);
-        self.session.reporter.retrying(&fault);
+        self.session.report_attempt(&fault);
     }
 
     /// Adds the facts of the MCS's reply, once Ignition has its config.
@@ -121,5 +114,18 @@ impl<'a, 's> Diagnosis<'a, 's> {
         let (cache, window) = (cache.to_str().unwrap_or(""), &mut self.memory.1);
         let warn = &|warning: &Failure| reporter.warning(warning, target);
         stock::cached_facts(files, cache, asked, window, evidence, warn);
+    }
+}
+
+/// Go sees only that it cannot send. This gives the fault of the links or addresses in its place.
+pub fn with_local_cause(network: &dyn Network, failure: Failure) -> Failure {
+    let cannot_send = matches!(failure.code(), Code::NetNoRoute | Code::DnsNoResolver);
+    match cannot_send.then(|| network.status()?.fault()).flatten() {
+        Some(mut lower) => {
+            lower.absorb(&failure);
+            net::investigate(network, &mut lower);
+            lower
+        }
+        None => failure,
     }
 }

@@ -4,30 +4,34 @@
 use std::fmt::Write;
 use std::net::{IpAddr, SocketAddr};
 
-use ignfetch::failure::{Failure, Value};
+use ignfetch::failure::{Failure, Layer, Value};
 use ignfetch::fetch::Source;
+use ignfetch::json::{Scanner, Token, Trail};
+use ignfetch::progress::Target;
 use ignfetch::url::Url;
 
 use crate::host::read_fact;
 use crate::ignition::search;
 
+const POINTER_KEYS: &[&str] = &["ignition", "proxy", "config", "source"];
+
 pub enum Direct {
-    /// Whatever the name leads to.
+    /// Ignition connects to whatever the URL's name leads to.
     Certainly,
-    /// If the name leads here.
+    /// Ignition has connected to this address.
     To(SocketAddr),
-    /// If it leads to a peer of these, the kernel's tables of sockets.
+    /// Ignition has connected to one of the peers in this copy of the kernel's tables of sockets.
     Among(String),
 }
 
 impl Direct {
-    /// `None` if nothing shows it.
+    /// `None` if nothing shows that no proxy is in use.
     pub fn shown_for(fault: &Failure, url: &Url<'_>) -> Option<Self> {
         let text = |key| match fault.evidence().get(key) {
             Some(Value::Text(text)) => text,
             _ => "",
         };
-        if text("error").starts_with("proxyconnect") {
+        if fault.code.layer() == Layer::Proxy {
             return None;
         }
         if text("name") == url.host || is_in_pointer_without_proxy(url) {
@@ -53,16 +57,28 @@ impl Direct {
 }
 
 fn is_in_pointer_without_proxy(url: &Url<'_>) -> bool {
-    let pointer = match search::find() {
-        Ok(Source::Url(text)) => Some(text.into()),
-        Ok(Source::Path(path)) => read_fact(path).filter(|text| text.ends_with('}')),
-        _ => None,
+    let is_it = |text: &str| {
+        Url::parse(text).is_ok_and(|given| Target::of_url(&given) == Target::of_url(url))
     };
-    // Any other document that is fetched first could set a proxy.
-    let place = [url.authority, url.path].concat();
-    pointer.is_some_and(|text| {
-        text.contains(&place) && text.matches("://").count() == 1 && !text.contains("roxy")
-    })
+    let pointer = match search::find() {
+        Ok(Source::Url(text)) => return is_it(text),
+        Ok(Source::Path(path)) => read_fact(path).unwrap_or_default(),
+        _ => return false,
+    };
+    let (mut scanner, mut trail) = (Scanner::default(), Trail::new(POINTER_KEYS));
+    let (mut names_it, mut may_have_proxy) = (false, false);
+    let scanned = scanner.feed(pointer.as_bytes(), &mut |event| {
+        match (trail.follow(&event), event.token) {
+            (["ignition", "proxy", ..], token) => may_have_proxy |= token.is_scalar(),
+            (["ignition", "config", .., "source"], Token::String(source)) => {
+                let is_it = source.text().is_some_and(|text| is_it(&text));
+                // Any other document could set a proxy before this one is fetched.
+                (names_it, may_have_proxy) = (names_it || is_it, may_have_proxy || !is_it);
+            }
+            _ => {}
+        }
+    });
+    scanned.is_ok() && scanner.finish().is_ok() && names_it && !may_have_proxy
 }
 
 fn has_peer(sockets: &str, end: &str) -> bool {

@@ -12,11 +12,11 @@ use ignfetch::config::Spec;
 use ignfetch::failure::{Evidence, Failure, State};
 use ignfetch::fetch::STUCK_AFTER;
 use ignfetch::progress::Observer;
-use ignfetch::stock::{Line, Log};
+use ignfetch::stock::{Line, Log, Omission};
 use ignfetch::time::{Clock, Instant, before};
 
 use super::channel::{Channel, Incoming, Message};
-use super::diagnosis::Diagnosis;
+use super::diagnosis::{Diagnosis, with_local_cause};
 use super::outcome::Outcome;
 use crate::host::journal::Tail;
 use crate::host::{is_confidential, tool};
@@ -48,12 +48,14 @@ pub struct Run<'a, 's> {
     session: &'a Session<'s>,
     channel: &'a Channel,
     stuck_at: Instant,
+    /// Ignition's process id, once it has started.
     id: Option<i32>,
     printed: Tail,
     pub errors: Log,
-    /// While it does a fetch that was left to it.
+    omission: Option<Omission>,
+    /// Present while Ignition does a fetch that was delegated.
     diagnosis: Option<Diagnosis<'a, 's>>,
-    /// The error is why it did not start.
+    /// The error says why Ignition did not start.
     pub ended: Option<Result<ExitStatus, String>>,
 }
 
@@ -68,23 +70,30 @@ impl<'a, 's> Run<'a, 's> {
             id: None,
             printed: Tail::default(),
             errors: Log::default(),
+            omission: None,
             diagnosis: None,
             ended: None,
         }
     }
 
-    /// From now on its failing requests are reported as our own would be.
+    /// From now on Ignition's failing requests are reported as our own would be.
     pub fn diagnose(&mut self) {
         self.diagnosis = Diagnosis::new(self.session).filter(|_| !is_confidential());
     }
 
-    /// For when it has its config. Ends the diagnosis, with the facts of that config.
-    pub async fn describe_fetch(&mut self, cache: &Path, asked: Spec, evidence: &mut Evidence) {
-        if let Some(mut diagnosis) = self.diagnosis.take() {
-            self.read_whole_journal().await;
-            self.session.reporter.recovered();
-            diagnosis.describe(&self.errors, cache, asked, evidence);
-        }
+    /// Ends the diagnosis once Ignition has its config. Adds that config's facts, and gives what
+    /// Ignition has dropped.
+    pub async fn describe_fetch(
+        &mut self,
+        cache: &Path,
+        asked: Spec,
+        evidence: &mut Evidence,
+    ) -> Option<Omission> {
+        let mut diagnosis = self.diagnosis.take()?;
+        self.read_whole_journal().await;
+        self.session.reporter.recovered();
+        diagnosis.describe(&self.errors, cache, asked, evidence);
+        self.omission
     }
 
     pub fn has_succeeded(&self) -> bool {
@@ -98,7 +107,7 @@ impl<'a, 's> Run<'a, 's> {
             Some(Message::Started(id)) => self.id = Some(id),
             Some(Message::NotStarted(error)) => self.ended = Some(Err(error)),
             Some(Message::Printed(line)) => {
-                note(&mut self.errors, &line);
+                self.take_line(&line);
                 if Line::is_above_debug(&line) {
                     self.printed.add_line(&line);
                 }
@@ -110,7 +119,7 @@ impl<'a, 's> Run<'a, 's> {
         true
     }
 
-    /// The error is why it did not start.
+    /// The error says why Ignition did not start.
     pub async fn started(&mut self) -> Result<(), String> {
         while self.id.is_none() && self.ended.is_none() {
             self.listen(Instant::NEVER).await;
@@ -118,9 +127,9 @@ impl<'a, 's> Run<'a, 's> {
         self.ended.clone().transpose().map(drop)
     }
 
-    /// Waits for its end, or until `is_far_enough`. While a download of Ignition's keeps failing,
+    /// Waits for Ignition's end, or until `is_far_enough`. While a download of Ignition's keeps failing,
     /// or the run is overlong, that is reported as `stalled`.
-    pub async fn watch(&mut self, stalled: &Failure, is_far_enough: &dyn Fn() -> bool) {
+    pub async fn follow_until(&mut self, stalled: &Failure, is_far_enough: &dyn Fn() -> bool) {
         let clock = self.session.poller;
         let mut look_at = self.stuck_at.min(clock.now() + LOOK_EVERY);
         while self.ended.is_none() && !is_far_enough() {
@@ -128,15 +137,15 @@ impl<'a, 's> Run<'a, 's> {
                 self.read_journal().await;
                 look_at = clock.now() + LOOK_EVERY;
             }
-            self.look_into_fault().await;
+            self.probe_fault().await;
             if self.ended.is_none() {
-                self.judge(stalled);
+                self.report_progress(stalled);
             }
         }
     }
 
     /// Ignition's end does not wait for a probe.
-    async fn look_into_fault(&mut self) {
+    async fn probe_fault(&mut self) {
         if let Some(fault) = self.errors.fault().filter(|_| self.ended.is_none())
             && let Some(mut diagnosis) = self.diagnosis.take()
         {
@@ -145,22 +154,22 @@ impl<'a, 's> Run<'a, 's> {
                     self.listen(Instant::NEVER).await;
                 }
             };
-            select(diagnosis.look_into(&fault), listening).await;
+            select(diagnosis.probe_if_due(&fault), listening).await;
             self.diagnosis = Some(diagnosis);
         }
     }
 
-    /// Watches it to its end. The error is why it did not start.
+    /// Follows Ignition to its end. The error says why it did not start.
     pub async fn finish(mut self, stalled: &Failure) -> Result<Outcome, String> {
         loop {
             match self.ended.take() {
                 Some(ended) => return Ok(self.end(ended?).await),
-                None => self.watch(stalled, &|| false).await,
+                None => self.follow_until(stalled, &|| false).await,
             }
         }
     }
 
-    fn judge(&mut self, stalled: &Failure) {
+    fn report_progress(&mut self, stalled: &Failure) {
         if let Some(diagnosis) = &mut self.diagnosis {
             match self.errors.fault() {
                 Some(fault) => return diagnosis.report(fault, stalled),
@@ -181,10 +190,18 @@ impl<'a, 's> Run<'a, 's> {
             .failing_download()
             .filter(|_| !is_confidential())
         {
+            Some(_) if !is_overlong && self.waits_for_network() => {}
             Some(error) => reporter.failing(&self.session.in_context(stalled.text("error", error))),
             None if is_overlong => reporter.failing(&stalled),
             None => reporter.recovered(),
         }
+    }
+
+    fn waits_for_network(&self) -> bool {
+        self.errors.fault().is_some_and(|fault| {
+            let fault = with_local_cause(self.session.host.net, fault.failure);
+            self.session.network_is_starting(&fault)
+        })
     }
 
     async fn end(mut self, status: ExitStatus) -> Outcome {
@@ -235,16 +252,15 @@ impl<'a, 's> Run<'a, 's> {
         if Path::new("/run/systemd/journal").exists() {
             let mut command = Command::new("journalctl");
             tool::run(self.session.poller, command.args(arguments), &mut |line| {
-                note(&mut self.errors, line)
+                self.take_line(line)
             })
             .await;
         }
     }
-}
 
-fn note(log: &mut Log, line: &[u8]) {
-    log.note(
-        &String::from_utf8_lossy(line),
-        line.len() >= tool::LONGEST_LINE,
-    );
+    fn take_line(&mut self, line: &[u8]) {
+        let text = String::from_utf8_lossy(line);
+        self.omission = Omission::in_line(&text).or(self.omission);
+        self.errors.note(&text, line.len() >= tool::LONGEST_LINE);
+    }
 }

@@ -10,6 +10,7 @@
 //! |---|---|
 //! | [`channel`], [`relay`], [`outcome`] | The two sides' messages; Ignition's output; how it ended |
 //! | [`delegation`], [`opening`] | What is left to Ignition; holding a stage's first reports back |
+//! | [`guard`], [`explain`] | Refusing a unit that bypasses `hash`; showing a failure again |
 //! | [`direct`] | Whether Ignition goes through a proxy |
 //! | [`diagnosis`] | Ignition's own fetch, in our codes |
 //! | [`follow`] | One run of Ignition, as the worker sees it |
@@ -21,8 +22,10 @@ mod channel;
 mod delegation;
 mod diagnosis;
 mod direct;
+mod explain;
 mod fetching;
 mod follow;
+mod guard;
 mod opening;
 mod outcome;
 mod parent;
@@ -31,10 +34,11 @@ mod trial;
 mod worker;
 
 use std::fs::{self, File};
-use std::io;
+use std::io::{self, Write};
 use std::os::unix::process::CommandExt;
 use std::path::Path;
 
+use ignfetch::failure::Clue;
 use ignfetch::settings::{Delegate, Settings};
 use ignfetch::stage::DISKS;
 
@@ -42,9 +46,9 @@ use crate::cli::{Invocation, Usage};
 use crate::host::file_error;
 use crate::ignition::command::{IgnitionCommand, Stage};
 use crate::session::Role;
-use crate::sys::exit::complain;
+use crate::sys::exit::{complain, status_of};
 
-/// As a shell has it.
+/// The exit status that a shell gives for a program that it cannot run.
 const CANNOT_RUN: u8 = 127;
 
 /// One run of one stage.
@@ -53,7 +57,7 @@ struct Task<'a> {
     stage: Stage,
     ignition: IgnitionCommand<'a>,
     settings: &'a Settings<'static>,
-    /// Whether Ignition may come to fetch in this stage, as old releases do in `disks`.
+    /// Whether Ignition may come to fetch in this stage, as old releases do wherever they find no cache.
     may_fetch: bool,
 }
 
@@ -61,6 +65,16 @@ pub fn main(invocation: &Invocation) -> Result<u8, Usage> {
     let ignition = IgnitionCommand::new(&invocation.operands)
         .ok_or("stage needs Ignition's command line after --")?;
     let setup = invocation.setup(Role::Unit)?;
+    // Only the generator and its units use these three forms.
+    match invocation.operands[..] {
+        ["pin"] => {
+            let answer = ["unpinned", "pinned"][usize::from(is_pinned(&setup.settings))];
+            return Ok(status_of(&writeln!(io::stdout(), "{answer}")));
+        }
+        ["guard", unit] => return Ok(guard::main(&setup, unit)),
+        ["explain"] => return Ok(explain::main(&setup)),
+        _ => {}
+    }
     let Some(stage) = ignition.stage() else {
         return Ok(become_ignition(ignition));
     };
@@ -69,7 +83,9 @@ pub fn main(invocation: &Invocation) -> Result<u8, Usage> {
         ignition,
         settings: &setup.settings,
         may_fetch: match stage {
-            Stage::Later(name) => name == DISKS && !ignition.cache().exists(),
+            Stage::Later(name) => {
+                (name == DISKS || is_pinned(&setup.settings)) && !ignition.cache().exists()
+            }
             Stage::FetchOffline | Stage::Fetch => true,
         },
     };
@@ -82,7 +98,12 @@ pub fn main(invocation: &Invocation) -> Result<u8, Usage> {
     }))
 }
 
-/// Returns only if that is impossible.
+/// A setting that could not be read may have been a `hash`.
+fn is_pinned(settings: &Settings<'_>) -> bool {
+    settings.hash.is_some() || settings.check_guards().is_err()
+}
+
+/// Replaces this process with Ignition. Returns only if that is impossible.
 fn become_ignition(ignition: IgnitionCommand<'_>) -> u8 {
     let error = file_error(ignition.as_given().exec());
     complain(&format_args!("cannot run {}: {error}", ignition.program));
@@ -95,14 +116,17 @@ impl Task<'_> {
         self.stage == Stage::FetchOffline && !self.settings.report.is_empty()
     }
 
-    /// Whether the settings ask for a check that stock Ignition would not make.
-    fn is_pinned(&self) -> bool {
-        let settings = self.settings;
-        settings.hash.is_some() || settings.ca.is_some() || settings.check_guards().is_err()
+    /// Why stock Ignition must not fetch, if it must not.
+    fn delegation_ban(&self) -> Option<Clue> {
+        if is_pinned(self.settings) || self.settings.ca.is_some() {
+            Some(Clue::RefusedForPin)
+        } else {
+            (self.settings.delegate == Delegate::Never).then_some(Clue::RefusedBySetting)
+        }
     }
 
     fn may_delegate(&self) -> bool {
-        !self.is_pinned() && self.settings.delegate != Delegate::Never
+        self.delegation_ban().is_none()
     }
 
     fn ask_for_network(&self) -> io::Result<()> {

@@ -57,8 +57,9 @@ impl Observer for Opening<'_, '_> {
 
     fn retrying(&self, failed: &FailedAttempt) {
         self.release();
-        self.session.reporter.retrying(failed);
-        self.latest.set(Some(failed.clone()));
+        if self.session.report_attempt(failed) {
+            self.latest.set(Some(failed.clone()));
+        }
     }
 
     fn lagging(&self, attempt: &FailedAttempt) {

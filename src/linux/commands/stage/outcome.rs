@@ -6,7 +6,7 @@ use std::os::unix::process::ExitStatusExt;
 use std::path::Path;
 use std::process::ExitStatus;
 
-use ignfetch::failure::{Code, Failure};
+use ignfetch::failure::{Clue, Code, Failure};
 use ignfetch::progress::{FailedAttempt, Observer};
 use ignfetch::stock::Log;
 
@@ -15,7 +15,7 @@ use crate::host::journal::Tail;
 use crate::host::read_fact;
 use crate::session::Session;
 use crate::sys::exit::FAILED;
-use crate::sys::signals::signal_name;
+use crate::sys::signals::{STOP_SIGNALS, signal_name};
 
 pub struct Outcome {
     pub status: ExitStatus,
@@ -23,7 +23,7 @@ pub struct Outcome {
     pub error: String,
     pub detail: String,
     pub log: Tail,
-    /// The same under a code of its own, if a fetch that was left to Ignition ended so.
+    /// The error under one of our codes, if it ended a fetch that was left to Ignition.
     pub diagnosed: Option<FailedAttempt>,
 }
 
@@ -47,7 +47,10 @@ impl Outcome {
             }
         }
         match self.status.signal() {
-            Some(signal) => failure.text("signal", signal_name(signal)),
+            Some(signal) => {
+                failure.note(Clue::Stopped, STOP_SIGNALS.contains(&signal));
+                failure.text("signal", signal_name(signal))
+            }
             None => failure.number("exit_status", self.code()),
         }
     }
@@ -57,7 +60,9 @@ impl Outcome {
         if let Some(failed) = &self.diagnosed {
             session.reporter.attempting(&failed.target, failed.attempt);
         }
-        session.reporter.failed(&session.in_context(self.failure()));
+        let failure = session.in_context(self.failure());
+        session.setup.tell_journal(&failure);
+        session.reporter.failed(&failure);
     }
 
     pub fn code(&self) -> u8 {

@@ -17,12 +17,17 @@ use super::relay::Relay;
 use super::{CANNOT_RUN, Task, become_ignition};
 use crate::host::{Poller, file_error};
 use crate::ignition::handover::Handover;
+use crate::session::boot::{self, Mark};
 use crate::sys::exit::{FAILED, complain};
 use crate::sys::process::{Forked, fork};
-use crate::sys::signals::{self, HeldSignals, STOP_SIGNALS};
+use crate::sys::signals::{self, CHILD_HANGS, HeldSignals, STOP_SIGNALS};
 
 /// Well above the longest that the worker waits for its last report to be delivered.
 const WORKER_OVERDUE: Duration = Duration::from_secs(300);
+/// A worker that has sent nothing at this many checks in a row hangs. Checks are counted and not
+/// time, since a virtual machine that was paused has lost that time in both processes.
+const MOST_SILENT_CHECKS: u8 = 6;
+const CHECK_EVERY: Duration = Duration::from_secs(10);
 
 /// Gives the exit status of the stage, unless it ends by Ignition's signal.
 pub fn run(task: Task<'_>, worker: &dyn Fn(&Channel)) -> u8 {
@@ -40,6 +45,7 @@ pub fn run(task: Task<'_>, worker: &dyn Fn(&Channel)) -> u8 {
         Forked::Failed => return run_alone(task, signals),
     };
     drop(theirs);
+    let poller = Poller::new();
     let mut parent = Parent {
         task,
         signals: &signals,
@@ -51,12 +57,17 @@ pub fn run(task: Task<'_>, worker: &dyn Fn(&Channel)) -> u8 {
         verdict: None,
         stopped_by: None,
         overdue_at: Instant::NEVER,
+        check_at: poller.now() + CHECK_EVERY,
+        silent_checks: 0,
+        was_restart_ordered: false,
     };
     if !task.may_fetch {
         parent.start(&Message::RunAsGiven);
     }
-    let poller = Poller::new();
     let ending = poller.block_on(std::future::poll_fn(|_| parent.turn(&poller)));
+    if task.may_fetch && ending.success() && task.ignition.cache().exists() {
+        boot::set(Mark::ConfigChecked);
+    }
     drop(parent);
     drop(signals);
     ending.code().map_or_else(
@@ -101,7 +112,12 @@ struct Parent<'a> {
     handover: Option<Handover>,
     verdict: Option<u8>,
     stopped_by: Option<Signal>,
+    /// When a worker that has outlived Ignition is killed.
     overdue_at: Instant,
+    check_at: Instant,
+    /// The checks on the worker since it last sent anything.
+    silent_checks: u8,
+    was_restart_ordered: bool,
 }
 
 impl Parent<'_> {
@@ -114,22 +130,40 @@ impl Parent<'_> {
             }
         }
         self.listen();
+        self.check_on_worker(poller);
         self.follow_ignition(poller);
-        if poller.now() >= self.overdue_at {
-            self.worker = None;
-        }
         if let Some(ending) = self.ending() {
             return Poll::Ready(ending);
         }
         poller.wake_on_readable(&self.arrivals);
-        poller.wake_at(self.overdue_at);
         self.relays
             .iter()
             .for_each(|relay| poller.wake_on_readable(relay));
-        self.worker
-            .iter()
-            .for_each(|(channel, _)| poller.wake_on_readable(channel));
+        if let Some((channel, _)) = &self.worker {
+            poller.wake_on_readable(channel);
+            poller.wake_at(self.overdue_at.min(self.check_at));
+        }
         Poll::Pending
+    }
+
+    /// The supervisor treats a worker that hangs as one that has crashed. If the silence
+    /// goes on, the stage goes on without both.
+    fn check_on_worker(&mut self, clock: &dyn Clock) {
+        let Some((_, supervisor)) = self.worker else {
+            return;
+        };
+        if clock.now() >= self.check_at {
+            self.check_at = clock.now() + CHECK_EVERY;
+            self.silent_checks += 1;
+        }
+        let is_silent = self.silent_checks > MOST_SILENT_CHECKS;
+        if clock.now() >= self.overdue_at || (is_silent && self.was_restart_ordered) {
+            let _ = kill_process(supervisor, Signal::KILL);
+            self.worker = None;
+        } else if is_silent {
+            let _ = kill_process(supervisor, CHILD_HANGS);
+            (self.silent_checks, self.was_restart_ordered) = (0, true);
+        }
     }
 
     fn stop(&mut self, signal: Signal) {
@@ -143,7 +177,11 @@ impl Parent<'_> {
 
     fn listen(&mut self) {
         while let Some((channel, _)) = &self.worker {
-            match channel.receive() {
+            let incoming = channel.receive();
+            if matches!(incoming, Incoming::Message(_)) {
+                self.silent_checks = 0;
+            }
+            match incoming {
                 Incoming::Message(
                     order @ (Message::RunAsGiven | Message::RunOn(_) | Message::Try),
                 ) => self.start(&order),
@@ -181,7 +219,7 @@ impl Parent<'_> {
         }
         (self.ignition, self.overdue_at) = (Ignition::Idle, Instant::NEVER);
         match self.stopped_by {
-            // It went to Ignition, but was meant for the stage.
+            // The signal went to Ignition, but was meant for the stage.
             Some(signal) => self.stop(signal),
             None => self.tell_progress(),
         }
@@ -209,7 +247,7 @@ impl Parent<'_> {
         command.spawn().inspect(|_| self.relays = relays)
     }
 
-    /// Its end is looked for first, so that all its output is passed on before that is told.
+    /// Ignition's end is looked for first, so that the worker has all its output before it hears of that.
     fn follow_ignition(&mut self, clock: &dyn Clock) {
         let ended = match &mut self.ignition {
             Ignition::Running(child) => child.try_wait().ok().flatten(),

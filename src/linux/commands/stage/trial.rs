@@ -15,9 +15,9 @@ use super::follow::{Run, withdraw};
 use crate::session::Session;
 
 const FIRST_AFTER: Duration = Duration::from_secs(30);
-/// From one try to the next. It doubles.
+/// The pause between two tries, which doubles from the first value to the second.
 const GAPS: [Duration; 2] = [Duration::from_secs(120), Duration::from_secs(300)];
-/// For one try. It doubles after each that ran out of time, as a slow download may.
+/// The time that one try may take. It doubles after each that ran out, as a slow download may.
 const LIMITS: [Duration; 2] = [Duration::from_secs(20), Duration::from_secs(160)];
 /// Twice Ignition's longest pause: the try takes the place of one of our own requests.
 const REST: Duration = Duration::from_secs(10);
@@ -55,7 +55,7 @@ impl<'a, 's> Trials<'a, 's> {
         }
     }
 
-    /// For after each attempt that will be retried. Gives Ignition's run if a try was due and got
+    /// Call this after each attempt that will be retried. Gives Ignition's run if a try was due and got
     /// through.
     pub async fn between_attempts(
         &mut self,
@@ -73,7 +73,7 @@ impl<'a, 's> Trials<'a, 's> {
         run
     }
 
-    /// For a fault that is about to fail the stage. With `is_only_hope`, no retry of ours could
+    /// The try before a fault fails the stage. With `is_only_hope`, no retry of ours could
     /// help, so an Ignition that has got past the fault and waits for a server is left to it.
     pub async fn last(&mut self, is_only_hope: bool) -> Option<Run<'a, 's>> {
         let now = self.session.poller.now();
@@ -90,7 +90,7 @@ impl<'a, 's> Trials<'a, 's> {
         let mut run = Run::order(self.session, self.channel, &Message::Try);
         loop {
             run.listen(give_up_at.min(clock.now() + CACHE_POLL)).await;
-            // Once it has its config it must not be stopped: an old release goes on to the disks.
+            // Once Ignition has its config it must not be stopped: an old release goes on to the disks.
             if run.has_succeeded() || (!had_cache && cache.exists()) {
                 return Some(run);
             }
@@ -113,7 +113,7 @@ impl<'a, 's> Trials<'a, 's> {
         ));
         withdraw(self.session, self.channel).await;
         if !had_cache {
-            // It may have begun to write one just now, which some releases would go on to use.
+            // Ignition may have begun to write a cache just now, which some releases would go on to use.
             let _ = fs::remove_file(cache);
         }
         None
@@ -143,7 +143,7 @@ impl Schedule {
         }
     }
 
-    /// Takes note of a failed attempt.
+    /// Whether a try should follow an attempt that has failed at `layer`.
     fn is_due(&mut self, layer: Layer, remedy: Remedy, now: Instant) -> bool {
         if remedy == Remedy::None {
             return false;

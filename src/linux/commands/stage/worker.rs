@@ -2,59 +2,68 @@
 
 use std::fs;
 use std::path::Path;
+use std::pin::pin;
 use std::time::Duration;
 
-use embassy_futures::select::select;
-use ignfetch::failure::{Clue, Code, Evidence, Failure};
+use embassy_futures::select::{Either, select};
+use ignfetch::failure::{Clue, Code, Failure};
 use ignfetch::net::Backend;
 use ignfetch::report::Retries;
 use ignfetch::time::{Clock, sleep};
 
-use super::Task;
 use super::channel::{Channel, Message};
 use super::fetching::Fetching;
 use super::follow::Run;
 use super::outcome::Outcome;
+use super::{Task, is_pinned};
 use crate::commands::{firstboot, watch};
 use crate::host::{Poller, RUN_DIRECTORY, kernel_cmdline, machine};
 use crate::ignition::command::Stage;
 use crate::ignition::{Release, probe};
-use crate::session::{self, Session, Setup, boot};
+use crate::session::boot::{self, Mark};
+use crate::session::{self, Session, Setup};
 use crate::supervisor::{self, Death};
 
 /// How long a failed stage waits for its report to get out, before the emergency target takes the
 /// network down. NetworkManager gives DHCP 90 s.
 const WAIT_FOR_NETWORK: Duration = Duration::from_secs(120);
 const WAIT_FOR_SINKS: Duration = Duration::from_secs(15);
+const ALIVE_EVERY: Duration = Duration::from_secs(10);
 
 pub fn main(task: Task<'_>, mut setup: Setup, channel: &Channel) {
     let _running = boot::mark_stage_running();
     let poller = Poller::new();
-    let (fetches, release) = poller.block_on(part_in(task, &poller));
+    let learning = select(
+        learn_release(task, &poller),
+        send_signs_of_life(channel, &poller),
+    );
+    let Either::First((fetches, release)) = poller.block_on(learning);
     setup.ignition = Some(release.clone());
     if task.stage == Stage::FetchOffline {
         // The lack of an address is no emergency yet.
         setup.settings.net = Backend::Kernel;
     }
-    let attend = |crash: Option<&Failure>| {
-        supervisor::watch(|| {
+    let run_worker = |crash: Option<&Failure>| {
+        supervisor::run_child(|| {
             session::run(&setup, async |session| {
-                session.reporter.expect_more(Some(true));
-                if fetches {
-                    Fetching::new(task, session, channel, &release)
-                        .run(crash)
-                        .await;
-                } else {
-                    later_stage(task, session, channel, crash).await;
-                }
-                see_failure_delivered(task, session).await;
+                let work = pin!(async {
+                    session.reporter.expect_more(Some(true));
+                    if fetches {
+                        let fetching = Fetching::new(task, session, channel, &release);
+                        fetching.run(crash).await;
+                    } else {
+                        later_stage(task, session, channel, crash).await;
+                    }
+                    wait_for_delivery_of_failure(task, session).await;
+                });
+                select(work, send_signs_of_life(channel, session.poller)).await;
             });
             0
         })
     };
     let has_work_left = |death: &Death| !death.has_reported_result();
-    let death = match attend(None).err().filter(has_work_left) {
-        Some(death) if !death.was_stopped => attend(Some(&death.failure)).err(),
+    let death = match run_worker(None).err().filter(has_work_left) {
+        Some(death) if !death.was_stopped => run_worker(Some(&death.failure)).err(),
         other => other,
     };
     if let Some(mut death) = death.filter(|death| death.was_stopped && has_work_left(death)) {
@@ -67,14 +76,22 @@ pub fn main(task: Task<'_>, mut setup: Setup, channel: &Channel) {
     }
 }
 
+async fn send_signs_of_life(channel: &Channel, clock: &dyn Clock) -> ! {
+    loop {
+        sleep(clock, ALIVE_EVERY).await;
+        channel.send(&Message::Alive);
+    }
+}
+
 /// Whether this stage fetches, and for which release.
-async fn part_in(task: Task<'_>, poller: &Poller) -> (bool, Release) {
+async fn learn_release(task: Task<'_>, poller: &Poller) -> (bool, Release) {
     if let Stage::Later(_) = task.stage {
         let release = match Release::recall() {
             None if task.may_fetch => probe::version(task.ignition, poller).await,
             known => known.unwrap_or_default(),
         };
-        if !(task.may_fetch && release.fetches_in_disks()) {
+        // With a pin, no guess at the release may leave a fetch to Ignition.
+        if !(task.may_fetch && (release.fetches_in_disks() || is_pinned(task.settings))) {
             return (false, release);
         }
     }
@@ -106,7 +123,7 @@ async fn later_stage(
         if task.stage == Stage::Later(ignfetch::stage::FILES) {
             prepare_what_follows(task, session).await;
         }
-        reporter.succeeded(&Evidence::new());
+        reporter.succeeded(&boot::findings_of_fetch());
     } else {
         outcome.report_failure(session, task.stage.name());
     }
@@ -127,12 +144,12 @@ async fn prepare_what_follows(task: Task<'_>, session: &Session<'_>) {
     }
 }
 
-async fn see_failure_delivered(task: Task<'_>, session: &Session<'_>) {
+async fn wait_for_delivery_of_failure(task: Task<'_>, session: &Session<'_>) {
     let (clock, reporter) = (session.poller, session.reporter);
     if !reporter.has_failed() || !session.setup.is_early_boot() {
         return;
     }
-    boot::mark_stage_failed();
+    boot::set(Mark::StageFailed);
     if task.stage == Stage::FetchOffline {
         return;
     }

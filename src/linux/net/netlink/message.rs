@@ -14,10 +14,12 @@ pub const NEIGHBOUR_LENGTH: usize = 12;
 pub struct Link {
     pub nic: Nic,
     pub hardware_type: u16,
-    /// It belongs to a bond or a bridge.
+    /// The link belongs to a bond or a bridge.
     pub is_member: bool,
-    /// It is a VLAN, a bond or a bridge, and has no cable of its own.
+    /// The link is a VLAN, a bond or a bridge, and has no cable of its own.
     pub is_stacked: bool,
+    /// The index of the link that a VLAN is made on.
+    pub parent: Option<u32>,
     pub carrier_changes: u32,
 }
 
@@ -79,6 +81,8 @@ pub fn parse_link(message: &[u8]) -> Option<Link> {
         hardware_type: u16_at(message, 2)?,
         is_member: find(libc::IFLA_MASTER).is_some(),
         is_stacked: matches!(kind, Some(b"vlan\0" | b"bond\0" | b"team\0" | b"bridge\0")),
+        parent: (find(libc::IFLA_LINK).filter(|_| kind == Some(b"vlan\0")))
+            .and_then(|index| u32_at(index, 0)),
         carrier_changes: find(libc::IFLA_CARRIER_CHANGES)
             .and_then(|count| u32_at(count, 0))
             .unwrap_or(0),

@@ -1,4 +1,4 @@
-//! The few questions put to the kernel's routing socket, and its one order: raise a NIC.
+//! The few questions put to the kernel's routing socket, and its one order: set a NIC up or down.
 
 mod message;
 #[cfg(test)]
@@ -99,13 +99,14 @@ pub fn route_to(peer: IpAddr) -> Result<Option<Route>> {
 }
 
 pub fn interface_name(index: u32) -> Option<Name> {
-    let request = link_request(index, 0);
+    let request = link_request(index, 0, 0);
     let mut links = ask(libc::RTM_GETLINK, libc::NLM_F_ACK, &request, parse_link).ok()?;
     Some(links.pop()?.nic.name)
 }
 
-pub fn raise(index: u32) -> Result<()> {
-    let request = link_request(index, libc::IFF_UP as u32);
+pub fn set_up(index: u32, is_up: bool) -> Result<()> {
+    let flag = libc::IFF_UP as u32;
+    let request = link_request(index, if is_up { flag } else { 0 }, flag);
     ask(libc::RTM_SETLINK, libc::NLM_F_ACK, &request, |_| None::<()>).map(drop)
 }
 
@@ -142,9 +143,9 @@ fn open(flags: SocketFlags) -> Result<OwnedFd> {
     )
 }
 
-/// An `ifinfomsg` that turns `flags` on and leaves the others alone.
-fn link_request(index: u32, flags: u32) -> Vec<u8> {
-    [0, index, flags, flags].map(u32::to_ne_bytes).concat()
+/// An `ifinfomsg` that sets the flags in `mask` as `flags` has them.
+fn link_request(index: u32, flags: u32, mask: u32) -> Vec<u8> {
+    [0, index, flags, mask].map(u32::to_ne_bytes).concat()
 }
 
 /// The kernel answers within the calls that ask and read, so this never waits.

@@ -1,16 +1,16 @@
 //! The worker's part in a stage that fetches: it does the fetch, and Ignition renders the result.
 
-mod settle;
+mod ending;
+mod findings;
 
 use std::fmt::Display;
 use std::pin::pin;
 
 use embassy_futures::select::{Either, select};
-use ignfetch::cmdline::Cmdline;
-use ignfetch::config::Spec;
 use ignfetch::failure::{Clue, Code, Evidence, Fact, Failure};
 use ignfetch::fetch::{self, Job, Source, Spooled};
 use ignfetch::progress::{FailedAttempt, Observer, Target};
+use ignfetch::stock::Omission;
 use ignfetch::time::{Clock, Instant};
 use ignfetch::{stage, stock};
 
@@ -21,7 +21,7 @@ use super::follow::{Run, withdraw};
 use super::opening::Opening;
 use super::outcome::Outcome;
 use super::trial::Trials;
-use crate::host::{file_error, kernel_cmdline, path_for_others};
+use crate::host::{file_error, path_for_others};
 use crate::ignition::Release;
 use crate::ignition::command::Stage;
 use crate::ignition::search::{self, Found};
@@ -52,7 +52,7 @@ impl From<Failure> for Stop {
 /// Who got the config.
 enum Winner<'a, 's> {
     Ignfetch(Spooled<'s>),
-    /// In a try, where ignfetch had this fault.
+    /// Ignition, in a try that it was given because of this fault.
     Ignition(Run<'a, 's>, FailedAttempt),
 }
 
@@ -87,7 +87,7 @@ impl<'a, 's> Fetching<'a, 's> {
             (None, None) => self.find_and_fetch().await,
         };
         if let Err(stop) = self.or_delegate(own).await
-            && let Some(status) = self.settle(stop)
+            && let Some(status) = self.end_stage(stop)
         {
             self.channel.send(&Message::Verdict(status));
         }
@@ -102,7 +102,7 @@ impl<'a, 's> Fetching<'a, 's> {
         self.session
             .reporter
             .warn(&crash.clone().noting(Clue::Harmless));
-        self.see_through(run, &stalled(), &Evidence::new()).await
+        self.follow_to_end(run, &stalled(), &Evidence::new()).await
     }
 
     fn is_offline(&self) -> bool {
@@ -123,28 +123,23 @@ impl<'a, 's> Fetching<'a, 's> {
         if let Some(reason) = delegation::from_the_outset(settings) {
             return Err(delegation::because(reason).into());
         }
-        match search::find_on(platform, self.release, self.session.poller).await {
+        let has_hash = settings.hash.is_some();
+        match search::find_on(platform, self.release, has_hash, self.session.poller).await {
             Found::Config(source) => match self.fetch(source).await? {
                 Winner::Ignfetch(config) => self.hand_over(&config).await,
                 Winner::Ignition(run, fault) => self.accept_try(run, &fault).await,
             },
             Found::Unknown(reason) => Err(delegation::because(&reason).into()),
-            Found::Nothing if settings.hash.is_some() => Err(Failure::new(Code::ConfigNotFound)
+            Found::Nothing if has_hash => Err(Failure::new(Code::ConfigNotFound)
                 .text("platform", platform)
                 .noting(Clue::PinWithoutConfig)
                 .into()),
             Found::Nothing => {
                 self.opening.release();
-                // An installer that kernel arguments drive needs none.
-                if Cmdline::new(kernel_cmdline())
-                    .value("coreos.inst.install_dev")
-                    .is_none()
-                {
-                    let warning = Failure::new(Code::ConfigAbsent).text("platform", platform);
-                    self.session.reporter.warn(&warning);
-                }
+                self.warn_of(Omission::Everything, false, &Target::default());
                 let run = self.order(&Message::RunAsGiven);
-                self.see_through(run, &stalled(), &flag("no_config")).await
+                self.follow_to_end(run, &stalled(), &flag("no_config"))
+                    .await
             }
         }
     }
@@ -199,7 +194,7 @@ impl<'a, 's> Fetching<'a, 's> {
         let path = path.map_err(|error| not_started(&file_error(error)))?;
         let mut run = self.order(&Message::RunOn(path));
         run.started().await.map_err(|error| not_started(&error))?;
-        match self.see_through(run, &stalled(), &fetched.evidence).await {
+        match self.follow_to_end(run, &stalled(), &fetched.evidence).await {
             Err(Stop::IgnitionFailed(outcome)) if self.may_be_our_doing(&outcome) => {
                 withdraw(self.session, self.channel).await;
                 let mut trials = Trials::new(self.task, self.session, self.channel, self.began);
@@ -219,12 +214,12 @@ impl<'a, 's> Fetching<'a, 's> {
     }
 
     async fn accept_try(&self, run: Run<'_, '_>, fault: &FailedAttempt) -> Result<(), Stop> {
-        // It has only asked for the network. `fetch` will meet the fault again, and tell of it.
+        // Ignition has only asked for the network. `fetch` will meet the fault again, and tell of it.
         if self.fetch_follows() {
             return Ok(());
         }
         let warning = delegation::warning(&fault.failure).noting(Clue::IgnitionGotPast);
-        self.leave_to(run, warning, &fault.target).await
+        self.delegate_to(run, warning, &fault.target).await
     }
 
     async fn or_delegate(&self, own: Result<(), Stop>) -> Result<(), Stop> {
@@ -232,19 +227,19 @@ impl<'a, 's> Fetching<'a, 's> {
             Err(Stop::Fault(fault)) if self.remedy(&fault.failure) == Remedy::Delegate => fault,
             other => return other,
         };
-        if !self.task.may_delegate() {
+        if let Some(ban) = self.task.delegation_ban() {
             return Err(Stop::Fault(FailedAttempt {
-                failure: delegation::refused(fault.failure, self.task.is_pinned()),
+                failure: delegation::refused(fault.failure, ban),
                 ..fault
             }));
         }
         let run = self.order(&Message::RunAsGiven);
-        self.leave_to(run, delegation::warning(&fault.failure), &fault.target)
+        self.delegate_to(run, delegation::warning(&fault.failure), &fault.target)
             .await
     }
 
     /// The fetch is Ignition's from now on.
-    async fn leave_to(
+    async fn delegate_to(
         &self,
         mut run: Run<'_, '_>,
         warning: Failure,
@@ -255,29 +250,27 @@ impl<'a, 's> Fetching<'a, 's> {
         self.session.reporter.warning(&warning, target);
         run.diagnose();
         let stalled = warning.noting(Clue::IgnitionSilent);
-        self.see_through(run, &stalled, &flag(stock::DELEGATED))
+        self.follow_to_end(run, &stalled, &flag(stock::DELEGATED))
             .await
     }
 
     /// Follows Ignition to its end, and reports success with `evidence`.
-    async fn see_through(
+    async fn follow_to_end(
         &self,
         mut run: Run<'_, '_>,
         while_fetching: &Failure,
         evidence: &Evidence,
     ) -> Result<(), Stop> {
-        let (ignition, reporter) = (self.task.ignition, self.session.reporter);
+        let ignition = self.task.ignition;
         let (mut if_stalled, mut evidence) = (while_fetching.clone(), evidence.clone());
         let goes_on = matches!(self.task.stage, Stage::Later(_));
         let has_config = || goes_on && ignition.cache().exists();
-        run.watch(while_fetching, &has_config).await;
+        run.follow_until(while_fetching, &has_config).await;
         if (has_config() || run.has_succeeded()) && !self.fetch_follows() {
-            let asked = self.release.as_stock(None).asks_for;
-            let asked = asked.or(self.release.spec).unwrap_or(Spec::NEWEST);
-            (run.describe_fetch(ignition.cache(), asked.newest_stable(), &mut evidence)).await;
+            self.describe_result(&mut run, &mut evidence).await;
             // A release with no fetch stage does both in one run. They are reported as for any other.
             if let Stage::Later(next) = self.task.stage {
-                reporter.succeeded(&evidence);
+                self.report_success(&evidence).await;
                 self.session.start(next);
                 (if_stalled, evidence) = (stalled(), Evidence::new());
             }
@@ -289,12 +282,12 @@ impl<'a, 's> Fetching<'a, 's> {
             return Err(Stop::IgnitionFailed(outcome));
         }
         if !self.fetch_follows() {
-            reporter.succeeded(&evidence);
+            self.report_success(&evidence).await;
         }
         Ok(())
     }
 
-    /// By the condition of Ignition's `fetch` unit.
+    /// Whether Ignition's `fetch` unit will run after this stage, by that unit's conditions.
     fn fetch_follows(&self) -> bool {
         self.is_offline()
             && self.task.ignition.neednet().exists()

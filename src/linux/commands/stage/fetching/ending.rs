@@ -7,12 +7,12 @@ use ignfetch::failure::Failure;
 use ignfetch::progress::FailedAttempt;
 
 use super::{Fetching, Outcome, Stop};
-use crate::host::{file_error, variable};
-use crate::sys::exit::{DONE, FAILED, complain};
+use crate::host::file_error;
+use crate::sys::exit::{DONE, FAILED};
 
 impl Fetching<'_, '_> {
     /// Gives the stage's exit status, unless it is to be that of Ignition's run.
-    pub(super) fn settle(&self, stop: Stop) -> Option<u8> {
+    pub(super) fn end_stage(&self, stop: Stop) -> Option<u8> {
         let (failed, status) = match stop {
             Stop::NeedsNetwork => match self.task.ask_for_network() {
                 Ok(()) => return Some(DONE),
@@ -38,14 +38,7 @@ impl Fetching<'_, '_> {
             }
         };
         self.opening.release();
-        // Ignition has not run, so the unit's journal and the emergency shell would show no cause.
-        if self.session.setup.is_early_boot() && variable("JOURNAL_STREAM").is_some() {
-            complain(&format_args!(
-                "{}. {}",
-                failed.failure,
-                failed.failure.advice()
-            ));
-        }
+        self.session.setup.tell_journal(&failed.failure);
         self.session.reporter.finished(&Err(failed));
         status
     }

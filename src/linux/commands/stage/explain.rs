@@ -1,0 +1,44 @@
+//! `ignfetch stage explain` runs beside the emergency shell. Ignition's dump of the config and the
+//! units that stop push a failure's explanation out of view, so it is shown again after them.
+
+use std::process::Command;
+use std::thread::sleep;
+use std::time::Duration;
+
+use crate::host::Poller;
+use crate::session::{Setup, boot};
+use crate::sys::exit::DONE;
+
+/// CoreOS's emergency shell prints the failed units' logs once the journal has been quiet for 5 s.
+const QUIET: Duration = Duration::from_secs(8);
+const LONGEST_WAIT: Duration = Duration::from_secs(40);
+const STEP: Duration = Duration::from_secs(1);
+/// A screenful at 9,600 baud takes two seconds.
+const LONGEST_WRITE: Duration = Duration::from_secs(5);
+
+pub fn main(setup: &Setup) -> u8 {
+    wait_for_quiet_journal();
+    if let Some(explanation) = boot::saved_explanation() {
+        let poller = Poller::new();
+        let consoles = setup.consoles(&poller);
+        consoles.show_fault(&format_args!("{explanation}\n"));
+        poller.block_on(consoles.drain(LONGEST_WRITE));
+    }
+    DONE
+}
+
+fn wait_for_quiet_journal() {
+    let (mut last_entry, mut quiet_for) = (None, Duration::ZERO);
+    for _ in 0..LONGEST_WAIT.as_secs() {
+        let arguments = ["--lines=1", "--output=short-monotonic"];
+        let output = Command::new("journalctl").args(arguments).output();
+        let entry = output.ok().map(|output| output.stdout);
+        if entry != last_entry {
+            (last_entry, quiet_for) = (entry, Duration::ZERO);
+        } else if quiet_for >= QUIET {
+            return;
+        }
+        sleep(STEP);
+        quiet_for += STEP;
+    }
+}
