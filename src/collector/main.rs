@@ -5,7 +5,7 @@
 //! | Module | Job |
 //! |---|---|
 //! | `text`, `time` | Wording and clocks |
-//! | `report`, `serial` | One report; finding reports in a console log |
+//! | `report`, `logs` | One report; making reports of consoles and journals |
 //! | `fleet` | What the reports say, without I/O |
 //! | `files`, `store` | The operator's files; SQLite |
 //! | `page` | HTML |
@@ -17,9 +17,9 @@
 mod commands;
 mod files;
 mod fleet;
+mod logs;
 mod page;
 mod report;
-mod serial;
 mod server;
 mod store;
 mod text;

@@ -4,7 +4,9 @@
 mod access;
 mod cluster;
 mod decode;
+mod field;
 mod files;
+mod forms;
 mod harness;
 mod http;
 mod identity;

@@ -50,7 +50,7 @@ fn each_fault_of_the_installed_ignition_gets_its_code() {
         let (journal, mut log) = (journal(&site), Log::default());
         save(&format!("{code}.{kind}"), &journal);
         for (_, text) in journal.lines().filter_map(|line| line.split_once("]: ")) {
-            log.note(text, false);
+            log.feed(text, false);
         }
         let found = log.ending().or(log.fault());
         let found = found.map_or("STAGE_FAILED", |failed| failed.failure.code().name());

@@ -38,7 +38,7 @@ pub(super) async fn exchange(
         .await
         .unwrap_or_else(|| {
             // The first large packet of a plain reply holds its head, so an MTU black hole looks like this.
-            connection.inner().inner().note_stall();
+            connection.inner().inner().mark_stalled();
             Err(Failure::new(Code::HttpHeaderTimeout).number("wait_ms", millis(deadline - started)))
         })
 }

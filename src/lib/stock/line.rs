@@ -40,7 +40,9 @@ impl<'a> Line<'a> {
             // A third part would quote the config.
             let end = text.match_indices(": ").nth(1);
             Some(Self::Invalid(&text[..end.map_or(text.len(), |(at, _)| at)]))
-        } else if level == "CRITICAL" || (level.is_empty() && text.starts_with("failed to ")) {
+        } else if level == "CRITICAL"
+            || (level.is_empty() && (text.starts_with("failed to ") || text.contains(": [failed] ")))
+        {
             Some(Self::Error(text))
         } else {
             Self::of_request(text)

@@ -31,6 +31,10 @@ pub struct Log {
     pub attempt: u32,
     /// The latest request that an MCS has served.
     pub served: Option<Target>,
+    /// The latest request has had no answer yet.
+    is_pending: bool,
+    /// The last attempt logged was one that has lost the race for the pointer.
+    follows_loser: bool,
 }
 
 impl Log {
@@ -45,42 +49,63 @@ impl Log {
     }
 
     /// `is_cut` says that the line went on. Earlier lines may be given again, in their order.
-    pub fn note(&mut self, line: &str, is_cut: bool) {
+    pub fn feed(&mut self, line: &str, is_cut: bool) {
         let shown = |text| redacted(text, is_cut);
         match Line::parse(line) {
             Some(Line::Fatal(text)) => self.fatal = Some(shown(text)),
             Some(Line::Error(text)) => self.last = Some(shown(text)),
             Some(Line::Invalid(text)) => drop(self.invalid.get_or_insert_with(|| shown(text))),
-            Some(Line::Attempt(Some((url, number)))) => {
-                (self.target, self.attempt) = (target_of(url), number);
-                self.failing.take_if(|_| number == 1);
-            }
+            Some(Line::Attempt(Some((url, number)))) => self.record_attempt(target_of(url), number),
             Some(Line::Attempt(None)) if is_cut => {
                 (self.target, self.attempt) = (Target::default(), 1);
             }
-            Some(Line::Answer(text)) => self.note_answer(&without_secrets(text, is_cut)),
+            Some(Line::Answer(text)) => self.record_answer(&without_secrets(text, is_cut)),
             Some(Line::Attempt(None)) | None => {}
         }
     }
 
-    fn note_answer(&mut self, line: &str) {
+    /// On OpenStack and CloudStack, Ignition asks several sources for the pointer at once. The
+    /// requests that lose go on retrying beside those for the config.
+    fn has_lost_race(&self, asked: &Target) -> bool {
+        let has_succeeded = self.attempt > 0 && !self.is_pending && self.failing.is_none();
+        let is_another = !self.target.url.is_empty() && *asked != self.target;
+        (is_another || has_succeeded) && is_platform_service(&asked.url)
+    }
+
+    fn record_attempt(&mut self, asked: Target, number: u32) {
+        let is_config_unfinished =
+            (self.is_pending || self.failing.is_some()) && !is_platform_service(&self.target.url);
+        self.follows_loser = (number > 1 || is_config_unfinished) && self.has_lost_race(&asked);
+        if !self.follows_loser {
+            (self.failing).take_if(|_| number == 1 || asked != self.target);
+            (self.target, self.attempt, self.is_pending) = (asked, number, true);
+        }
+    }
+
+    fn record_answer(&mut self, line: &str) {
         let (kind, text) = line.split_once(':').unwrap_or((line, ""));
         let known = match text.trim() {
             error if kind.ends_with("error") => {
+                let request = split_request(error);
                 // `httpTotal` has cut it short, so it says less than the one before it.
-                if error.contains("context deadline") && self.failing.is_some() {
+                if (error.contains("context deadline") && self.failing.is_some())
+                    || (request.as_ref()).is_some_and(|(asked, _)| self.has_lost_race(asked))
+                {
                     return;
                 }
-                self.explain(error)
+                request.and_then(|(asked, cause)| self.explain(asked, cause))
             }
+            // A result does not name its URL.
+            _ if self.follows_loser && !self.is_pending => return,
             "OK" | "No Content" => {
                 if self.target.pool.is_some() {
                     self.served = Some(self.target.clone());
                 }
-                return self.failing = None;
+                return (self.failing, self.is_pending) = (None, false);
             }
             status => cause::of_result(status),
         };
+        self.is_pending = false;
         let line = shortened(line);
         let failure = known.unwrap_or_else(|| {
             (Failure::new(Code::Delegated).starting_as(State::Waiting))
@@ -94,13 +119,10 @@ impl Log {
         self.failing = (!is_plain_no).then_some((line, failure));
     }
 
-    /// Go's error is `Get "URL": CAUSE`, in old releases without the quotes.
-    fn explain(&mut self, error: &str) -> Option<Failure> {
-        let (request, cause) = error.split_once(": ")?;
-        let last_asked = target_of(request.split_once(' ')?.1.trim_matches('"'));
+    fn explain(&mut self, last_asked: Target, cause: &str) -> Option<Failure> {
         let failure = cause::of_error(cause, !last_asked.url.starts_with("http:"));
-        if self.attempt == 0 {
-            self.target = last_asked;
+        if self.attempt == 0 || (last_asked != self.target && is_platform_service(&self.target.url)) {
+            (self.target, self.attempt) = (last_asked, 0);
         } else if last_asked != self.target && !self.target.url.is_empty() {
             return Some(failure?.text("redirected_to", &last_asked.url));
         }
@@ -166,6 +188,13 @@ impl Log {
     }
 }
 
+/// Go's error is `Get "URL": CAUSE`, in old releases without the quotes.
+fn split_request(error: &str) -> Option<(Target, &str)> {
+    let (request, cause) = error.split_once(": ")?;
+    let (_, url) = request.split_once(' ')?;
+    Some((target_of(url.trim_matches('"')), cause))
+}
+
 fn target_of(url: &str) -> Target {
     Url::parse(url).map_or_else(|_| Target::default(), |url| Target::of_url(&url))
 }
@@ -178,7 +207,7 @@ mod tests {
         const LONGEST: usize = 4096;
         let mut log = Log::default();
         for line in text.lines() {
-            log.note(&line[..line.len().min(LONGEST)], line.len() >= LONGEST);
+            log.feed(&line[..line.len().min(LONGEST)], line.len() >= LONGEST);
         }
         log
     }
@@ -249,6 +278,42 @@ mod tests {
         assert_eq!(code_after(&[&first, unavailable]), Some(Code::Http5xx));
         let next = "GET https://api-int.demo.test:22623/config/worker: attempt #1";
         assert_eq!(code_after(&[&first, unavailable, next]), None);
+    }
+
+    #[test]
+    fn a_request_that_lost_the_race_for_the_pointer_never_hides_the_configs() {
+        let (config, v4, v6) = (
+            "https://api-int.demo.test:22623/config/worker",
+            "http://169.254.169.254/openstack/latest/user_data",
+            "http://[fe80::a9fe:a9fe%25ens3]/openstack/latest/user_data",
+        );
+        let unreachable = format!("GET error: Get \"{v6}\": dial tcp: connect: no route to host");
+        let untrusted =
+            format!("GET error: Get \"{config}\": x509: certificate signed by unknown authority");
+        for (answer, code) in [
+            (&*untrusted, Code::CertUnknownCa),
+            ("GET result: Bad Gateway", Code::Http5xx),
+        ] {
+            let mut text = format!("GET {v4}: attempt #1\nGET {v6}: attempt #1\nGET result: OK");
+            for n in 1..5 {
+                let own = format!("GET {config}: attempt #{n}");
+                let lost = format!("{unreachable}\nGET {v6}: attempt #{}", n + 1);
+                text += &match n % 2 {
+                    0 => format!("\n{own}\n{lost}\n{answer}"),
+                    _ => format!("\n{own}\n{answer}\n{lost}\nGET result: Not Found"),
+                };
+            }
+            let lines: Vec<_> = text.lines().collect();
+            for (start, end) in (0..=lines.len()).flat_map(|end| (0..end).map(move |at| (at, end))) {
+                let cut = &lines[start..end];
+                let mut after_attempt = cut.iter().skip_while(|line| !line.contains("worker: att"));
+                if after_attempt.any(|line| *line == answer) || cut.contains(&&*untrusted) {
+                    assert_eq!(code_after(cut), Some(code), "{cut:#?}");
+                } else if start == 0 {
+                    assert_eq!(code_after(cut), None, "{cut:#?}");
+                }
+            }
+        }
     }
 
     /// The wording of releases and of faults that the recorded logs lack.

@@ -7,7 +7,7 @@
 //! |---|---|
 //! | `line`, `cause` | The kinds of line that Ignition logs; Go's errors and statuses as codes |
 //! | `service` | Telling the platform's own service from a config's server |
-//! | `log`, `patience` | What one run has said so far; when waiting becomes stuck |
+//! | `log`, `retry_clock` | What one run has said so far; when waiting becomes stuck |
 //! | `probe`, `cache` | The evidence that Go omits; the MCS's facts in Ignition's cache |
 //! | `omission`, `fips` | A fetch that passes without the config; a config that turns FIPS mode on |
 
@@ -17,8 +17,8 @@ mod fips;
 mod line;
 mod log;
 mod omission;
-mod patience;
 mod probe;
+mod retry_clock;
 mod service;
 
 pub use cache::cached_facts;
@@ -26,7 +26,7 @@ pub use fips::turns_fips_on;
 pub use line::Line;
 pub use log::Log;
 pub use omission::Omission;
-pub use patience::{Patience, least_time_before};
+pub use retry_clock::{RetryClock, least_time_before};
 pub use probe::{Dialled, probe};
 pub use service::is_platform_service;
 

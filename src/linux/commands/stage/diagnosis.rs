@@ -8,7 +8,7 @@ use ignfetch::config::Spec;
 use ignfetch::failure::{Code, Evidence, Failure};
 use ignfetch::host::Network;
 use ignfetch::progress::{FailedAttempt, Observer, Target};
-use ignfetch::stock::{self, Log, Patience};
+use ignfetch::stock::{self, Log, RetryClock};
 use ignfetch::time::{Clock, Instant};
 use ignfetch::url::Url;
 use ignfetch::{net, tls};
@@ -26,7 +26,7 @@ static MEMORY: ConstStaticCell<(tls::Buffers, gzip::Window)> =
 pub struct Diagnosis<'a, 's> {
     session: &'a Session<'s>,
     memory: &'static mut (tls::Buffers, gzip::Window),
-    patience: Patience,
+    retries: RetryClock,
     probed: Option<Probed>,
 }
 
@@ -48,7 +48,7 @@ impl<'a, 's> Diagnosis<'a, 's> {
         Some(Self {
             session,
             memory: MEMORY.try_take()?,
-            patience: Patience::default(),
+            retries: RetryClock::default(),
             probed: None,
         })
     }
@@ -97,7 +97,7 @@ impl<'a, 's> Diagnosis<'a, 's> {
             self.session.setup.settings.stuck_after,
             self.session.poller.now(),
         );
-        self.patience.judge(&mut fault, limit, now);
+        self.retries.escalate(&mut fault, limit, now);
         self.session.report_attempt(&fault);
     }
 

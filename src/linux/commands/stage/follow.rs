@@ -261,6 +261,6 @@ impl<'a, 's> Run<'a, 's> {
     fn take_line(&mut self, line: &[u8]) {
         let text = String::from_utf8_lossy(line);
         self.omission = Omission::in_line(&text).or(self.omission);
-        self.errors.note(&text, line.len() >= tool::LONGEST_LINE);
+        self.errors.feed(&text, line.len() >= tool::LONGEST_LINE);
     }
 }

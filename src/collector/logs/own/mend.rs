@@ -4,9 +4,9 @@
 //! for the likeliest, more for others. Readings are tried cheapest first, and only the checksum
 //! accepts one. Bytes are dropped but never changed; only a space lost at a wrap is put back.
 
-use super::MARKER;
 use super::scan::{self, Scan, Scanned};
 
+pub const MARKER: &[u8] = ignfetch::failure::MARK.as_bytes();
 /// Each wrong reading has a chance of one in 2^32 to pass, so this many keep the chance of
 /// misreading a damaged report under one in a million.
 const MOST_READINGS: usize = 4096;

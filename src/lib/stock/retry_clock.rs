@@ -8,11 +8,11 @@ use crate::time::{Instant, millis};
 
 /// The resource that is failing, and for how long.
 #[derive(Default)]
-pub struct Patience(Option<(Target, StuckTimer)>);
+pub struct RetryClock(Option<(Target, StuckTimer)>);
 
-impl Patience {
+impl RetryClock {
     /// Turns `waiting` into `stuck` when that is due.
-    pub fn judge(&mut self, failed: &mut FailedAttempt, limit: Option<Duration>, now: Instant) {
+    pub fn escalate(&mut self, failed: &mut FailedAttempt, limit: Option<Duration>, now: Instant) {
         self.0.take_if(|(target, _)| *target != failed.target);
         let (_, stuck_timer) = self.0.get_or_insert_with(|| {
             let past = millis(least_time_before(failed.attempt));

@@ -1,3 +1,4 @@
+use super::super::lines::Lines;
 use super::*;
 
 const KERNEL: &str = "[   12.345678] virtio_net virtio0 enp0s2: renamed from eth0";
@@ -17,13 +18,11 @@ fn framed(json: &str) -> String {
 }
 
 fn decode(log: impl AsRef<[u8]>) -> Vec<Found> {
-    let mut decoder = Decoder::default();
-    let mut found: Vec<_> = log
-        .as_ref()
-        .chunks(7)
-        .flat_map(|chunk| decoder.push(chunk))
-        .collect();
-    found.extend(decoder.finish());
+    let (mut lines, mut finder, mut found) = (Lines::default(), Finder::default(), Vec::new());
+    for chunk in log.as_ref().chunks(7).chain([&b"\n"[..]]) {
+        lines.push(chunk, &mut |line, _| _ = finder.push(line, &mut found));
+    }
+    finder.finish(&mut found);
     found
 }
 
@@ -77,13 +76,10 @@ fn line_ends_escape_codes_and_padding_are_dropped() {
 }
 
 #[test]
-fn a_report_comes_out_as_soon_as_its_line_ends_and_without_a_line_end_at_the_end() {
-    let line = framed(&json(1));
-    assert_eq!(
-        Decoder::default().push(line.as_bytes()),
-        [Found::Report(json(1))]
-    );
-    assert_eq!(decode(line.trim_end()), [Found::Report(json(1))]);
+fn a_report_comes_out_as_soon_as_its_line_has_come() {
+    let mut found = Vec::new();
+    Finder::default().push(framed(&json(1)).trim_end().as_bytes(), &mut found);
+    assert_eq!(found, [Found::Report(json(1))]);
 }
 
 #[test]
@@ -190,11 +186,11 @@ fn a_lost_or_changed_byte_is_never_misread() {
 
 #[test]
 fn endless_noise_after_a_torn_report_is_not_held() {
-    let mut decoder = Decoder::default();
-    let mut found = decoder.push(&framed(&json(1)).as_bytes()[..100]);
+    let (mut finder, mut found) = (Finder::default(), Vec::new());
+    finder.push(&framed(&json(1)).as_bytes()[..100], &mut found);
     for _ in 0..10 * WINDOW {
-        found.extend(decoder.push(b"noise\n"));
-        assert!(decoder.window.len() < WINDOW);
+        finder.push(b"noise", &mut found);
+        assert!(finder.window.len() < WINDOW);
     }
     assert_eq!(found, [Found::Torn]);
 }

@@ -1,77 +1,64 @@
-//! Finds the `@ignfetch CRC JSON` lines in a console log, and stock Ignition's own, in bounded memory.
+//! Finds ignfetch's own reports, the `@ignfetch CRC JSON` lines, in bounded memory.
 //!
-//! Bytes go in and reports come out. This module needs nothing else of the collector, so that a fuzz
-//! target can include it by path.
+//! A console may wrap a report, stamp each piece, and print other messages into the middle of it.
+//! The checksum says when the pieces have been put together rightly. It guards against accidents,
+//! not forgery, and a report that has lost both its marker and its checksum is not noticed.
+//!
+//! | Module | Job |
+//! |---|---|
+//! | `scan` | Where a report ends |
+//! | `mend` | Which parts of some lines belong to it |
 
-mod lines;
 mod mend;
-pub mod saved;
 mod scan;
-mod stock;
 #[cfg(test)]
 mod tests;
 
-use self::lines::Lines;
-use self::mend::{Effort, Position};
+use std::sync::LazyLock;
 
-const MARKER: &[u8] = ignfetch::failure::MARK.as_bytes();
+use memchr::memmem;
+
+use self::mend::{Effort, MARKER, Position};
+
 /// How many lines one report may be spread over, counting what came between its pieces.
 const WINDOW: usize = 96;
+/// What follows the checksum of every report.
+const JSON_START: &[u8] = b" {\"v\":";
+
+static SIGNS: LazyLock<[memmem::Finder<'static>; 2]> =
+    LazyLock::new(|| [MARKER, JSON_START].map(memmem::Finder::new));
 
 #[derive(Debug, PartialEq, Eq)]
 pub enum Found {
     /// JSON that matches its checksum.
     Report(String),
-    /// JSON made of stock Ignition's lines. It comes at the end of the log.
-    Stock(String),
     /// A report began here and could not be put together.
     Torn,
 }
 
 #[derive(Default)]
-pub struct Decoder {
-    lines: Lines,
+pub struct Finder {
     /// Empty, or the lines from the one in which an unresolved report starts.
     window: Vec<Vec<u8>>,
     /// How much of the window's first line is dealt with.
     searched: usize,
-    stock: stock::Reader,
 }
 
-impl Decoder {
-    /// The names are for a machine with no ignfetch. What its log tells ranks between the two.
-    pub fn naming(given_name: Option<String>, file_name: String) -> Self {
-        Self {
-            stock: stock::Reader::new(given_name, file_name),
-            ..Self::default()
+impl Finder {
+    /// An undamaged report is found as soon as its line has come. Says whether one starts in it.
+    pub fn push(&mut self, line: &[u8], found: &mut Vec<Found>) -> bool {
+        let [has_marker, has_json] = SIGNS.each_ref().map(|sign| sign.find(line).is_some());
+        if has_marker || has_json || !self.window.is_empty() {
+            // A report's pieces do not reach past the start of the next.
+            let is_last = has_marker || self.window.len() + 1 >= WINDOW;
+            self.window.push(line.into());
+            self.resolve(found, if is_last { self.window.len() - 1 } else { 0 });
         }
+        has_marker
     }
 
-    /// Takes the next bytes, cut anywhere. An undamaged report comes out as soon as its line ends.
-    pub fn push(&mut self, bytes: &[u8]) -> Vec<Found> {
-        let mut found = Vec::new();
-        for &byte in bytes {
-            if let Some(line) = self.lines.push(byte) {
-                self.stock.push(&line);
-                // A report's pieces do not reach past the start of the next.
-                let has_marker = line.windows(MARKER.len()).any(|bytes| bytes == MARKER);
-                let is_last = has_marker || self.window.len() + 1 >= WINDOW;
-                self.window.push(line);
-                self.resolve(&mut found, if is_last { self.window.len() - 1 } else { 0 });
-            }
-        }
-        found
-    }
-
-    pub fn finish(mut self) -> Vec<Found> {
-        let mut found = Vec::new();
-        if let Some(line) = self.lines.take() {
-            self.stock.push(&line);
-            self.window.push(line);
-        }
-        self.resolve(&mut found, self.window.len());
-        found.extend(self.stock.finish().into_iter().map(Found::Stock));
-        found
+    pub fn finish(&mut self, found: &mut Vec<Found>) {
+        self.resolve(found, self.window.len());
     }
 
     /// Settles the reports that start in the first `overdue` lines, and later ones if that is easy.
@@ -89,7 +76,6 @@ impl Decoder {
             };
             match mend::mend(&self.window, start, effort) {
                 Some((json, end)) => {
-                    self.stock.note_report_of_ignfetch();
                     found.push(Found::Report(json));
                     self.advance(end);
                 }
@@ -117,7 +103,7 @@ fn find_checksum(line: &[u8], from: usize) -> Option<usize> {
             || rest
                 .split_at_checked(scan::CHECKSUM_DIGITS)
                 .is_some_and(|(digits, json)| {
-                    json.starts_with(b" {\"v\":") && digits.iter().all(u8::is_ascii_hexdigit)
+                    json.starts_with(JSON_START) && digits.iter().all(u8::is_ascii_hexdigit)
                 })
     })
 }
