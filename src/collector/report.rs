@@ -5,7 +5,6 @@ use std::time::Duration;
 
 use anyhow::{bail, ensure};
 use ignfetch::failure::Code;
-use ignfetch::stage;
 use serde::Deserialize;
 use serde_json::{Map, Value};
 use sha2::{Digest, Sha256};
@@ -20,11 +19,6 @@ pub const LONGEST_LIST: usize = 64;
 /// How many arrays and objects may lie within each other in one field.
 const DEEPEST: usize = 8;
 const DEFAULT_HEARTBEAT_S: u64 = 30;
-
-/// Its place among the stages of a boot. `None` for a stage from a newer fetcher or from `ignfetch report`.
-pub fn stage_rank(stage: &str) -> Option<usize> {
-    stage::OF_A_BOOT.iter().position(|known| *known == stage)
-}
 
 #[derive(Debug, Deserialize)]
 #[serde(expecting = "a report object")]
@@ -161,9 +155,18 @@ impl Report {
         time::span(Duration::from_secs(seconds.max(1)))
     }
 
-    /// Whether it says that another stage follows. Releases that do not say are judged by the stage.
-    pub fn has_more(&self) -> bool {
-        self.other.get("more") == Some(&Value::Bool(true))
+    /// Whether another stage follows. Release 0.1.0 and `ignfetch report` do not say.
+    pub fn more(&self) -> Option<bool> {
+        self.other.get("more")?.as_bool()
+    }
+
+    pub fn is_from_log(&self) -> bool {
+        self.other.get("from_log") == Some(&Value::Bool(true))
+    }
+
+    /// Whether the evidence has this flag.
+    pub fn says(&self, key: &str) -> bool {
+        self.evidence.get(key) == Some(&Value::Bool(true))
     }
 
     pub fn is_warning(&self) -> bool {
@@ -171,7 +174,7 @@ impl Report {
     }
 
     /// Whether its evidence is some lines of a unit's log.
-    pub fn is_log(&self) -> bool {
+    pub fn is_unit_log(&self) -> bool {
         self.known_code == Some(Code::UnitLog)
     }
 

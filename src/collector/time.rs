@@ -11,10 +11,16 @@ pub const HOUR: Millis = 60 * MINUTE;
 pub const DAY: Millis = 24 * HOUR;
 
 /// Caps spans that come from outside, so that sums of them cannot overflow.
-const LONGEST: Millis = 200 * 365 * DAY;
+pub const LONGEST: Millis = 200 * 365 * DAY;
 
 pub fn now() -> Millis {
     of(SystemTime::now())
+}
+
+/// Unlike [`now`], this is never set. It goes on while the host is suspended.
+pub fn uptime() -> Millis {
+    let uptime = rustix::time::clock_gettime(rustix::time::ClockId::Boottime);
+    uptime.try_into().map_or(0, span)
 }
 
 pub fn of(at: SystemTime) -> Millis {

@@ -6,3 +6,4 @@ mod send;
 pub mod serve;
 pub mod status;
 mod table;
+mod wait;

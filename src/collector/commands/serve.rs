@@ -13,10 +13,10 @@ use tokio::signal::unix::{SignalKind, signal};
 
 use crate::files::{ListFiles, tls};
 use crate::fleet::{Rules, SilenceRules};
-use crate::server::{App, Health, Lane, Listener, Metrics, Throttle, TokenFiles, router};
+use crate::server::{App, Counters, Health, Lane, Listener, Throttle, TokenFiles, router};
 use crate::store::{History, Limits, SharedFleet, Store, Writer};
 use crate::text::log;
-use crate::time::{self, parse_duration};
+use crate::time::parse_duration;
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -48,7 +48,7 @@ pub struct Options {
     /// Reports from further machines get 429
     #[arg(long, value_name = "N", default_value = "50000")]
     max_machines: NonZeroU32,
-    /// Further reports of one machine get 429
+    /// A machine that sends more is slowed down
     #[arg(long, value_name = "N", default_value = "300")]
     max_reports_per_minute: NonZeroU32,
     /// The address by which people reach the page, such as a reverse proxy's [default: the one that Prometheus scrapes]
@@ -85,7 +85,7 @@ pub async fn run(mut options: Options) -> anyhow::Result<ExitCode> {
     let about_db = || format!("cannot use the database {}", options.db.display());
     let store = Store::open(&options.db).with_context(about_db)?;
     let history = History::open(&options.db).with_context(about_db)?;
-    let (mut fleet, last_listened) = store.replay().with_context(about_db)?;
+    let (mut fleet, clock) = store.replay().with_context(about_db)?;
     fleet.set_lists(lists);
     let fleet = SharedFleet::new(fleet);
 
@@ -108,7 +108,7 @@ pub async fn run(mut options: Options) -> anyhow::Result<ExitCode> {
         move |lists: anyhow::Result<_>| {
             // The old lists are freed only once the fleet is unlocked again.
             let old = lists.map(|lists| fleet.write().set_lists(lists));
-            health.note_lists(old.err());
+            health.set_list_error(old.err());
         }
     });
 
@@ -117,10 +117,9 @@ pub async fn run(mut options: Options) -> anyhow::Result<ExitCode> {
         machines: max_machines,
         retention: options.retention,
     };
-    let (writer, writer_thread) = Writer::start(store, fleet.clone(), limits);
+    let (writer, writer_thread) = Writer::start(store, fleet.clone(), clock, limits);
     let silence = SilenceRules {
         reboot_grace: options.reboot_grace,
-        away: last_listened..time::now(),
         last_refusal: None,
     };
     let app = App {
@@ -133,7 +132,7 @@ pub async fn run(mut options: Options) -> anyhow::Result<ExitCode> {
         },
         access,
         health,
-        metrics: Metrics::default(),
+        counters: Counters::default(),
         throttle: Throttle::new(options.max_reports_per_minute),
         lanes: Lane::all(),
         max_machines,

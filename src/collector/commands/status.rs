@@ -6,26 +6,27 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use anyhow::anyhow;
-use ignfetch::stage;
+use clap::builder::{PossibleValuesParser, TypedValueParser};
 use serde::Deserialize;
 use serde_json::Value;
 use tokio::time::{sleep, timeout};
 
 use super::client::{Address, Client, RequestError};
 use super::table;
-use crate::fleet::{Flag, Row, State};
-use crate::report::stage_rank;
+use super::wait::{Ending, Wait};
+use crate::fleet::{Goal, Row, State, Step};
 use crate::text::{counted, escape_controls_in_json, log};
 use crate::time::parse_duration;
 
 const POLL_INTERVAL: Duration = Duration::from_secs(2);
 const EXIT_STUCK: u8 = 3;
 const EXIT_TIMEOUT: u8 = 4;
+const EXIT_UNCONFIRMED: u8 = 5;
 
 #[derive(clap::Args)]
 #[command(
     after_help = "Exit status: 0 done; 1 the collector could not be asked; 2 wrong usage; \
-    with --wait, 3 a machine needs a person and 4 the time ran out."
+    with --wait, 3 a machine needs a person, 4 the time ran out, and 5 machines are unconfirmed."
 )]
 pub struct Options {
     /// The collector
@@ -37,15 +38,18 @@ pub struct Options {
     /// Only the machines of this pool
     #[arg(long, value_name = "NAME")]
     pool: Option<String>,
+    /// Only bootstrap machines, which --wait does not count otherwise
+    #[arg(long, conflicts_with = "pool")]
+    bootstrap: bool,
     /// Leave out machines last heard longer ago than this when the command began
     #[arg(long, value_name = "TIME", value_parser = parse_duration)]
     since: Option<Duration>,
     /// Wait until N machines are ok, or one is stuck or failed
     #[arg(long, value_name = "N")]
     wait: Option<usize>,
-    /// Count a machine as ok only once it has finished this stage
-    #[arg(long, value_name = "STAGE", requires = "wait", value_parser = stage::OF_A_BOOT)]
-    through: Option<String>,
+    /// Count a machine once it has finished this stage, whatever its goal
+    #[arg(long, value_name = "STAGE", requires = "wait", value_parser = steps())]
+    through: Option<Step>,
     /// Also stop waiting when a machine that has reported goes silent
     #[arg(long, requires = "wait")]
     fail_on_silent: bool,
@@ -60,13 +64,18 @@ pub struct Options {
     ca: Option<PathBuf>,
 }
 
+fn steps() -> impl TypedValueParser<Value = Step> {
+    PossibleValuesParser::new(Step::ALL.map(Step::name))
+        .try_map(|name| Step::from_name(&name).ok_or("no such stage"))
+}
+
 pub async fn run(options: Options) -> anyhow::Result<ExitCode> {
     let client = Client::new(
         options.url.clone(),
         options.ca.as_deref(),
         options.token_file.as_deref(),
     )?;
-    let mut watcher = Watcher {
+    let mut poller = Poller {
         options: &options,
         client,
         began: std::time::Instant::now(),
@@ -74,21 +83,27 @@ pub async fn run(options: Options) -> anyhow::Result<ExitCode> {
         told: Vec::new(),
     };
     let exit = match options.wait {
-        Some(wanted) => {
+        Some(count) => {
+            let wait = Wait {
+                count,
+                through: options.through,
+                fails_on_silent: options.fail_on_silent,
+                is_for_bootstrap: options.bootstrap,
+            };
             let waited = timeout(
                 options.timeout.unwrap_or(Duration::MAX),
-                watcher.wait_for(wanted),
+                poller.wait_for(&wait),
             )
             .await;
             waited.unwrap_or_else(|_| {
                 log(format_args!(
                     "the time ran out waiting for {}",
-                    counted(wanted, "machine")
+                    counted(count, "machine")
                 ));
                 Ok(EXIT_TIMEOUT.into())
             })?
         }
-        None => match watcher.look().await {
+        None => match poller.look().await {
             Ok(_) => ExitCode::SUCCESS,
             Err(RequestError::Transient(error) | RequestError::Permanent(error)) => {
                 return Err(error);
@@ -96,13 +111,13 @@ pub async fn run(options: Options) -> anyhow::Result<ExitCode> {
         },
     };
     // A script that pipes the table into `head` must still get the verdict.
-    match watcher.print() {
+    match poller.print() {
         Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(error.into()),
         _ => Ok(exit),
     }
 }
 
-struct Watcher<'a> {
+struct Poller<'a> {
     options: &'a Options,
     client: Client,
     began: std::time::Instant,
@@ -112,7 +127,7 @@ struct Watcher<'a> {
     told: Vec<Value>,
 }
 
-impl Watcher<'_> {
+impl Poller<'_> {
     async fn look(&mut self) -> Result<&[Row], RequestError> {
         let query = serde_urlencoded::to_string([("pool", &self.options.pool)]).unwrap_or_default();
         let body = self.client.get(&format!("/v1/machines?{query}")).await?;
@@ -122,21 +137,20 @@ impl Watcher<'_> {
         let (mut rows, mut values) = (Vec::new(), Vec::new());
         for value in serde_json::from_slice::<Vec<Value>>(&body).map_err(unreadable)? {
             let row = Row::deserialize(&value).map_err(unreadable)?;
-            if self.is_recent(&row) {
+            if self.is_recent(&row)
+                && (!self.options.bootstrap || row.goal == Some(Goal::Bootstrap))
+            {
                 rows.push(row);
                 values.push(value);
             }
         }
-        self.tell_of_problems().await;
+        self.tell_of_problems().await?;
         Ok(&self.seen.insert((rows, values)).0)
     }
 
     /// A table that lacks the machines which are turned away must not pass for whole.
-    async fn tell_of_problems(&mut self) {
-        // An older collector has no such route.
-        let Ok(body) = self.client.get("/v1/problems").await else {
-            return;
-        };
+    async fn tell_of_problems(&mut self) -> Result<(), RequestError> {
+        let body = self.client.get("/v1/problems").await?;
         for problem in serde_json::from_slice::<Vec<Value>>(&body).unwrap_or_default() {
             if !self.told.contains(&problem["reason"]) {
                 let words = ["summary", "detail", "hint"]
@@ -145,6 +159,7 @@ impl Watcher<'_> {
                 self.told.push(problem["reason"].clone());
             }
         }
+        Ok(())
     }
 
     fn is_recent(&self, row: &Row) -> bool {
@@ -156,14 +171,26 @@ impl Watcher<'_> {
         })
     }
 
-    async fn wait_for(&mut self, wanted: usize) -> anyhow::Result<ExitCode> {
-        let options = self.options;
+    async fn wait_for(&mut self, wait: &Wait) -> anyhow::Result<ExitCode> {
         let mut last_news = String::new();
         loop {
             let news = match self.look().await {
-                Ok(rows) => match options.verdict(rows, wanted) {
-                    Some(exit) => return Ok(exit),
-                    None => table::tally(rows),
+                Ok(rows) => match wait.ending(rows) {
+                    Some(Ending::Reached) => return Ok(ExitCode::SUCCESS),
+                    Some(Ending::NeedsPerson(row)) => {
+                        log(format_args!(
+                            "{} is {}: {}",
+                            row.id,
+                            row.state.name(),
+                            row.cause
+                        ));
+                        return Ok(EXIT_STUCK.into());
+                    }
+                    Some(Ending::Unconfirmed) => {
+                        log(news(wait, rows));
+                        return Ok(EXIT_UNCONFIRMED.into());
+                    }
+                    None => news(wait, rows),
                 },
                 Err(RequestError::Transient(error)) => format!("{error}; trying again"),
                 Err(RequestError::Permanent(error)) => return Err(error),
@@ -191,52 +218,16 @@ impl Watcher<'_> {
     }
 }
 
-impl Options {
-    fn verdict(&self, rows: &[Row], wanted: usize) -> Option<ExitCode> {
-        let far_enough: Vec<_> = rows.iter().filter(|row| self.is_far_enough(row)).collect();
-        if far_enough.len() >= wanted {
-            // A drop-in is `ok` for a moment between its fetch and its next stage.
-            let is_settled =
-                |row: &&&Row| row.stage.as_deref() != Some(stage::FETCH) || row.for_s >= Some(3);
-            return (far_enough.iter().filter(is_settled).count() >= wanted)
-                .then_some(ExitCode::SUCCESS);
-        }
-        let went_silent = |row: &Row| row.state == State::Silent && row.last_heard.is_some();
-        let row = rows
-            .iter()
-            .filter(|row| !self.is_far_enough(row))
-            .find(|row| row.state <= State::Stuck || (self.fail_on_silent && went_silent(row)))?;
-        log(format_args!(
-            "{} is {}: {}",
+/// The fleet's tally, and why some of its machines will never count.
+fn news(wait: &Wait, rows: &[Row]) -> String {
+    let tally = table::tally(rows);
+    match wait.unconfirmed(rows).next() {
+        Some(row) => format!(
+            "{tally}. {} is unconfirmed and does not count. {}. {} To wait for less, give --through.",
             row.id,
-            row.state.name(),
-            row.cause
-        ));
-        Some(EXIT_STUCK.into())
+            row.cause,
+            row.hint.as_deref().unwrap_or_default()
+        ),
+        None => tally,
     }
-
-    fn is_far_enough(&self, row: &Row) -> bool {
-        let rank = |stage: &Option<String>| stage_rank(stage.as_deref()?);
-        let has_config = row.flags.iter().all(|flag| flag != Flag::NoConfig.name());
-        match self.through.as_deref() {
-            // A collector of 0.1.0 does not count the join among the stages passed.
-            Some(stage::JOIN) if is_joining(row) => row.state == State::Ok,
-            // The script may be the one that goes on to approve the machine's CSR.
-            Some(_) if is_joining(row) => true,
-            Some(through) if through != stage::JOIN && awaits_its_node(row) => {
-                has_config && rank(&row.passed) >= rank(&self.through)
-            }
-            _ => row.state == State::Ok && has_config && rank(&row.passed) >= rank(&self.through),
-        }
-    }
-}
-
-fn is_joining(row: &Row) -> bool {
-    row.stage.as_deref() == Some(stage::JOIN)
-}
-
-/// Whether only the cluster's word keeps it from being `ok`.
-fn awaits_its_node(row: &Row) -> bool {
-    let is_done = ["config applied", "first boot done"].contains(&&*row.progress);
-    row.cluster.is_some() && is_done && !matches!(row.state, State::Failed | State::Silent)
 }

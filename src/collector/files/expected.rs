@@ -8,8 +8,8 @@ use anyhow::{Context, bail, ensure};
 use ignfetch::report::is_placeholder;
 
 use super::trimmed;
-use crate::fleet::Lists;
 use crate::fleet::names::as_mac;
+use crate::fleet::{BadEntry, Lists};
 
 /// How many rows may stand above the header.
 const LONGEST_TITLE: usize = 10;
@@ -248,7 +248,8 @@ impl Row {
         );
         let added = self.add(&names, pool, lists);
         added.map_err(|error| {
-            match self.cells.len() > 2 && error.to_string().contains("listed twice") {
+            let is_repeat = matches!(error.downcast_ref(), Some(BadEntry::ListedTwice { .. }));
+            match self.cells.len() > 2 && is_repeat {
                 true => anyhow::anyhow!("{error}; {ADD_A_HEADER}"),
                 false => error,
             }
@@ -273,7 +274,7 @@ impl Row {
         for name in names.iter().chain(&pool) {
             check_spelling(name)?;
         }
-        lists.expect(&names, pool, self.line)
+        Ok(lists.expect(&names, pool, self.line)?)
     }
 }
 

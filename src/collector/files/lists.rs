@@ -52,7 +52,7 @@ impl ListFiles {
         if let Some(path) = &self.cluster {
             cluster::read(path, &mut lists.cluster)
                 .with_context(|| format!("cannot use {}", path.display()))?;
-            lists.cluster.patience = time::span(self.join_within);
+            lists.cluster.join_within = time::span(self.join_within);
         }
         Ok(lists)
     }

@@ -1,46 +1,22 @@
 //! Judges machines at one moment.
 
-use std::hint::black_box;
-use std::sync::Arc;
-use std::time::Duration;
-
-use super::names::comparable;
-use super::{Assessment, Entry, Fleet, Slot, State, Summary};
-use crate::time::{self, Millis};
-
-/// How many summaries are brought into the cache at once.
-const BATCH: usize = 64;
-
-#[derive(Clone)]
-pub struct Rules {
-    /// Configs served this close together should be the same.
-    pub drift_window: Duration,
-    /// `None` for logs, whose end says nothing about what the machine did next.
-    pub silence: Option<SilenceRules>,
-}
-
-#[derive(Clone)]
-pub struct SilenceRules {
-    /// How long a machine may be quiet where a reboot or an installer is due.
-    pub reboot_grace: Duration,
-    /// From when the collector was last known to listen until it started again.
-    pub away: std::ops::Range<Millis>,
-    /// When it last turned a report away, if that was lately.
-    pub last_refusal: Option<Millis>,
-}
+use super::assessment::Assessment;
+use super::cluster::Verdict;
+use super::flags::{Finding, Findings};
+use super::goal::Cutoff;
+use super::index::Slot;
+use super::names::{comparable, without_domain};
+use super::roster::{Entry, Fleet};
+use super::rules::Rules;
+use super::state::State;
+use crate::time::Millis;
 
 impl Fleet {
     /// In no order.
     pub fn assess(&self, rules: &Rules, now: Millis) -> Vec<Assessment> {
         let mut all = Vec::with_capacity(self.len());
-        for (first, batch) in (0..).step_by(BATCH).zip(self.slots.chunks(BATCH)) {
-            batch
-                .iter()
-                .flatten()
-                .for_each(|entry| prefetch(&entry.summary));
-            let slots = (first..).zip(batch).filter(|(_, entry)| entry.is_some());
-            all.extend(slots.map(|(slot, _)| self.assess_one(slot, rules, now)));
-        }
+        let slots = (0..self.slots.len()).filter(|&slot| self.slots[slot].is_some());
+        all.extend(slots.map(|slot| self.assess_one(slot, rules, now)));
         let mut is_shown: Vec<_> = self.heard_as_member.iter().map(|&n| n > 0).collect();
         for listed in (0..self.heard_as.len()).filter(|&listed| self.heard_as[listed] == 0) {
             all.push(self.assess_missing(listed, rules, now));
@@ -77,11 +53,7 @@ impl Fleet {
             for name in &self.lists.expected[listed].names {
                 let name = comparable(name);
                 slots.extend(named(&name));
-                slots.extend(
-                    super::names::without_domain(&name)
-                        .into_iter()
-                        .flat_map(named),
-                );
+                slots.extend(without_domain(&name).into_iter().flat_map(named));
             }
             slots.retain(|&slot| self.entry(slot).listed.contains(&listed));
             slots.sort_unstable();
@@ -108,42 +80,37 @@ impl Fleet {
     fn assess_one(&self, slot: Slot, rules: &Rules, now: Millis) -> Assessment {
         let entry = self.entry(slot);
         let machine = &entry.summary;
-        let silence = rules
-            .silence
-            .as_ref()
-            .filter(|silence| silence.is_overdue(machine, now));
-        let reported = match silence {
-            Some(_) => (State::Silent, machine.heard),
-            None => (machine.state, machine.since),
+        let overdue = (rules.silence.as_ref())
+            .filter(|silence| silence.is_overdue(machine, &self.downtime, now));
+        let (reported, cutoff) = match (machine.state, machine.cutoff) {
+            (State::Running | State::Unconfirmed, _) if rules.silence.is_none() => {
+                ((State::Unconfirmed, machine.since), Some(Cutoff::EndOfLog))
+            }
+            (state, cutoff) if overdue.is_none() => ((state, machine.since), cutoff),
+            (State::Running, Some(cutoff)) => ((State::Unconfirmed, machine.heard), Some(cutoff)),
+            _ => ((State::Silent, machine.heard), None),
         };
         let cluster = &self.lists.cluster;
         let member = entry.member.map(|member| &cluster.members[member]);
-        let (standing, (state, since)) = member.map_or((None, reported), |member| {
-            cluster.judge(member, machine, reported, now)
-        });
+        let (verdict, (state, since)) =
+            cluster.judge(member.map(AsRef::as_ref), machine, reported, now);
         let mut findings = self.findings(slot, state, rules, now);
-        findings.retain(|finding| standing.is_none() || !finding.is_about_failing());
-        Assessment {
+        findings.retain(|finding| verdict.is_none() || !finding.is_about_failing());
+        with_clusters_findings(Assessment {
             machine: Some(machine.clone()),
             member: member.cloned(),
-            standing,
-            listed: entry
-                .listed
-                .first()
-                .map(|&listed| self.lists.listed(listed)),
+            verdict,
+            listed: (entry.listed.first()).map(|&listed| self.lists.expected[listed].clone()),
             state,
             since: Some(since),
+            cutoff: cutoff.filter(|_| state == State::Unconfirmed),
             findings,
             order: machine.id_order,
-            status: Some(machine.status.clone()),
-            fault: machine.fault.clone().filter(|_| standing.is_none()),
-            reported_pool: machine.pool.clone(),
-            progress: machine.progress,
             has_shared_id: self.others_with_id(&machine.identity.id).is_some(),
             was_removed: false,
-            may_be_unheard: silence
+            may_be_unheard: overdue
                 .is_some_and(|silence| silence.last_refusal >= Some(machine.heard)),
-        }
+        })
     }
 
     fn assess_missing(&self, listed: usize, rules: &Rules, now: Millis) -> Assessment {
@@ -152,10 +119,10 @@ impl Fleet {
         let member = member.filter(|&member| self.heard_as_member[member] == 0);
         let known = member.and_then(|member| self.assess_member(member, true, rules, now));
         Assessment {
-            listed: Some(self.lists.listed(listed)),
+            listed: Some(expected.clone()),
             order: expected.line.into(),
             was_removed: self.removed.contains(expected.id()),
-            ..known.unwrap_or_else(|| Assessment::unheard(rules))
+            ..known.unwrap_or_else(|| unheard(rules))
         }
     }
 
@@ -169,63 +136,41 @@ impl Fleet {
     ) -> Option<Assessment> {
         let cluster = &self.lists.cluster;
         let member = &cluster.members[member];
-        let (standing, (state, since)) = cluster.judge_alone(member, is_wanted, now)?;
-        Some(Assessment {
+        let (verdict, (state, since)) = cluster.judge_alone(member, is_wanted, now)?;
+        Some(with_clusters_findings(Assessment {
             member: Some(member.clone()),
-            standing: Some(standing),
+            verdict: Some(verdict),
             state,
             since: Some(since),
-            ..Assessment::unheard(rules)
-        })
+            ..unheard(rules)
+        }))
     }
 }
 
-/// Summaries lie far apart in memory. The processor overlaps these plain reads, which it cannot do
-/// between the atomic counts of an assessment.
-fn prefetch(machine: &Arc<Summary>) {
-    black_box(Arc::strong_count(machine));
-    black_box((machine.state, machine.heard, machine.reboots));
-    black_box((machine.id_order, machine.pool.is_some(), machine.progress));
-    black_box((machine.delivery.is_some(), machine.status.fault.is_some()));
-}
-
-impl Assessment {
-    fn unheard(rules: &Rules) -> Self {
-        Self {
-            machine: None,
-            listed: None,
-            member: None,
-            standing: None,
-            state: State::Silent,
-            since: None,
-            findings: Default::default(),
-            order: 0,
-            status: None,
-            fault: None,
-            reported_pool: None,
-            progress: "never reported",
-            has_shared_id: false,
-            was_removed: false,
-            may_be_unheard: (rules.silence.as_ref())
-                .is_some_and(|silence| silence.last_refusal.is_some()),
-        }
+fn with_clusters_findings(mut one: Assessment) -> Assessment {
+    let member = (one.member.as_ref()).filter(|_| one.verdict == Some(Verdict::Degraded));
+    if let Some(name) = member.and_then(|member| member.degraded()?.missing_config.clone()) {
+        (one.findings).retain(|finding| !matches!(finding, Finding::MissingConfig(_)));
+        one.findings.push(Finding::MissingConfig(name));
+        one.findings.sort_by_key(Finding::flag);
     }
+    one
 }
 
-impl SilenceRules {
-    fn is_overdue(&self, machine: &Summary, now: Millis) -> bool {
-        if matches!(machine.state, State::Ok | State::Failed) {
-            return false;
-        }
-        let grace = match machine.may_be_rebooting {
-            true => time::span(self.reboot_grace),
-            false => 0,
-        };
-        let mut due = machine.heard + machine.patience.max(grace);
-        if due > self.away.start {
-            // It may have spoken while nobody listened.
-            due = due.max(self.away.end + machine.patience);
-        }
-        now > due
+fn unheard(rules: &Rules) -> Assessment {
+    Assessment {
+        machine: None,
+        listed: None,
+        member: None,
+        verdict: None,
+        state: State::Silent,
+        since: None,
+        cutoff: None,
+        findings: Findings::new(),
+        order: 0,
+        has_shared_id: false,
+        was_removed: false,
+        may_be_unheard: (rules.silence.as_ref())
+            .is_some_and(|silence| silence.last_refusal.is_some()),
     }
 }

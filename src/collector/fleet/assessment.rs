@@ -3,32 +3,32 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use super::cluster::{Csr, Member, Standing};
+use super::cluster::{Csr, Member, Verdict};
 use super::flags::{Findings, Flag};
-use super::lists::Listed;
-use super::status::Text;
-use super::{State, Status, Summary};
+use super::goal::{Cutoff, Goal, Progress};
+use super::lists::Expected;
+use super::rollout::{Passage, Passages};
+use super::stage::Step;
+use super::state::State;
+use super::status::Status;
+use super::summary::Summary;
 use crate::time::Millis;
 
 /// It borrows nothing, so that the fleet is free again while a page is written.
 pub struct Assessment {
     /// `None` for an expected machine that never spoke.
     pub machine: Option<Arc<Summary>>,
-    pub listed: Option<Listed>,
+    pub listed: Option<Arc<Expected>>,
     pub member: Option<Arc<Member>>,
-    /// The cluster's word, where that and not a report gives the state.
-    pub standing: Option<Standing>,
+    /// The cluster's, where that and not a report gives the state.
+    pub verdict: Option<Verdict>,
     pub state: State,
     pub since: Option<Millis>,
+    /// Why it is `unconfirmed`.
+    pub(super) cutoff: Option<Cutoff>,
     pub(super) findings: Findings,
     /// Among equals: by the id, or without reports by the line in the list.
     pub(super) order: u128,
-    /// Copied from the summary. A view goes through the fleet several times, and summaries lie too
-    /// far apart for the processor's cache.
-    pub(super) status: Option<Arc<Status>>,
-    pub(super) fault: Option<Arc<Status>>,
-    pub(super) reported_pool: Option<Text>,
-    pub(super) progress: &'static str,
     pub(super) has_shared_id: bool,
     /// It is expected, and an admin deleted its reports.
     pub(super) was_removed: bool,
@@ -67,12 +67,12 @@ impl Assessment {
     pub fn name(&self) -> &str {
         let machine = self.machine.as_ref().filter(|_| self.has_shared_id);
         let distinction = machine.and_then(|machine| machine.identity.distinction());
-        let wanted = self
+        let object = self
             .member
             .as_ref()
             .and_then(|member| member.machine.as_ref());
         // A cloud's host names say nothing, and the operator knows the Machine's name.
-        let name = distinction.or(wanted.map(|wanted| &*wanted.name));
+        let name = distinction.or(object.map(|object| &*object.name));
         name.or(self.hostname()).unwrap_or(self.id())
     }
 
@@ -105,33 +105,66 @@ impl Assessment {
     }
 
     pub fn pool(&self) -> Option<&str> {
-        (self.reported_pool.as_deref())
-            .or_else(|| self.listed.as_ref()?.pool.as_deref())
-            .or_else(|| self.member.as_ref()?.pool.as_deref())
+        (self
+            .machine
+            .as_ref()
+            .and_then(|machine| machine.pool.as_deref()))
+        .or_else(|| self.listed.as_ref()?.pool.as_deref())
+        .or_else(|| self.member.as_ref()?.pool.as_deref())
     }
 
     pub fn status(&self) -> Option<&Status> {
-        self.status.as_deref()
+        Some(&self.machine.as_ref()?.status)
     }
 
     /// The report of its fault, unless the cluster has later news.
     pub fn fault(&self) -> Option<&Status> {
-        self.fault.as_deref()
+        let machine = self.machine.as_ref().filter(|_| self.verdict.is_none())?;
+        machine.fault.as_deref()
     }
 
     pub fn code(&self) -> Option<&str> {
         self.fault()?.code()
     }
 
-    pub fn has_joined(&self) -> bool {
-        self.standing == Some(Standing::Joined)
+    pub fn goal(&self) -> Option<Goal> {
+        let reported = self.machine.as_ref().and_then(|machine| machine.goal);
+        reported.or(self.member.as_ref().map(|_| Goal::Node))
     }
 
-    pub fn progress(&self) -> &'static str {
-        if self.has_joined() {
-            return "joined";
+    pub fn progress(&self) -> Progress {
+        match (self.verdict, &self.machine) {
+            (Some(Verdict::Joined), _) => Progress::Joined,
+            (_, Some(machine)) => machine.progress,
+            (_, None) => Progress::NeverReported,
         }
-        self.progress
+    }
+
+    /// The furthest step that it has got past.
+    pub fn passed(&self) -> Option<Step> {
+        match self.verdict {
+            Some(Verdict::Joined) => Some(Step::Ready),
+            _ => self.machine.as_ref()?.passed,
+        }
+    }
+
+    /// With what the cluster knows of the last phases. `None` if nobody has heard from the machine.
+    pub fn passages(&self) -> Option<Passages> {
+        let reported = self.machine.as_ref().map(|machine| machine.passages);
+        let by_cluster = match self.verdict {
+            Some(Verdict::Joined) => [Passage::Done(None); 2],
+            Some(Verdict::NotReady | Verdict::Degraded) => [Passage::Done(None), Passage::Begun],
+            Some(Verdict::CsrPending) => [Passage::Begun, Passage::Unseen],
+            _ => return reported,
+        };
+        let mut passages = reported.unwrap_or_default();
+        let [.., joining, becoming_ready] = &mut passages;
+        for (passage, known) in [joining, becoming_ready].into_iter().zip(by_cluster) {
+            if !matches!(passage, Passage::Done(_)) && !matches!(known, Passage::Unseen) {
+                *passage = known;
+            }
+        }
+        Some(passages)
     }
 
     /// Each once, in their own order.
@@ -145,11 +178,11 @@ impl Assessment {
     /// What was seen, for each flag.
     pub fn findings(&self) -> BTreeMap<Flag, String> {
         let mut details = BTreeMap::<_, Vec<_>>::new();
-        for (finding, machine) in self.findings.iter().zip(self.machine.iter().cycle()) {
+        for finding in &self.findings {
             details
                 .entry(finding.flag())
                 .or_default()
-                .push(finding.describe(machine));
+                .push(finding.describe(self.machine.as_deref()));
         }
         details
             .into_iter()

@@ -1,102 +1,27 @@
-//! One boot, folded from its reports. Each stage keeps its own newest report, so the result is the
-//! same in whatever order they come, and however often.
+//! One boot, folded from its reports. The result does not depend on their order.
 
-use std::cmp::Reverse;
 use std::sync::Arc;
 
 use ignfetch::failure::Code;
-use ignfetch::stage;
+use serde::Deserialize;
+use serde_json::Value;
 
-use super::State;
+use super::goal::{Cutoff, Goal};
 use super::identity::Identity;
-use super::status::{Delivery, Interner, Status, Text};
+use super::interner::Interner;
+use super::stage::{StageKind, Step};
+use super::stages::{Position, Stage, Stages};
+use super::state::State;
+use super::status::{Delivery, Status, Text};
 use crate::report::Report;
 use crate::time::{Millis, SECOND};
 
-const STAGES_KEPT: usize = 64;
 const IDS_KEPT: usize = 8;
 const WARNINGS_KEPT: usize = 8;
 /// A report that waited in a queue can look this much newer than it is.
 const DELIVERY_SLACK: Millis = 30 * SECOND;
 /// How well two estimates of one boot's start agree.
 const START_SLACK: Millis = 5 * SECOND;
-
-/// A report's place in its boot. The uptime comes first, because `seq` starts again on a machine
-/// whose `/run` is full.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Position {
-    pub uptime: Millis,
-    pub seq: i64,
-}
-
-impl Position {
-    pub fn of(report: &Report) -> Self {
-        Self {
-            uptime: report.uptime(),
-            seq: report.seq,
-        }
-    }
-}
-
-/// The newest report of one stage.
-#[derive(Clone)]
-pub struct Stage {
-    pub status: Arc<Status>,
-    pub at: Position,
-    /// The uptime of the stage's first report.
-    pub began: Millis,
-    /// How long the fault had lasted, or else the stage, if the report said.
-    lasted: Option<Millis>,
-    /// A warning stands in only while the stage has said nothing else.
-    is_warning: bool,
-}
-
-impl Stage {
-    fn precedence(&self) -> impl Ord {
-        (
-            !self.is_warning,
-            self.at,
-            Reverse(self.status.state.severity()),
-        )
-    }
-
-    /// The uptime at which its state began.
-    pub fn since(&self) -> Millis {
-        match self.lasted {
-            _ if self.status.is_ok() => self.at.uptime,
-            Some(lasted) => self.at.uptime - lasted,
-            None if self.status.state == State::Failed => self.at.uptime,
-            None => self.began,
-        }
-    }
-
-    /// Ignition starts a stage only when those before it have passed, so that stands for an end
-    /// that was lost on the way. After a crash of ignfetch, Ignition goes on alone.
-    fn is_overtaken_by(&self, other: &Self) -> bool {
-        let is_final =
-            self.status.state == State::Failed && self.status.code() != Some(Code::Internal.name());
-        let is_earlier = self.status.rank.is_some() && self.status.rank < other.status.rank;
-        let is_followed = self.at < other.at && !is_final;
-        let gives_way = match (self.status.is_watchers(), other.status.is_watchers()) {
-            // The watcher fills the gaps between stages, and its success adds nothing to theirs.
-            (true, false) => other.status.rank.is_some() && (is_followed || self.status.is_ok()),
-            (false, true) => other.has_ended_boot_of(self),
-            _ => is_earlier && is_followed,
-        };
-        gives_way && !other.is_warning
-    }
-
-    /// When a unit ends the boot, systemd stops the stage that runs beside it, which is not at fault.
-    fn has_ended_boot_of(&self, stage: &Self) -> bool {
-        let says = |stage: &Self, key: &str, words: &str| {
-            let evidence = stage.status.evidence();
-            (evidence.get(key).and_then(|it| it.as_str())).is_some_and(|it| it.contains(words))
-        };
-        self.status.state == State::Failed
-            && (says(stage, "cause", "SIGTERM") || says(stage, "signal", "SIGTERM"))
-            && !says(self, "unit", &format!("ignition-{}", stage.status.stage))
-    }
-}
 
 #[derive(Clone)]
 pub struct Boot {
@@ -110,22 +35,31 @@ pub struct Boot {
     pub addresses: Text,
     /// A line for each NIC. Only reports that follow a network fault have them.
     pub switches: Option<(Position, Text)>,
-    /// Never empty.
-    stages: Vec<Stage>,
+    pub stages: Stages,
     /// What the successful fetch got.
     pub delivery: Option<(Position, Arc<Delivery>)>,
     pub warnings: Vec<(Position, Text)>,
     pub pool: Option<(Position, Text)>,
+    goal: Option<(Goal, Position)>,
+    /// The report that the config, or a part of it, will not be applied.
+    config_fault: Option<Box<Stage>>,
+    /// The machine's last notice that this collector may hear no more.
+    unfollowed: Option<(Position, Arc<Status>)>,
+    announced_reboot: Option<Position>,
+    /// The latest time at which the cluster saw this boot's node become Ready.
+    pub ready_since: Option<Millis>,
     pub live: bool,
-    /// Its fetch found no config at all.
-    pub has_no_config: bool,
+    /// Its reports name an Ignition, which a standalone image and a command do not have.
+    is_drop_in: bool,
+    /// All its reports were taken from a log, so nobody knows when it ran.
+    pub is_undated: bool,
+    /// Its newest report was taken from a log, so no heartbeat will follow.
+    pub ends_in_log: bool,
     /// When the newest report arrived.
     pub heard: Millis,
     /// Arrival less uptime, from the report that travelled fastest.
     pub started: Millis,
     newest: Position,
-    /// A stage that was not `ok` had to make room, so the boot can never be known to be.
-    has_lost_a_stage: bool,
 }
 
 impl Boot {
@@ -137,59 +71,82 @@ impl Boot {
             former_hostname: None,
             addresses: interner.text(""),
             switches: None,
-            stages: Vec::new(),
+            stages: Stages::new(Stage::new(report, interner.status(report))),
             delivery: None,
             warnings: Vec::new(),
             pool: None,
+            goal: None,
+            config_fault: None,
+            unfollowed: None,
+            announced_reboot: None,
+            ready_since: None,
             live: false,
-            has_no_config: false,
+            is_drop_in: false,
+            is_undated: true,
+            ends_in_log: report.is_from_log(),
             heard: received,
             started: Millis::MAX,
             newest: Position::of(report),
-            has_lost_a_stage: false,
         };
-        boot.record(report, received, interner);
+        boot.record_facts(report, received, interner);
         boot
     }
 
     /// Tells whether the boot's identity has changed.
     pub fn record(&mut self, report: &Report, received: Millis, interner: &mut Interner) -> bool {
-        let at = Position::of(report);
-        self.started = self.started.min(received - at.uptime);
-        self.live |= report.live;
-        let is_newest = at >= self.newest;
-        if at > self.newest {
-            (self.newest, self.heard) = (at, received);
+        let is_newest = Position::of(report) >= self.newest;
+        (self.stages).record(Stage::new(report, interner.status(report)));
+        self.record_facts(report, received, interner);
+        self.record_identity(Identity::of(&report.machine), is_newest)
+    }
+
+    fn record_facts(&mut self, report: &Report, received: Millis, interner: &mut Interner) {
+        let (at, kind) = (Position::of(report), StageKind::of(&report.stage));
+        self.is_undated &= report.is_from_log();
+        // When a log was sent says nothing of a boot that has also reported for itself.
+        let is_timely = self.is_undated || !report.is_from_log();
+        if is_timely {
+            self.started = self.started.min(received - at.uptime);
         }
-        if !report.machine.addresses.is_empty() && (is_newest || self.addresses.is_empty()) {
+        if !report.machine.addresses.is_empty() && (at >= self.newest || self.addresses.is_empty())
+        {
             self.addresses = interner.text(&report.machine.addresses.join(" "));
         }
+        if at > self.newest {
+            (self.newest, self.ends_in_log) = (at, report.is_from_log());
+            self.heard = if is_timely { received } else { self.heard };
+        }
+        self.live |= report.live;
         let pool = interner.name(report.pool.as_deref()).map(|pool| (at, pool));
         self.pool = self.pool.take().max(pool);
         let switches = interner.lines(&report.machine.switches);
         self.switches = self.switches.take().max(switches.map(|lines| (at, lines)));
-        if report.is_log() {
-            // It belongs to the failure that follows.
-        } else if report.is_warning() {
+        // A unit's last lines belong to the failure that follows them.
+        if report.is_warning() && !report.is_unit_log() {
             self.record_warning(interner.name(report.code.as_deref()), at);
-        } else if report.stage == stage::FETCH && report.is_ok() {
-            self.has_no_config |= report
-                .evidence
-                .get("no_config")
-                .is_some_and(|it| it == true);
+        } else if kind == StageKind::Step(Step::Fetch) && report.is_ok() {
             self.record_delivery(interner.delivery(report), at);
         }
-        self.record_stage(Stage {
-            status: interner.status(report),
-            at,
-            began: at.uptime,
-            lasted: report
-                .lasted()
-                .filter(|_| report.fault().is_some() || report.state == "running"),
-            is_warning: report.is_warning(),
-        });
+        if kind == StageKind::Trial {
+            return;
+        }
+        self.is_drop_in |= kind.step().is_some() && report.machine.other.contains_key("ignition");
+        self.goal = (self.goal).max(goal_shown_by(report, kind).map(|goal| (goal, at)));
+        if report.fact("unfollowed").is_some()
+            && (self.unfollowed.as_ref()).is_none_or(|(known, _)| at > *known)
+        {
+            self.unfollowed = Some((at, interner.status(report)));
+        }
+        self.announced_reboot = (self.announced_reboot).max(report.says("rebooting").then_some(at));
+        if let Some(code) = config_fault_in(report)
+            && (self.config_fault.as_ref()).is_none_or(|known| at < known.at)
+        {
+            let status = interner.status_as_failure(report, code);
+            self.config_fault = Some(Stage::new(report, status).into());
+        }
+    }
 
-        let told = Identity::of(&report.machine);
+    fn record_identity(&mut self, told: Identity, is_newest: bool) -> bool {
         if told.id != self.identity.id && self.other_ids.len() < IDS_KEPT {
             for id in [&told.id, &self.identity.id] {
                 if !self.other_ids.contains(id) {
@@ -235,144 +192,149 @@ impl Boot {
         }
     }
 
-    fn record_stage(&mut self, told: Stage) {
-        let is_same = |known: &&mut Stage| known.status.stage == told.status.stage;
-        if let Some(known) = self.stages.iter_mut().find(is_same) {
-            let began = known.began.min(told.began);
-            if told.precedence() > known.precedence() {
-                *known = told;
-            }
-            known.began = began;
-            return;
-        }
-        self.stages.reserve_exact(1);
-        self.stages.push(told);
-        if self.stages.len() > STAGES_KEPT {
-            let need = |stage: &Stage| {
-                (
-                    stage.status.rank.is_none(),
-                    stage.status.state.severity(),
-                    Reverse(stage.at),
-                )
-            };
-            self.stages.sort_by_key(need);
-            self.has_lost_a_stage |= self.stages.pop().is_some_and(|lost| !lost.status.is_ok());
-        }
-    }
-
-    /// For a boot that is over: what its stages saw when they passed is shown only in its timeline.
-    pub fn compact(&mut self, interner: &mut Interner) {
-        for stage in self.stages.iter_mut().filter(|stage| stage.status.is_ok()) {
-            stage.status = interner.without_evidence(&stage.status);
-        }
-    }
-
     /// Every id that its reports gave.
     pub fn ids(&self) -> impl Iterator<Item = &Box<str>> {
         std::iter::once(&self.identity.id).chain(&self.other_ids)
     }
 
-    pub fn stages(&self) -> &[Stage] {
-        &self.stages
-    }
-
-    /// The stage that gives the boot its state: the worst, and among equals the furthest.
-    pub fn deciding(&self) -> &Stage {
-        let is_open =
-            |stage: &&Stage| !self.stages.iter().any(|other| stage.is_overtaken_by(other));
-        let weight = |stage: &&Stage| {
-            let status = &stage.status;
-            // Of two faults the earlier is likelier to be the cause.
-            let first_fault = status.state.is_faulty().then_some(stage.began);
-            let is_aside = status.rank.is_none() && !status.is_ok();
-            (
-                status.is_trial(),
-                stage.is_warning,
-                status.state.severity(),
-                is_aside,
-                first_fault,
-                Reverse(stage.at),
-                status.stage.clone(),
-            )
-        };
-        let open = self.stages.iter().filter(is_open);
-        open.min_by_key(weight)
-            .expect("nothing overtakes a boot's last report")
-    }
-
-    /// Two steps for each of the usual stages: begun, and done.
-    pub fn progress(&self) -> usize {
-        let steps =
-            |stage: &Stage| Some(2 * stage.status.rank? + usize::from(stage.status.is_ok()));
-        self.stages.iter().filter_map(steps).max().unwrap_or(0)
-    }
-
-    /// The furthest of the usual stages that this boot has got past.
-    pub fn passed(&self) -> Option<&'static str> {
-        Some(stage::OF_A_BOOT[self.progress().checked_sub(1)? / 2])
-    }
-
-    /// Whether provisioning may end here. A standalone image ends with `fetch`, a drop-in with
-    /// `files` or later; a live boot has only started the installer.
-    pub fn is_finished(&self) -> bool {
-        let furthest = self.passed().and_then(|name| self.stage(name));
-        let more_must_follow = matches!(
-            self.passed(),
-            Some(stage::KARGS | stage::DISKS | stage::MOUNT)
-        ) || furthest.is_some_and(|stage| stage.status.has_more)
-            || (self.progress() > 0 && self.progress().is_multiple_of(2));
-        let status = &self.deciding().status;
-        status.is_ok()
-            && !status.is_watchers()
-            && !self.live
-            && !more_must_follow
-            && !self.has_lost_a_stage
+    /// That of the stage which gives the boot its state.
+    pub fn status(&self) -> &Arc<Status> {
+        &self.stages.deciding().status
     }
 
     pub fn is_faulty(&self) -> bool {
-        self.deciding().status.state.is_faulty()
+        self.status().state.is_faulty()
     }
 
-    pub fn has_usual_stage(&self) -> bool {
-        self.stages.iter().any(|stage| stage.status.rank.is_some())
+    pub fn has_steps(&self) -> bool {
+        self.stages.steps().next().is_some()
     }
 
-    pub fn stage(&self, name: &str) -> Option<&Stage> {
-        self.stages
-            .iter()
-            .find(|stage| *stage.status.stage == *name)
+    /// Whether this is a standalone image or a command, which has no goal beyond its own stages.
+    pub fn is_command(&self) -> bool {
+        let is_commands = |status: &Status| match status.kind {
+            StageKind::Step(Step::Fetch) => !status.more.unwrap_or(self.is_drop_in),
+            kind => matches!(kind, StageKind::Custom | StageKind::Trial),
+        };
+        !self.live && self.stages.iter().all(|stage| is_commands(&stage.status))
+    }
+
+    /// As far as this boot's reports show it. A live boot is taken for an installer until it says.
+    pub fn goal(&self) -> Option<Goal> {
+        match self.goal {
+            _ if self.is_command() => None,
+            None if self.live => Some(Goal::Install),
+            // Only an MCS has pools.
+            goal => (goal.map(|(goal, _)| goal)).max(self.pool.as_ref().map(|_| Goal::Node)),
+        }
+    }
+
+    /// An installer may need no config, and warns of a missing one only if it does.
+    pub fn config_fault(&self) -> Option<&Stage> {
+        let fault = self.config_fault.as_deref()?;
+        let is_warned = |(_, code): &(_, Text)| **code == *Code::ConfigAbsent.name();
+        (self.goal() != Some(Goal::Install) || self.warnings.iter().any(is_warned)).then_some(fault)
+    }
+
+    /// Whether no stage is open and none is due. That does not say that the goal is reached.
+    pub fn is_finished(&self) -> bool {
+        let status = self.status();
+        let is_more_due = self.stages.furthest().is_some_and(|furthest| {
+            let is_last = match furthest.status.kind.step() {
+                Some(Step::Fetch) => self.is_command(),
+                Some(Step::Kargs | Step::Disks | Step::Mount) => false,
+                _ => furthest.status.more != Some(true),
+            };
+            !furthest.status.is_ok() || !is_last
+        });
+        let is_finished = match self.goal() {
+            Some(Goal::Install) => false,
+            // Whatever is still followed in the real root comes after this goal.
+            Some(Goal::Boot) => matches!(status.state, State::Ok | State::Running),
+            _ if self.stages.furthest().is_none() => status.is_ok() && self.is_command(),
+            _ => status.is_ok() && !is_more_due,
+        };
+        is_finished && !self.stages.has_open_custom_stage()
+    }
+
+    /// The newest report, if it says that no more will be heard.
+    pub fn farewell(&self) -> Option<&Arc<Status>> {
+        let (at, status) = self.unfollowed.as_ref()?;
+        (*at == self.newest).then_some(status)
+    }
+
+    /// Why this collector will hear no more, if the newest report shows that.
+    pub fn cutoff(&self) -> Option<Cutoff> {
+        match self.ends_in_log {
+            true => Some(Cutoff::EndOfLog),
+            false => self.farewell().and(self.possible_cutoff()),
+        }
+    }
+
+    /// Why the boot may fall quiet though nothing is wrong.
+    pub fn possible_cutoff(&self) -> Option<Cutoff> {
+        match &self.unfollowed {
+            Some((_, notice)) if notice.unfollowed.as_deref() == Some("fips") => Some(Cutoff::Fips),
+            Some(_) => Some(Cutoff::Announced),
+            // An old image does not tell an installer from a live system that is there to stay.
+            None if self.live && self.goal.is_none() => {
+                let status = self.status();
+                (status.is_ok() && status.more != Some(true)).then_some(Cutoff::NoFollower)
+            }
+            None => None,
+        }
+    }
+
+    pub fn has_announced_reboot(&self) -> bool {
+        self.announced_reboot.is_some()
     }
 
     /// Whether the report with this `seq` is one that the state is worked out from.
     pub fn rests_on(&self, seq: i64) -> bool {
-        let stages = self.stages.iter().map(|stage| stage.at);
+        let stages = self.stages.iter().chain(self.config_fault.as_deref());
         let warnings = self.warnings.iter().map(|(at, _)| *at);
         let single = [
             self.delivery.as_ref().map(|(at, _)| *at),
             self.pool.as_ref().map(|(at, _)| *at),
+            self.goal.map(|(_, at)| at),
+            self.unfollowed.as_ref().map(|(at, _)| *at),
+            self.announced_reboot,
             Some(self.newest),
         ];
-        stages
+        (stages.map(|stage| stage.at))
             .chain(warnings)
             .chain(single.into_iter().flatten())
             .any(|at| at.seq == seq)
     }
 
+    /// Keeps the boot's age when the collector's clock has been set by `step`. A step back may
+    /// only correct the clock, so it moves just the boots that would lie in the future.
+    pub fn follow_clock(&mut self, step: Millis, now: Millis) {
+        if step < 0 && self.heard <= now + START_SLACK {
+            return;
+        }
+        self.heard = now.min(self.heard + step);
+        self.started = (self.started + step.max(0)).min(self.heard - self.newest.uptime);
+        self.ready_since = self.ready_since.map(|since| since + step);
+    }
+
     fn first_uptime(&self) -> Millis {
-        self.stages
-            .iter()
-            .map(|stage| stage.began)
-            .min()
-            .unwrap_or(0)
+        let starts = self.stages.iter().map(|stage| stage.began);
+        starts.min().unwrap_or(0)
     }
 
     pub fn last_event(&self) -> Millis {
         self.started + self.newest.uptime
     }
 
+    fn are_both_dated(&self, other: &Self) -> bool {
+        !self.is_undated && !other.is_undated
+    }
+
     /// Whether this is a command that was run later in `other`'s boot, under an id of its own.
     pub fn runs_within(&self, other: &Self) -> bool {
-        (self.started - other.started).abs() <= START_SLACK
+        self.are_both_dated(other)
+            && (self.started - other.started).abs() <= START_SLACK
             && self.first_uptime() > other.first_uptime() + 2 * START_SLACK
     }
 
@@ -389,11 +351,43 @@ impl Boot {
                 && one.last_event() > first_event(other) + DELIVERY_SLACK
         };
         let is_one_boot = self.runs_within(other) || other.runs_within(self);
-        (is_across(self, other) || is_across(other, self)) && !is_one_boot
+        (is_across(self, other) || is_across(other, self))
+            && !is_one_boot
+            && self.are_both_dated(other)
     }
 
     /// Whether the clocks allow that `earlier` was over when this started.
     pub fn may_follow(&self, earlier: &Self) -> bool {
         self.started + START_SLACK >= earlier.last_event()
+    }
+}
+
+fn goal_shown_by(report: &Report, kind: StageKind) -> Option<Goal> {
+    let named = report.evidence.get("goal");
+    if let Some(named) = named.filter(|_| report.says("switch_root")) {
+        return Some(Goal::deserialize(named).unwrap_or(Goal::Unknown));
+    }
+    match (kind.step()?, report.more()) {
+        (Step::Join, _) if report.says("bootstrap") => Some(Goal::Bootstrap),
+        (Step::Join | Step::Ready, _) => Some(Goal::Node),
+        // Only a join follows first boot, so this says whether the root has a kubelet.
+        (Step::Firstboot, Some(true)) if report.is_ok() => Some(Goal::Node),
+        (Step::Firstboot, Some(false)) if report.is_ok() => Some(Goal::Boot),
+        _ => None,
+    }
+}
+
+/// The machine only warns of these, because its boot goes on.
+fn config_fault_in(report: &Report) -> Option<Code> {
+    let fields = report.evidence.get("fields").and_then(Value::as_array);
+    let mut fields = fields.into_iter().flatten().filter_map(Value::as_str);
+    let names_configs = |field: &str| {
+        let field = field.trim_start_matches("$.");
+        matches!(field, "ignition.config.append" | "ignition.config.merge")
+    };
+    match report.known_code {
+        Some(code @ (Code::ConfigAbsent | Code::ConfigEmpty)) => Some(code),
+        Some(code @ Code::SpecFieldIgnored) if fields.any(names_configs) => Some(code),
+        _ => report.says("no_config").then_some(Code::ConfigAbsent),
     }
 }

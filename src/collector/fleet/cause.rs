@@ -2,15 +2,20 @@
 
 use std::hash::{Hash, Hasher};
 
-use super::cluster::Standing;
-use super::status::Fault;
-use super::{Assessment, Flag, State};
+use super::assessment::Assessment;
+use super::cluster::Verdict;
+use super::fault::Fault;
+use super::flags::Flag;
+use super::goal::{Cutoff, Progress};
+use super::state::State;
+use super::status::Status;
+use crate::text::capitalised;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Cause<'a> {
     NeverReported,
     Removed,
-    Cluster(Standing),
+    Cluster(Verdict),
     WentSilent {
         stage: &'a str,
     },
@@ -24,7 +29,13 @@ pub enum Cause<'a> {
         state: &'a str,
         stage: &'a str,
     },
-    Progress(&'static str),
+    Unconfirmed {
+        cutoff: Cutoff,
+        progress: Progress,
+        /// What `decode` made of the log's end.
+        ending: Option<&'a str>,
+    },
+    Progress(Progress),
 }
 
 /// Faults with one key are one cause.
@@ -45,16 +56,10 @@ impl Hash for ByKey<'_> {
 
 impl Assessment {
     pub fn cause(&self) -> Cause<'_> {
-        match self.standing {
-            Some(Standing::Joined | Standing::Coming) if self.flags().next().is_some() => {}
-            Some(Standing::NoNode) if self.flags().any(|flag| flag == Flag::NoConfig) => {
-                return Cause::Flagged {
-                    flag: Flag::NoConfig,
-                    pool: self.pool(),
-                };
-            }
-            Some(Standing::Joined) => return Cause::Progress(self.progress()),
-            Some(standing) => return Cause::Cluster(standing),
+        match self.verdict {
+            Some(Verdict::Joined | Verdict::Coming) if self.flags().next().is_some() => {}
+            Some(Verdict::Joined) => return Cause::Progress(self.progress()),
+            Some(verdict) => return Cause::Cluster(verdict),
             None => {}
         }
         let Some(status) = self.status() else {
@@ -80,13 +85,27 @@ impl Assessment {
                 stage: &status.stage,
             },
             (_, Some(fault)) => Cause::Fault(ByKey(fault)),
-            _ if !matches!(self.state, State::Running | State::Ok) => Cause::Unexplained {
-                state: &status.state_name,
-                stage: &status.stage,
-            },
+            _ if !matches!(self.state, State::Running | State::Unconfirmed | State::Ok) => {
+                Cause::Unexplained {
+                    state: &status.state_name,
+                    stage: &status.stage,
+                }
+            }
             (Some(flag), None) => flagged(flag),
-            (None, None) => Cause::Progress(self.progress()),
+            (None, None) => match self.cutoff {
+                Some(cutoff) => Cause::Unconfirmed {
+                    cutoff,
+                    progress: self.progress(),
+                    ending: self.end_of_log().and_then(|end| end.unfollowed.as_deref()),
+                },
+                None => Cause::Progress(self.progress()),
+            },
         }
+    }
+
+    fn end_of_log(&self) -> Option<&Status> {
+        let farewell = self.machine.as_ref()?.farewell.as_deref();
+        farewell.filter(|_| self.cutoff == Some(Cutoff::EndOfLog))
     }
 
     pub fn next_step(&self) -> Option<&str> {
@@ -94,7 +113,7 @@ impl Assessment {
             Cause::Removed => Some(
                 "If it is retired, take it off the --expect list too. Otherwise it shows again with its next report.",
             ),
-            Cause::NeverReported | Cause::WentSilent { .. } | Cause::Cluster(Standing::Absent)
+            Cause::NeverReported | Cause::WentSilent { .. } | Cause::Cluster(Verdict::Absent)
                 if self.may_be_unheard =>
             {
                 Some(
@@ -107,7 +126,15 @@ impl Assessment {
             Cause::WentSilent { .. } => Some(
                 "Look at its console. It may be switched off, hung, cut off from this collector, or booted into an image without ignfetch.",
             ),
-            Cause::Cluster(standing) => standing.hint(),
+            Cause::Cluster(Verdict::Degraded)
+                if self.flags().any(|flag| flag == Flag::ConfigDrift) =>
+            {
+                Some(Flag::ConfigDrift.hint())
+            }
+            Cause::Cluster(verdict) => verdict.hint(),
+            Cause::Unconfirmed { cutoff, .. } => {
+                (self.end_of_log().and_then(|end| end.hint.as_deref())).or(Some(cutoff.hint()))
+            }
             Cause::Flagged { flag, .. } => Some(flag.hint()),
             Cause::Fault(_) => self.fault()?.hint.as_deref(),
             Cause::Unexplained { .. } => self.status()?.hint.as_deref(),
@@ -121,7 +148,7 @@ impl Cause<'_> {
         match *self {
             Self::NeverReported => "Expected, but never reported".into(),
             Self::Removed => "Removed, but still on the list of expected machines".into(),
-            Self::Cluster(standing) => standing.title().into(),
+            Self::Cluster(verdict) => verdict.title().into(),
             Self::WentSilent { stage } => format!("Went silent in stage {stage}"),
             Self::Flagged { flag, .. } => flag.meaning().into(),
             Self::Fault(ByKey(fault)) => fault
@@ -129,7 +156,11 @@ impl Cause<'_> {
                 .map_or(&*fault.code, |code| code.meaning())
                 .into(),
             Self::Unexplained { state, stage } => format!("Reports {state} in stage {stage}"),
-            Self::Progress(progress) => progress[..1].to_uppercase() + &progress[1..],
+            Self::Unconfirmed { cutoff, progress, ending } => match ending {
+                Some(ending) => format!("{} ({})", capitalised(ending), progress.name()),
+                None => format!("{}: {}", cutoff.title(), progress.name()),
+            },
+            Self::Progress(progress) => capitalised(progress.name()),
         }
     }
 

@@ -2,7 +2,10 @@
 
 use foldhash::HashMap;
 
-use super::{Assessment, Cause, Flag, State};
+use super::assessment::Assessment;
+use super::cause::Cause;
+use super::flags::Flag;
+use super::state::State;
 use crate::time::Millis;
 
 /// How many of a group's worst members are kept in order.

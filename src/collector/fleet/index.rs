@@ -3,7 +3,8 @@
 use std::collections::BTreeSet;
 use std::hash::{BuildHasher, RandomState};
 
-use super::Slot;
+/// A machine's place in the fleet.
+pub type Slot = usize;
 
 #[derive(Default)]
 pub struct Index {

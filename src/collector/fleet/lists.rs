@@ -3,10 +3,9 @@
 
 use std::collections::hash_map::Entry;
 use std::collections::{HashMap, HashSet};
-use std::ops::Deref;
+use std::fmt;
 use std::sync::Arc;
 
-use anyhow::ensure;
 use smallvec::SmallVec;
 
 use super::cluster::Cluster;
@@ -15,7 +14,7 @@ use super::summary::Summary;
 
 #[derive(Default)]
 pub struct Lists {
-    pub expected: Arc<Vec<Expected>>,
+    pub expected: Vec<Arc<Expected>>,
     /// Indexes into `expected`.
     by_name: HashMap<Box<str>, usize>,
     /// The same for host names less their domains; `None` where that leaves two alike.
@@ -27,21 +26,6 @@ pub struct Lists {
 /// Indexes into the expected machines. A machine seldom has more than one.
 pub(super) type Entries = SmallVec<[usize; 1]>;
 
-/// One expected machine, for a view. Sharing the whole list spares a cache miss for each.
-pub struct Listed {
-    all: Arc<Vec<Expected>>,
-    index: usize,
-}
-
-impl Deref for Listed {
-    type Target = Expected;
-
-    fn deref(&self) -> &Expected {
-        &self.all[self.index]
-    }
-}
-
-#[derive(Clone)]
 pub struct Expected {
     /// Never empty. MACs are in their usual form.
     pub names: Box<[Box<str>]>,
@@ -61,10 +45,36 @@ impl Expected {
     }
 }
 
+#[derive(Debug)]
+pub enum BadEntry {
+    NoName,
+    ListedTwice { name: String, first_line: u64 },
+}
+
+impl fmt::Display for BadEntry {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::NoName => write!(out, "it names no machine"),
+            Self::ListedTwice { name, first_line } => {
+                write!(out, "{name} is listed twice, first in line {first_line}")
+            }
+        }
+    }
+}
+
+impl std::error::Error for BadEntry {}
+
 impl Lists {
     /// Adds one machine, by any of its names.
-    pub fn expect(&mut self, names: &[&str], pool: Option<&str>, line: u64) -> anyhow::Result<()> {
-        ensure!(!names.is_empty(), "it names no machine");
+    pub fn expect(
+        &mut self,
+        names: &[&str],
+        pool: Option<&str>,
+        line: u64,
+    ) -> Result<(), BadEntry> {
+        if names.is_empty() {
+            return Err(BadEntry::NoName);
+        }
         let index = self.expected.len();
         for name in names {
             let key = comparable(name);
@@ -77,25 +87,19 @@ impl Lists {
                 }
             }
             let listed = *self.by_name.entry(key.into()).or_insert(index);
-            ensure!(
-                listed == index,
-                "{name} is listed twice, first in line {}",
-                self.expected[listed].line
-            );
+            if listed != index {
+                let (name, first_line) = ((*name).into(), self.expected[listed].line);
+                return Err(BadEntry::ListedTwice { name, first_line });
+            }
         }
         let spelt = |name: &&str| as_mac(name).map_or_else(|| (*name).into(), Box::from);
-        Arc::make_mut(&mut self.expected).push(Expected {
+        self.expected.push(Arc::new(Expected {
             names: names.iter().map(spelt).collect(),
             name: names.iter().position(|name| as_mac(name).is_none()),
             pool: pool.map(Into::into),
             line,
-        });
+        }));
         Ok(())
-    }
-
-    pub(super) fn listed(&self, index: usize) -> Listed {
-        let all = self.expected.clone();
-        Listed { all, index }
     }
 
     pub fn lacks_machine_config(&self, name: &str) -> bool {

@@ -2,17 +2,17 @@
 
 use std::sync::Arc;
 
-use ignfetch::stage;
-
 use super::boot::Boot;
 use super::identity::{Identity, Likeness, MayChange};
-use super::status::Interner;
-use crate::report::stage_rank;
+use super::interner::Interner;
+use super::stage::{StageKind, Step};
 use crate::time::{HOUR, Millis};
 
 const BOOTS_KEPT: usize = 16;
 /// Boots further apart than this are separate tries, not a loop.
 const LONGEST_LOOP_GAP: Millis = 2 * HOUR;
+/// The machine config daemon may update its own tools first, and the OS after that.
+const ANNOUNCED_REBOOTS: usize = 2;
 
 #[derive(Clone, Default)]
 pub struct Machine {
@@ -32,6 +32,10 @@ impl Machine {
 
     pub fn boot_mut(&mut self, id: &str) -> Option<&mut Boot> {
         self.boots.iter_mut().rfind(|boot| *boot.id == *id)
+    }
+
+    pub fn boots_mut(&mut self) -> impl Iterator<Item = &mut Boot> {
+        self.boots.iter_mut()
     }
 
     pub fn take(&mut self, id: &str) -> Option<Boot> {
@@ -69,7 +73,7 @@ impl Machine {
         if let [.., before, _] = &mut self.boots[..]
             && before.id != current
         {
-            before.compact(interner);
+            before.stages.compact(interner);
         }
     }
 
@@ -85,31 +89,45 @@ impl Machine {
             .is_some_and(|(boot, newest)| boot.outlasts(newest))
     }
 
-    /// The newest boot, unless that is only a command which leaves an earlier one's stage open.
+    /// The boot that says how the machine stands. A boot that is known only from a log may be of any
+    /// age, so it can bring a fault to a machine that has reported none, and nothing else.
     pub fn current(&self) -> &Boot {
-        let mut runs = self
-            .boots()
-            .filter(|boot| !boot.deciding().status.is_trial());
-        let Some(newest) = runs.next() else {
-            return self.boots.last().expect("a machine has a boot");
-        };
-        let (mut current, mut later) = (newest, vec![newest]);
-        for earlier in runs {
-            let is_same_boot = later.iter().any(|run| run.runs_within(earlier));
-            if !is_same_boot && later.iter().any(|run| run.has_usual_stage()) {
+        let runs = || (self.boots()).filter(|boot| boot.status().kind != StageKind::Trial);
+        let reported = deciding_run(runs().filter(|boot| !boot.is_undated));
+        let logged = deciding_run(runs().filter(|boot| boot.is_undated));
+        match (reported, logged) {
+            (Some(reported), Some(logged))
+                if logged.is_faulty()
+                    && !reported.is_faulty()
+                    && logged.heard >= reported.heard =>
+            {
+                logged
+            }
+            _ => (reported.or(logged).or(self.boots.last())).expect("a machine has a boot"),
+        }
+    }
+
+    /// The current boot and those before it, newest first, as far as they can be put in order.
+    pub fn history(&self) -> impl Iterator<Item = &Boot> + Clone {
+        let current = self.current();
+        let boots = self.boots().skip_while(|boot| boot.id != current.id);
+        boots.filter(|boot| boot.is_undated == current.is_undated)
+    }
+
+    /// The history back to the boot in which Ignition ran. An installer's boot stands alone.
+    pub fn since_ignition(&self) -> Vec<&Boot> {
+        let mut boots: Vec<&Boot> = Vec::new();
+        for boot in self.history() {
+            if boot.live && boots.iter().any(|later| !later.is_command()) {
                 break;
             }
-            let open = &earlier.deciding().status;
-            let is_answered = later.iter().any(|run| run.stage(&open.stage).is_some());
-            let still_holds = earlier.is_faulty() || (is_same_boot && !earlier.is_finished());
-            let is_worse = current.is_finished()
-                || open.state.severity() < current.deciding().status.state.severity();
-            if still_holds && !is_answered && is_worse {
-                current = earlier;
+            boots.push(boot);
+            let is_by_hand = boot.is_command() && self.boots().any(|other| boot.runs_within(other));
+            if boot.live || (boot.stages.steps().any(Step::is_in_initramfs) && !is_by_hand) {
+                break;
             }
-            later.push(earlier);
         }
-        current
+        boots
     }
 
     /// The newest of each name.
@@ -133,10 +151,7 @@ impl Machine {
             return Likeness::None;
         }
         let current = self.current();
-        let goes_on_in_real_root = boot
-            .stages()
-            .iter()
-            .all(|ours| ours.status.rank.is_none() || ours.status.rank > stage_rank(stage::FILES));
+        let goes_on_in_real_root = !boot.stages.steps().any(Step::is_in_initramfs);
         // The installer's name is DHCP's, and the config may give the real root yet another.
         let is_handed_over =
             (current.live && !boot.live) || (goes_on_in_real_root && !current.is_finished());
@@ -181,11 +196,6 @@ impl Machine {
             && !at_once
     }
 
-    /// The boot that fetched the config the machine now has.
-    pub fn fetching_boot(&self) -> Option<&Boot> {
-        self.boots().find(|boot| boot.stage(stage::FETCH).is_some())
-    }
-
     /// The boots to compare the current one with, newest first and itself included. A live boot runs
     /// every stage and still is not as far as a boot from disk, so each is compared with its own kind.
     pub fn unfinished_boots(&self) -> Vec<&Boot> {
@@ -194,12 +204,8 @@ impl Machine {
             return Vec::new();
         }
         let (mut boots, mut later) = (vec![current], current);
-        for boot in self
-            .boots()
-            .skip_while(|boot| boot.id != current.id)
-            .skip(1)
-        {
-            if !boot.has_usual_stage() || boot.overlaps(later) || later.runs_within(boot) {
+        for boot in self.history().skip(1) {
+            if !boot.has_steps() || boot.overlaps(later) || later.runs_within(boot) {
                 continue;
             }
             let long_before = later.started - boot.last_event() > LONGEST_LOOP_GAP;
@@ -215,14 +221,41 @@ impl Machine {
     }
 }
 
-/// How many of these boots, newest first, have got no further than one before them.
+/// The newest of these boots, unless that is only a command which leaves an earlier one's stage open.
+fn deciding_run<'a>(mut newest_first: impl Iterator<Item = &'a Boot>) -> Option<&'a Boot> {
+    let mut current = newest_first.next()?;
+    let mut later = vec![current];
+    for earlier in newest_first {
+        let is_same_boot = later.iter().any(|run| run.runs_within(earlier));
+        if !is_same_boot && later.iter().any(|run| run.has_steps() || !run.is_command()) {
+            break;
+        }
+        let open = earlier.status();
+        let mut later_stages = later.iter().flat_map(|run| run.stages.iter());
+        let is_answered = later_stages.any(|stage| stage.status.stage == open.stage);
+        let still_holds = earlier.is_faulty() || (is_same_boot && !earlier.is_finished());
+        let is_worse =
+            current.is_finished() || open.state.severity() < current.status().state.severity();
+        if still_holds && !is_answered && is_worse {
+            current = earlier;
+        }
+        later.push(earlier);
+    }
+    Some(current)
+}
+
+/// How many of these boots, newest first, have got no further than one before them, and were not due.
 pub fn fruitless_reboots(boots: &[&Boot]) -> usize {
-    let (mut best, mut fruitless) = (None, 0);
+    let (mut best, mut fruitless, mut excused) = (None, 0, 0);
     for (age, boot) in boots.iter().enumerate().rev() {
-        let progress = Some(boot.progress());
-        let may_catch_up = age == 0 && progress < best;
-        if progress > best {
-            (best, fruitless) = (progress, 0);
+        let reach = Some(boot.stages.reach());
+        let may_catch_up = age == 0 && reach < best;
+        let was_announced =
+            (boots.get(age + 1)).is_some_and(|before| before.has_announced_reboot());
+        if reach > best {
+            (best, fruitless, excused) = (reach, 0, 0);
+        } else if was_announced && excused < ANNOUNCED_REBOOTS {
+            excused += 1;
         } else if !may_catch_up {
             fruitless += 1;
         }

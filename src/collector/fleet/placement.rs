@@ -3,9 +3,10 @@
 
 use super::boot::Boot;
 use super::identity::Likeness;
+use super::index::Slot;
 use super::machine::Machine;
 use super::names::comparable;
-use super::{Fleet, Slot};
+use super::roster::Fleet;
 use crate::report::Report;
 use crate::time::Millis;
 
@@ -37,6 +38,9 @@ impl Fleet {
         };
         if let Some(boot) = boot {
             self.place(boot);
+        }
+        if let Some((slot, _)) = self.owner_of(id) {
+            self.take_clusters_proof(slot);
         }
         self.interner.sweep();
     }

@@ -4,7 +4,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Bound::{Excluded, Unbounded};
 
-use super::Slot;
+use super::index::Slot;
 use super::status::{Delivery, Text};
 use super::summary::Summary;
 use crate::time::Millis;
@@ -66,7 +66,7 @@ impl Pools {
             });
         }
         if machine.is_refused_its_pool() {
-            let (status, until) = (&machine.status, machine.heard + machine.patience);
+            let (status, until) = (&machine.status, machine.heard + machine.longest_quiet);
             self.change(&status.server, &status.pool, |pool| {
                 _ = toggle(&mut pool.refused, until)
             });

@@ -1,39 +1,40 @@
-//! The steps of an install, and how long machines take over each.
+//! The phases of an install, and how long machines take over each.
 
-use ignfetch::stage;
-
-use super::Assessment;
 use super::boot::Boot;
-use super::cluster::Standing;
 use super::machine::Machine;
+use super::stage::Step;
 use crate::time::Millis;
 
-pub struct Milestone {
-    pub name: &'static str,
-    /// It ends when the last of these has passed. The installer has none: a live boot is that step.
-    stages: &'static [&'static str],
+struct Phase {
+    name: &'static str,
+    /// It ends when the last of these has passed. The installer has none: a live boot is that phase.
+    steps: &'static [Step],
 }
 
-pub const STEPS: [Milestone; 5] = [
-    Milestone {
+const PHASES: [Phase; 6] = [
+    Phase {
         name: "Installing",
-        stages: &[],
+        steps: &[],
     },
-    Milestone {
+    Phase {
         name: "Fetching the config",
-        stages: &[stage::FETCH],
+        steps: &[Step::Fetch],
     },
-    Milestone {
+    Phase {
         name: "Applying the config",
-        stages: &stage::APPLYING,
+        steps: &[Step::Kargs, Step::Disks, Step::Mount, Step::Files],
     },
-    Milestone {
+    Phase {
         name: "First boot",
-        stages: &[stage::FIRSTBOOT],
+        steps: &[Step::Firstboot],
     },
-    Milestone {
+    Phase {
         name: "Joining",
-        stages: &[stage::JOIN],
+        steps: &[Step::Join],
+    },
+    Phase {
+        name: "Becoming Ready",
+        steps: &[Step::Ready],
     },
 ];
 
@@ -46,14 +47,14 @@ pub enum Passage {
     Done(Option<u32>),
 }
 
-/// How one machine's latest install went through [`STEPS`].
-pub type Passages = [Passage; STEPS.len()];
+/// How one machine's latest install went through each phase.
+pub type Passages = [Passage; PHASES.len()];
 
 pub fn passages(machine: &Machine) -> Passages {
     let boots = latest_install(machine);
     let on_disk = || boots.iter().filter(|boot| !boot.live);
-    STEPS.map(|step| {
-        let (began, ended) = match step.stages.last() {
+    PHASES.map(|phase| {
+        let (began, ended) = match phase.steps.last() {
             None => {
                 let live = boots.iter().filter(|boot| boot.live);
                 let start = |boot: &&Boot| boot.started;
@@ -61,11 +62,14 @@ pub fn passages(machine: &Machine) -> Passages {
             }
             Some(last) => {
                 let starts = on_disk().flat_map(|boot| {
-                    let stages = step.stages.iter().filter_map(|name| boot.stage(name));
+                    let stages = phase.steps.iter().filter_map(|&step| boot.stages.get(step));
                     stages.map(|stage| boot.started + stage.began)
                 });
                 let ends = on_disk().filter_map(|boot| {
-                    let passed = boot.stage(last).filter(|stage| stage.status.is_ok())?;
+                    let passed = boot
+                        .stages
+                        .get(*last)
+                        .filter(|stage| stage.status.is_ok())?;
                     Some(boot.started + passed.at.uptime)
                 });
                 (starts.min(), ends.min())
@@ -81,31 +85,13 @@ pub fn passages(machine: &Machine) -> Passages {
     })
 }
 
-impl Assessment {
-    /// With the cluster's word on the last step. `None` if nobody has heard from the machine.
-    pub fn passages(&self) -> Option<Passages> {
-        let reported = self.machine.as_ref().map(|machine| machine.passages);
-        let known = match self.standing {
-            Some(Standing::Joined) => Passage::Done(None),
-            Some(Standing::CsrPending | Standing::NotReady) => Passage::Begun,
-            _ => return reported,
-        };
-        let mut passages = reported.unwrap_or_default();
-        let [.., joining] = &mut passages;
-        if !matches!(joining, Passage::Done(_)) {
-            *joining = known;
-        }
-        Some(passages)
-    }
-}
-
 /// Its boots, newest first. An install begins with the installer or with a fetch.
 fn latest_install(machine: &Machine) -> Vec<&Boot> {
     let mut boots: Vec<&Boot> = Vec::new();
-    for boot in machine.boots().filter(|boot| boot.has_usual_stage()) {
+    for boot in machine.history().filter(|boot| boot.has_steps()) {
         let is_of_earlier_install = boots.last().is_some_and(|later| {
-            let was_applied = boot.stage(stage::FIRSTBOOT).is_some() || boot.is_finished();
-            (later.live && !boot.live) || (later.stage(stage::FETCH).is_some() && was_applied)
+            let was_applied = boot.stages.get(Step::Firstboot).is_some() || boot.is_finished();
+            (later.live && !boot.live) || (later.stages.get(Step::Fetch).is_some() && was_applied)
         });
         if is_of_earlier_install {
             break;
@@ -115,10 +101,10 @@ fn latest_install(machine: &Machine) -> Vec<&Boot> {
     boots
 }
 
-/// One step over many machines.
+/// One phase over many machines.
 pub struct Tally {
     pub name: &'static str,
-    /// Those that reported this step or a later one.
+    /// Those that reported this phase or a later one.
     pub reached: usize,
     /// Those that are in it now.
     pub within: usize,
@@ -126,12 +112,12 @@ pub struct Tally {
     pub slowest: Option<Millis>,
 }
 
-/// Leaves out the installer and the join if no machine reported them.
+/// Leaves out the installer and the phases of a node if no machine reported them.
 pub fn tally(machines: &[Passages]) -> Vec<Tally> {
     let is_seen = |passage: &Passage| !matches!(passage, Passage::Unseen);
     let mut tallies = Vec::new();
-    for (index, step) in STEPS.iter().enumerate() {
-        if matches!(step.stages, [] | [stage::JOIN])
+    for (index, phase) in PHASES.iter().enumerate() {
+        if matches!(phase.steps, [] | [Step::Join | Step::Ready])
             && !machines.iter().any(|steps| is_seen(&steps[index]))
         {
             continue;
@@ -148,7 +134,7 @@ pub fn tally(machines: &[Passages]) -> Vec<Tally> {
         }
         times.sort_unstable();
         tallies.push(Tally {
-            name: step.name,
+            name: phase.name,
             reached,
             within,
             median: times.get(times.len() / 2).copied(),

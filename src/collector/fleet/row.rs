@@ -2,19 +2,20 @@
 
 use std::collections::BTreeMap;
 
-use ignfetch::stage;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
+use super::assessment::Assessment;
 use super::cluster::Member;
-use super::{Assessment, State, Status};
+use super::goal::Goal;
+use super::state::State;
+use super::status::Status;
 use crate::time::{Millis, SECOND, rfc3339};
 
 #[derive(Serialize, Deserialize)]
 pub struct Row {
     pub id: String,
-    /// Names this machine alone, even where others have its id. Older collectors give none.
-    #[serde(default)]
+    /// Names this machine alone, even where others have its id.
     pub key: String,
     #[serde(default)]
     pub serial: Option<String>,
@@ -32,6 +33,8 @@ pub struct Row {
     pub switches: Vec<String>,
     #[serde(default)]
     pub cluster: Option<InCluster>,
+    #[serde(default)]
+    pub goal: Option<Goal>,
     pub progress: String,
     pub passed: Option<String>,
     /// The same for all machines with the same problem.
@@ -60,14 +63,14 @@ pub struct InCluster {
 
 impl InCluster {
     fn of(member: &Member) -> Self {
-        let wanted = member.machine.as_ref();
+        let object = member.machine.as_ref();
         Self {
-            machine: wanted.map(|wanted| wanted.name.to_string()),
+            machine: object.map(|object| object.name.to_string()),
             host: member.host.as_deref().map(Into::into),
             node: member.node.as_ref().map(|node| node.name.to_string()),
             csr: member.csr.as_ref().map(|csr| csr.name.to_string()),
             phase: member.phase().map(Into::into),
-            created: wanted.map(|wanted| rfc3339(wanted.created)),
+            created: object.map(|object| rfc3339(object.created)),
             error: member.complaint().map(Into::into),
         }
     }
@@ -79,10 +82,6 @@ impl Row {
         let shown = one.fault().or(one.status());
         let heard = machine.map(|machine| machine.heard);
         let warnings = machine.iter().flat_map(|machine| &machine.warnings);
-        let passed = match one.has_joined() {
-            true => stage::OF_A_BOOT.last().copied(),
-            false => machine.and_then(|machine| machine.passed),
-        };
         let findings = one.findings().into_iter();
         let seconds_ago = |at: Millis| (now - at).max(0) / SECOND;
         let cause = one.cause();
@@ -105,8 +104,9 @@ impl Row {
             addresses: one.addresses().map(Into::into).collect(),
             switches: one.switches().map(Into::into).collect(),
             cluster: one.member.as_deref().map(InCluster::of),
-            progress: one.progress().into(),
-            passed: passed.map(Into::into),
+            goal: one.goal(),
+            progress: one.progress().name().into(),
+            passed: one.passed().map(|step| step.name().into()),
             cause: cause.key(),
             summary: cause.title(),
             hint: one.next_step().map(Into::into),

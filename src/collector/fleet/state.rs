@@ -11,6 +11,8 @@ pub enum State {
     Silent,
     Waiting,
     Running,
+    /// No fault is known, the goal was not seen reached, and no more will be heard.
+    Unconfirmed,
     Ok,
     /// A state from a newer release.
     #[serde(other)]
@@ -18,12 +20,13 @@ pub enum State {
 }
 
 impl State {
-    pub const ALL: [Self; 7] = [
+    pub const ALL: [Self; 8] = [
         Self::Failed,
         Self::Stuck,
         Self::Silent,
         Self::Waiting,
         Self::Running,
+        Self::Unconfirmed,
         Self::Ok,
         Self::Unknown,
     ];
@@ -35,6 +38,7 @@ impl State {
             Self::Silent => "silent",
             Self::Waiting => "waiting",
             Self::Running => "running",
+            Self::Unconfirmed => "unconfirmed",
             Self::Ok => "ok",
             Self::Unknown => "unknown",
         }
@@ -43,6 +47,11 @@ impl State {
     /// Whether something is known to be wrong.
     pub fn is_faulty(self) -> bool {
         self <= Self::Waiting
+    }
+
+    /// Whether provisioning has ended with no known fault.
+    pub fn is_settled(self) -> bool {
+        matches!(self, Self::Ok | Self::Unconfirmed)
     }
 
     /// Lower is worse. A state that is not known is not `ok`.

@@ -85,10 +85,9 @@ fn headline(groups: &[Group], frame: &Frame) -> String {
         groups.iter().filter(|group| is_problem(group)).count(),
         "problem",
     );
-    let (all, under_way) = (
-        size(&|_| true),
-        size(&|group| group.worst().state != State::Ok),
-    );
+    let all = size(&|_| true);
+    let under_way = size(&|group| !group.worst().state.is_settled());
+    let unconfirmed = size(&|group| group.worst().state == State::Unconfirmed);
     let fleet = counted(all, "machine");
     match (size(&is_problem), size(&is_waiting), frame.problems.first()) {
         (troubled @ 1.., 0, _) => format!("{problems} on {troubled} of {fleet}"),
@@ -106,6 +105,9 @@ fn headline(groups: &[Group], frame: &Frame) -> String {
         }
         (0, 0, Some(_)) => "The collector itself has a problem".into(),
         _ if all == 0 => "No machine has reported yet".into(),
+        _ if under_way == 0 && unconfirmed > 0 => {
+            format!("No fault is known: {unconfirmed} of {fleet} unconfirmed")
+        }
         _ if under_way == 0 => format!("All is well: {fleet} ok"),
         _ => format!("Nothing is stuck: {under_way} of {fleet} under way"),
     }

@@ -31,7 +31,7 @@ pub fn machine(one: &Assessment, timeline: &[(Boot, Vec<Report>)], frame: &Frame
                 (fact("expected as", &format!("{} (line {})", listed.names.join(", "), listed.line)))
             }
         }
-        (standing(one, frame))
+        (state_card(one, frame))
         @for (boot, reports) in timeline {
             (boot_section(boot, reports))
         }
@@ -63,11 +63,11 @@ fn identity(machine: &Summary) -> Markup {
     html! { @for (key, list) in lists { @if !list.is_empty() { (fact(key, &list)) } } }
 }
 
-fn standing(one: &Assessment, frame: &Frame) -> Markup {
+fn state_card(one: &Assessment, frame: &Frame) -> Markup {
     let (cause, now) = (one.cause(), frame.now);
     let same_cause = Filter::default().link(FRONT_PAGE, |to| to.cause = Some(cause.key()));
     html! {
-        section.card.(one.state.name()) #standing {
+        section.card.(one.state.name()) #state {
             div.head {
                 (badge(one.state))
                 h2 { a href=(same_cause) title="All machines with this cause" { (Reported(&cause.title())) } }
@@ -81,7 +81,7 @@ fn standing(one: &Assessment, frame: &Frame) -> Markup {
                 }
             }
             p.facts {
-                (fact("progress", one.progress()))
+                (fact("progress", one.progress().name()))
                 @if let Some(machine) = &one.machine {
                     (fact("last heard", &format!("{} ago", rounded(now - machine.heard))))
                 }
@@ -114,7 +114,7 @@ fn boot_section(boot: &Boot, newest_first: &[Report]) -> Markup {
             }
             (logs(newest_first))
             ol.timeline {
-                @for (age, report) in newest_first.iter().filter(|it| !it.is_log()).enumerate() {
+                @for (age, report) in newest_first.iter().filter(|it| !it.is_unit_log()).enumerate() {
                     (entry(boot, report, age == 0))
                 }
             }
@@ -125,7 +125,7 @@ fn boot_section(boot: &Boot, newest_first: &[Report]) -> Markup {
 /// The last lines of each unit that failed. They come in several reports, in any order.
 fn logs(newest_first: &[Report]) -> Markup {
     let mut by_unit = BTreeMap::<_, BTreeMap<_, _>>::new();
-    for report in newest_first.iter().rev().filter(|it| it.is_log()) {
+    for report in newest_first.iter().rev().filter(|it| it.is_unit_log()) {
         let lines = by_unit
             .entry(report.fact("unit").unwrap_or_default())
             .or_default();

@@ -18,6 +18,7 @@ pub use self::machine::{machine, namesakes};
 use self::parts::{Reported, clock_time, next_step};
 pub use self::remove::{ask_to_remove, removed};
 pub use self::rollout::rollout;
+use crate::text::capitalised;
 use crate::time::Millis;
 
 /// Path, media type and content.
@@ -120,13 +121,7 @@ impl Frame {
 
 /// `why` is worded as the API words it.
 pub fn refusal(why: &str, frame: &Frame) -> String {
-    let mut letters = why.chars();
-    let sentence: String = letters
-        .next()
-        .map(|first| first.to_ascii_uppercase())
-        .into_iter()
-        .chain(letters)
-        .collect();
+    let sentence = capitalised(why);
     let title = "That did not work";
     let content = html! {
         h1 { (title) }

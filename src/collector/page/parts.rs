@@ -109,7 +109,7 @@ pub fn table(machines: &[&Assessment], now: Millis) -> Markup {
 fn row(one: &Assessment, has_cluster: bool, now: Millis) -> Markup {
     let address = one.addresses().next();
     let member = one.member.as_deref();
-    let wanted = member.and_then(|member| member.machine.as_ref());
+    let object = member.and_then(|member| member.machine.as_ref());
     html! {
         tr id=(element_id(("row", one.key()))) {
             td { a href=(link_to("machine", one)) { (Reported(one.id())) } }
@@ -124,7 +124,7 @@ fn row(one: &Assessment, has_cluster: bool, now: Millis) -> Markup {
             @if has_cluster {
                 td {
                     (Reported(member.and_then(|member| member.phase()).unwrap_or("")))
-                    @if let Some(wanted) = wanted { " " small { (time_since(wanted.created, now)) " old" } }
+                    @if let Some(object) = object { " " small { (time_since(object.created, now)) " old" } }
                     @if let Some(csr) = one.csr() { " " code { (Reported(&csr.name)) } }
                 }
             }

@@ -4,7 +4,7 @@ use maud::html;
 
 use super::fleet::pool_chips;
 use super::{Filter, Frame, Refresh};
-use crate::fleet::{Assessment, rollout};
+use crate::fleet::{Assessment, Progress, rollout};
 use crate::text::counted;
 use crate::time::{MINUTE, Millis, SECOND, rounded};
 
@@ -13,7 +13,7 @@ pub fn rollout(all: &[Assessment], filter: &Filter, frame: &Frame) -> String {
     let passages: Vec<_> = chosen.iter().filter_map(|one| one.passages()).collect();
     let joined = chosen
         .iter()
-        .filter(|one| one.progress() == "joined")
+        .filter(|one| matches!(one.progress(), Progress::Joined | Progress::BecomingReady))
         .count();
     let title = format!("Rollout of {}", counted(chosen.len(), "machine"));
     let content = html! {

@@ -132,7 +132,7 @@ pub fn only_machine(app: &App, name: &str) -> Result<Assessment, Refusal> {
 pub async fn remove(app: &App, one: &Assessment) -> Result<(), Refusal> {
     if let Some(machine) = &one.machine {
         app.writer.forget(&machine.boot_id).await?;
-        app.health.note_over(Rejection::Machines);
+        app.health.clear(Rejection::Machines);
     }
     Ok(())
 }

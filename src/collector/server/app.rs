@@ -1,24 +1,23 @@
 //! The state behind the routes.
 
+use std::collections::BTreeSet;
+use std::sync::atomic::AtomicI64;
 use std::sync::{Arc, Mutex};
 
 use axum::http::StatusCode;
 use tokio::sync::Semaphore;
 
 use super::access::Access;
-use super::health::{Health, MEMORY};
+use super::health::{Health, SHOWN_FOR};
 use super::listener::Peer;
-use super::metrics::Metrics;
 use super::refusal::Refusal;
 use super::throttle::Throttle;
-use crate::fleet::{Assessment, Boot, Rules};
+use crate::fleet::{Assessment, Boot, Rules, cluster};
 use crate::page::Problem;
 use crate::report::Report;
 use crate::store::{Heartbeats, History, SharedFleet, Stored, Writer};
 use crate::text::counted;
-use crate::time::{self, MINUTE, Millis, rounded};
-
-const STALE_CLUSTER: Millis = 10 * MINUTE;
+use crate::time::{self, Millis, rounded};
 
 /// What every request shares.
 pub struct App {
@@ -29,12 +28,21 @@ pub struct App {
     pub rules: Rules,
     pub access: Access,
     pub health: Arc<Health>,
-    pub metrics: Metrics,
+    pub counters: Counters,
     pub throttle: Throttle,
     pub lanes: Lanes,
     pub max_machines: usize,
     /// Ends in `/`.
     pub public_url: Option<String>,
+}
+
+/// What metrics keep from one scrape to the next.
+#[derive(Default)]
+pub struct Counters {
+    pub stored: AtomicI64,
+    pub repeats: AtomicI64,
+    /// The first pools seen keep their labels, so that series do not come and go.
+    pub pools: Mutex<BTreeSet<String>>,
 }
 
 /// Each serves one request at a time, so a crowd of one kind holds up neither another nor reports.
@@ -122,7 +130,7 @@ impl App {
         let mut problems = self.health.problems(now);
         let (evicted, last) = self.writer.evictions();
         // The disk stays nearly full, though room is made only now and then.
-        problems.extend((now - last < 12 * MEMORY).then(|| Problem {
+        problems.extend(((now - last).abs() < 12 * SHOWN_FOR).then(|| Problem {
             reason: "evicted",
             summary: "The database's disk is full",
             detail: format!(
@@ -131,7 +139,9 @@ impl App {
             ),
             hint: "Give the database more room, or shorten `--retention`.",
         }));
-        let stale = self.cluster_age(now).filter(|&age| age > STALE_CLUSTER);
+        let stale = self
+            .cluster_age(now)
+            .filter(|&age| age > cluster::STALE_AFTER);
         problems.extend(stale.map(|age| Problem {
             reason: "stale",
             summary: "The cluster's file is out of date",

@@ -7,8 +7,8 @@ use crate::page::Problem;
 use crate::text::{log, shortened};
 use crate::time::{self, MINUTE, Millis};
 
-/// A fetcher that is turned away tries again well within this.
-pub const MEMORY: Millis = 5 * MINUTE;
+/// How long a refusal stays on the page. A fetcher that is turned away tries again well within this.
+pub const SHOWN_FOR: Millis = 5 * MINUTE;
 
 /// Gravest first.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -98,11 +98,11 @@ impl Health {
         }
     }
 
-    pub fn note_over(&self, reason: Rejection) {
+    pub fn clear(&self, reason: Rejection) {
         self.lock().latest[reason as usize] = None;
     }
 
-    pub fn note_lists(&self, error: Option<anyhow::Error>) {
+    pub fn set_list_error(&self, error: Option<anyhow::Error>) {
         let why = error.map(|error| format!("{error:#}"));
         why.iter()
             .for_each(|why| log(format_args!("{why}; the lists stay as they were")));
@@ -114,7 +114,9 @@ impl Health {
     }
 
     pub fn last_refusal(&self, now: Millis) -> Option<Millis> {
-        self.lock().last_refusal.filter(|at| now - at < MEMORY)
+        self.lock()
+            .last_refusal
+            .filter(|at| (now - at).abs() < SHOWN_FOR)
     }
 
     pub fn problems(&self, now: Millis) -> Vec<Problem> {
@@ -124,7 +126,9 @@ impl Health {
                 .into_iter()
                 .zip(&record.latest)
                 .filter_map(|(rejection, latest)| {
-                    let (_, why) = latest.as_ref().filter(|(at, _)| now - at < MEMORY)?;
+                    let (_, why) = latest
+                        .as_ref()
+                        .filter(|(at, _)| (now - at).abs() < SHOWN_FOR)?;
                     let [reason, summary, hint] = rejection.words();
                     Some(Problem {
                         reason,

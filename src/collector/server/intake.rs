@@ -1,6 +1,7 @@
 //! `POST /v1/reports`.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Instant;
 
 use axum::Extension;
@@ -8,12 +9,12 @@ use axum::body::{Body, HttpBody};
 use axum::extract::{Request, State};
 use axum::http::StatusCode;
 use http_body_util::BodyExt;
-use tokio::time::timeout;
+use tokio::time::{sleep, timeout};
 
 use super::access::refuse_browsers;
 use super::app::App;
 use super::health::Rejection;
-use super::listener::{PATIENCE, Peer};
+use super::listener::{Peer, READ_TIMEOUT};
 use super::refusal::Refusal;
 use crate::report::{self, Report};
 use crate::store::Outcome;
@@ -44,19 +45,19 @@ async fn store(app: &App, request: Request) -> Result<(), (Rejection, Refusal)> 
     let json = json.map_err(|refusal| (Rejection::Invalid, refusal))?;
     let report = Report::parse(&json).and_then(|report| report.check_limits().map(|()| report));
     let report = report.map_err(|error| (Rejection::Invalid, not_a_report(error)))?;
-    if !app.throttle.allows(&report.machine, Instant::now()) {
+    let Some(delay) = app.throttle.delay_for(&report.machine, Instant::now()) else {
         let (id, limit) = (&report.machine.id, app.throttle.per_minute);
         let why = format!(
-            "{id} has reached the limit of {limit} reports a minute (--max-reports-per-minute)"
+            "{id} keeps sending far more than {limit} reports a minute (--max-reports-per-minute)"
         );
         return Err((Rejection::Rate, Refusal::for_now(why)));
-    }
+    };
     match app.writer.store(report, json).await {
         Outcome::Stored => {
-            app.health.note_over(Rejection::Storage);
-            app.metrics.count_stored();
+            app.health.clear(Rejection::Storage);
+            app.counters.stored.fetch_add(1, Relaxed);
         }
-        Outcome::Repeat => app.metrics.count_repeat(),
+        Outcome::Repeat => _ = app.counters.repeats.fetch_add(1, Relaxed),
         Outcome::TooManyMachines => {
             let why = format!(
                 "the limit of {} machines is reached (--max-machines)",
@@ -77,6 +78,10 @@ async fn store(app: &App, request: Request) -> Result<(), (Rejection, Refusal)> 
             ));
         }
     }
+    // Only the answer waits, so the report shows at once and outlives a sender that gives up.
+    if !delay.is_zero() {
+        sleep(delay).await;
+    }
     Ok(())
 }
 
@@ -86,7 +91,7 @@ fn not_a_report(why: impl std::fmt::Display) -> Refusal {
 
 async fn read_body(mut body: Body) -> Result<String, Refusal> {
     let mut bytes = Vec::new();
-    let fits = timeout(PATIENCE, async {
+    let fits = timeout(READ_TIMEOUT, async {
         while body.size_hint().lower().saturating_add(bytes.len() as u64) <= report::LARGEST as u64
         {
             match body.frame().await {
@@ -99,7 +104,7 @@ async fn read_body(mut body: Body) -> Result<String, Refusal> {
     let too_slow = |_| Refusal::new(StatusCode::REQUEST_TIMEOUT, "the body came too slowly");
     if !fits.await.map_err(too_slow)?.map_err(not_a_report)? {
         // The answer leaves at once. The rest is read and dropped, so that the sender gets to hear it.
-        tokio::spawn(timeout(PATIENCE, async move {
+        tokio::spawn(timeout(READ_TIMEOUT, async move {
             while let Some(Ok(_)) = body.frame().await {}
         }));
         let why = format!("a report may have at most {} bytes", report::LARGEST);

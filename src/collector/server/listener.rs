@@ -28,7 +28,7 @@ use super::refusal::Refusal;
 use crate::text::log;
 
 /// For each of the TLS handshake, a request's head and its body.
-pub const PATIENCE: Duration = Duration::from_secs(10);
+pub const READ_TIMEOUT: Duration = Duration::from_secs(10);
 /// After this a connection may only finish its request, so that none holds a place for ever.
 const LIFETIME: Duration = Duration::from_secs(300);
 const LARGEST_HEAD: usize = 32 * 1024;
@@ -195,7 +195,7 @@ impl Connection {
         let Some(tls) = tls else {
             return self.speak_http(stream, peer).await;
         };
-        if let Ok(Ok(stream)) = timeout(PATIENCE, tls.accept(stream)).await {
+        if let Ok(Ok(stream)) = timeout(READ_TIMEOUT, tls.accept(stream)).await {
             self.speak_http(stream, peer).await;
         }
     }
@@ -209,7 +209,7 @@ impl Connection {
         let mut exchange = pin!(
             http1::Builder::new()
                 .timer(TokioTimer::new())
-                .header_read_timeout(PATIENCE)
+                .header_read_timeout(READ_TIMEOUT)
                 .max_header_size(LARGEST_HEAD)
                 .keep_alive(self.keep_alive)
                 .half_close(true)
@@ -218,9 +218,9 @@ impl Connection {
         tokio::select! {
             _ = &mut exchange => return,
             _ = self.stopped.changed() => {}
-            () = sleep(if self.keep_alive { LIFETIME } else { PATIENCE }) => {}
+            () = sleep(if self.keep_alive { LIFETIME } else { READ_TIMEOUT }) => {}
         }
         exchange.as_mut().graceful_shutdown();
-        let _ = timeout(PATIENCE, exchange).await;
+        let _ = timeout(READ_TIMEOUT, exchange).await;
     }
 }

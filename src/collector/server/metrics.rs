@@ -2,15 +2,14 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Write;
-use std::sync::Mutex;
-use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
+use std::sync::atomic::Ordering::Relaxed;
 
 use foldhash::HashMap;
 use ignfetch::failure::Code;
 
 use super::app::App;
 use super::health::Rejection;
-use crate::fleet::cluster::Standing;
+use crate::fleet::cluster::Verdict;
 use crate::fleet::{Assessment, Flag, State, keep_worst};
 use crate::page::Filter;
 use crate::text::{escape_controls, shortened};
@@ -24,24 +23,6 @@ const OTHER_CODES: &str = "OTHER";
 const MOST_PROBLEMS: usize = 50;
 const LONGEST_ADVICE: usize = 400;
 const NAMES_IN_AN_ALERT: usize = 5;
-
-#[derive(Default)]
-pub struct Metrics {
-    stored: AtomicI64,
-    repeats: AtomicI64,
-    /// The first pools seen keep their labels, so that series do not come and go.
-    pools: Mutex<BTreeSet<String>>,
-}
-
-impl Metrics {
-    pub fn count_stored(&self) {
-        self.stored.fetch_add(1, Relaxed);
-    }
-
-    pub fn count_repeat(&self) {
-        self.repeats.fetch_add(1, Relaxed);
-    }
-}
 
 /// Machines with one state, code and pool.
 struct Problem<'a> {
@@ -167,7 +148,7 @@ fn pool_label<'a>(labelled: &mut BTreeSet<String>, pool: &'a str) -> &'a str {
 
 /// `page` is the address that links begin with.
 pub fn render(app: &App, all: &[Assessment], page: &str, now: Millis) -> String {
-    let mut pools = app.metrics.pools.lock().expect("a panic ends the program");
+    let mut pools = app.counters.pools.lock().expect("a panic ends the program");
     let counts = Counts::of(all, &mut pools);
     let mut out = Exposition::default();
 
@@ -221,12 +202,12 @@ pub fn render(app: &App, all: &[Assessment], page: &str, now: Millis) -> String 
         (
             "reports_stored_total",
             "Reports stored.",
-            app.metrics.stored.load(Relaxed),
+            app.counters.stored.load(Relaxed),
         ),
         (
             "reports_repeated_total",
             "Reports that were stored already.",
-            app.metrics.repeats.load(Relaxed),
+            app.counters.repeats.load(Relaxed),
         ),
         (
             "reports_evicted_total",
@@ -276,8 +257,8 @@ fn write_advice(out: &mut Exposition, app: &App, counts: &Counts, page: &str) {
         let summary = match Code::from_name(code) {
             _ if state == State::Silent => "No report has come for three heartbeats",
             Some(code) => code.meaning(),
-            None => (one.standing.filter(|_| problem.is_advice_shared))
-                .map_or("The page has the cause", Standing::title),
+            None => (one.verdict.filter(|_| problem.is_advice_shared))
+                .map_or("The page has the cause", Verdict::title),
         };
         let named =
             |label: &str| (!["", OTHER_CODES, OTHER_POOLS].contains(&label)).then(|| label.into());

@@ -1,4 +1,14 @@
 //! The HTTP server: connections, tokens, routes and metrics.
+//!
+//! | Module | Job |
+//! |---|---|
+//! | `refusal`, `health`, `throttle` | Answers that refuse; what has been refused lately; each machine's rate |
+//! | `access`, `listener` | Tokens; connections |
+//! | `app` | The state behind the routes |
+//! | `intake`, `metrics` | Taking reports; Prometheus's format |
+//! | `api` | The routes for programs |
+//! | `pages` | The routes for people |
+//! | `routes` | Which path leads where |
 
 mod access;
 mod api;
@@ -13,10 +23,9 @@ mod routes;
 mod throttle;
 
 pub use access::TokenFiles;
-pub use app::{App, Lane};
+pub use app::{App, Counters, Lane};
 pub use health::Health;
 pub use listener::Listener;
-pub use metrics::Metrics;
 pub use routes::router;
 pub use throttle::Throttle;
 

@@ -11,7 +11,7 @@ use tokio::time::timeout;
 
 use super::api;
 use super::app::{App, Lane};
-use super::listener::{PATIENCE, Peer};
+use super::listener::{Peer, READ_TIMEOUT};
 use super::refusal::Refusal;
 use crate::page::{self, Filter, Frame};
 use crate::store::Heartbeats;
@@ -111,7 +111,7 @@ pub async fn ask_to_remove(request: (Shared, Extension<Peer>, RawQuery)) -> Resp
 pub async fn remove(State(app): Shared, request: Request) -> Response {
     let page = async {
         let headers = request.headers().clone();
-        let body = timeout(PATIENCE, Bytes::from_request(request, &())).await;
+        let body = timeout(READ_TIMEOUT, Bytes::from_request(request, &())).await;
         let body = body.map_err(bad_request)?.map_err(bad_request)?;
         let fields: Vec<(String, String)> =
             serde_urlencoded::from_bytes(&body).map_err(bad_request)?;

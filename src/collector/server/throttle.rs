@@ -10,6 +10,10 @@ use std::time::{Duration, Instant};
 use crate::report::Sender;
 
 const PERIOD: Duration = Duration::from_secs(60);
+/// Well within the 10 s after which a machine sends its report again.
+const LONGEST_DELAY: Duration = Duration::from_secs(5);
+/// How far a sender may run ahead of its rate.
+const LARGEST_EXCESS: Duration = Duration::from_secs(600);
 
 pub struct Throttle {
     pub per_minute: NonZeroU32,
@@ -27,8 +31,9 @@ impl Throttle {
         }
     }
 
-    /// A minute's worth may come at once, as from a queue.
-    pub fn allows(&self, sender: &Sender, now: Instant) -> bool {
+    /// How long to hold back the answer, which slows a sender that waits for it. A minute's worth may
+    /// come at once. `None` for a flood that has not slowed down.
+    pub fn delay_for(&self, sender: &Sender, now: Instant) -> Option<Duration> {
         // Machines that share an id do not share an allowance.
         let Sender {
             id,
@@ -49,11 +54,11 @@ impl Throttle {
         }
         let whole_at = debts.entry(key).or_insert(now);
         let later = now.max(*whole_at) + PERIOD / self.per_minute.get();
-        let is_allowed = later <= now + PERIOD;
-        if is_allowed {
+        let excess = later.saturating_duration_since(now + PERIOD);
+        (excess <= LARGEST_EXCESS).then(|| {
             *whole_at = later;
-        }
-        is_allowed
+            excess.min(LONGEST_DELAY)
+        })
     }
 }
 
@@ -62,14 +67,19 @@ mod tests {
     use super::*;
 
     #[test]
-    fn the_allowance_comes_back_with_time() {
-        let throttle = Throttle::new(NonZeroU32::new(6).unwrap());
+    fn a_backlog_is_slowed_and_only_a_flood_that_does_not_wait_is_refused() {
+        let throttle = Throttle::new(NonZeroU32::new(300).unwrap());
         let sender = serde_json::from_str(r#"{"id":"m"}"#).unwrap();
         let start = Instant::now();
-        let allowed = [0, 9, 20, 3600].map(|seconds| {
-            let now = start + Duration::from_secs(seconds);
-            (0..100).filter(|_| throttle.allows(&sender, now)).count()
-        });
-        assert_eq!(allowed, [6, 0, 2, 6]);
+        let mut now = start;
+        for _ in 0..9000 {
+            now += throttle.delay_for(&sender, now).unwrap();
+        }
+        assert_eq!(now - start, 29 * PERIOD);
+
+        now += PERIOD;
+        let delays = Vec::from_iter((0..9000).map_while(|_| throttle.delay_for(&sender, now)));
+        let at_once = delays.iter().filter(|delay| delay.is_zero()).count();
+        assert_eq!((at_once, delays.len()), (300, 3300));
     }
 }

@@ -42,8 +42,7 @@ impl History {
                 AND (? OR NOT is_heartbeat OR seq < 0 OR seq IN (SELECT value FROM json_each(?)))
                 ORDER BY id DESC LIMIT ?)",
         )?;
-        let last_words =
-            serde_json::Value::from_iter(boot.stages().iter().map(|stage| stage.at.seq));
+        let last_words = serde_json::Value::from_iter(boot.stages.iter().map(|stage| stage.at.seq));
         let wanted = params![
             &*boot.id,
             heartbeats == Heartbeats::All,

@@ -1,5 +1,6 @@
 //! The reports in SQLite, each exactly as it was sent.
 
+mod clock;
 mod history;
 mod prune;
 mod room;
@@ -16,10 +17,11 @@ use rusqlite::{Connection, OpenFlags, Transaction, params};
 pub use history::{Heartbeats, History};
 pub use writer::{Limits, Outcome, SharedFleet, Writer};
 
+use self::clock::{Clock, ClockRecord};
 use crate::fleet::{Fleet, Holdings};
 use crate::report::Report;
 use crate::text::{counted, log};
-use crate::time::Millis;
+use crate::time::{self, Millis};
 
 /// Deleting goes in steps of this many rows, so that reports never wait long for it.
 const STEP: usize = 250;
@@ -64,18 +66,25 @@ impl Store {
         Ok(store)
     }
 
-    /// Rebuilds the fleet, and tells when a collector was last known to listen.
-    pub fn replay(&self) -> anyhow::Result<(Fleet, Millis)> {
-        let (mut fleet, mut received, mut unreadable) = (Fleet::default(), 0, 0);
+    /// Rebuilds the fleet, and takes up the clock where the last collector left it.
+    pub fn replay(&self) -> anyhow::Result<(Fleet, Clock)> {
+        let (mut fleet, now) = (Fleet::default(), time::now());
+        let (mut last_received, mut last_in_the_past, mut unreadable) = (0, 0, 0);
         let mut select = self
             .connection
             .prepare("SELECT received_ms, json FROM reports ORDER BY id")?;
         let mut rows = select.query([])?;
         while let Some(row) = rows.next()? {
-            received = row.get(0)?;
-            match Report::parse(row.get_ref(1)?.as_str()?) {
-                Ok(report) => fleet.record(&report, received),
-                Err(_) => unreadable += 1,
+            let received = row.get::<_, Millis>(0)?.clamp(0, time::LONGEST);
+            last_received = last_received.max(received);
+            last_in_the_past = if received <= now {
+                received
+            } else {
+                last_in_the_past
+            };
+            match row.get_ref(1)?.as_str().map(Report::parse) {
+                Ok(Ok(report)) => fleet.record(&report, received),
+                _ => unreadable += 1,
             }
         }
         if unreadable > 0 {
@@ -84,20 +93,50 @@ impl Store {
                 counted(unreadable, "stored report")
             ));
         }
-        let until: Millis =
-            (self.connection).query_row("SELECT until_ms FROM listening", [], |row| row.get(0))?;
-        Ok((fleet, until.max(received)))
+        let mut select = (self.connection).prepare("SELECT boot_id, since_ms FROM ready_nodes")?;
+        let mut rows = select.query([])?;
+        while let Some(row) = rows.next()? {
+            fleet.set_ready(row.get_ref(0)?.as_str()?, row.get(1)?);
+        }
+
+        let query = "SELECT until_ms, trusted_ms, set_back_ms FROM listening";
+        let stored = self.connection.query_row(query, [], |row| {
+            Ok(ClockRecord {
+                listened_until: row.get(0)?,
+                trusted: row.get(1)?,
+                set_back: row.get(2)?,
+            })
+        })?;
+        let now = time::now();
+        let clock = Clock::start(stored, last_received, now, time::uptime());
+        if last_received > now {
+            fleet.follow_clock(-clock.record.set_back, now);
+        }
+        fleet.downtime = stored.listened_until.max(last_in_the_past).min(now)..now;
+        Ok((fleet, clock))
     }
 
-    /// Not synced: after a power cut, an older time only gives quiet machines more patience.
-    fn note_listening(&self, now: Millis) -> rusqlite::Result<()> {
+    /// Not synced: after a power cut, an older time only gives quiet machines longer to speak.
+    fn save_clock(&self, clock: ClockRecord) -> rusqlite::Result<()> {
         self.connection
             .pragma_update(None, "synchronous", "NORMAL")?;
-        let noted = self
-            .connection
-            .execute("UPDATE listening SET until_ms = ?", [now]);
+        let saved = self.connection.execute(
+            "UPDATE listening SET until_ms = ?, trusted_ms = ?, set_back_ms = ?",
+            [clock.listened_until, clock.trusted, clock.set_back],
+        );
         self.connection.pragma_update(None, "synchronous", "FULL")?;
-        noted.map(drop)
+        saved.map(drop)
+    }
+
+    /// Stores since when the nodes of these boots were seen Ready.
+    fn save_ready(&mut self, boots: &[(Box<str>, Millis)]) -> rusqlite::Result<()> {
+        let transaction = self.connection.transaction()?;
+        for (boot_id, since) in boots {
+            let mut insert =
+                transaction.prepare_cached("REPLACE INTO ready_nodes VALUES (?, ?)")?;
+            insert.execute(params![&**boot_id, since])?;
+        }
+        transaction.commit()
     }
 
     /// Stores all or none, and tells which were new.

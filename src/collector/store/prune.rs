@@ -107,13 +107,18 @@ impl Pruner {
         }
     }
 
-    pub fn step(&mut self, store: &mut Store, fleet: &SharedFleet) -> rusqlite::Result<()> {
+    pub fn step(
+        &mut self,
+        store: &mut Store,
+        fleet: &SharedFleet,
+        now: Millis,
+    ) -> rusqlite::Result<()> {
         if self.round.is_none()
             && self.swept_from_start.elapsed() >= REVISIT_INTERVAL.min(self.retention)
         {
             *self = Self::new(self.retention);
         }
-        let (now, from) = self.round.take().unwrap_or((time::now(), 0));
+        let (now, from) = self.round.take().unwrap_or((now, 0));
         let next = self.advance(store, fleet, now, from);
         match next {
             Ok(Some(from)) => self.round = Some((now, from)),
@@ -132,7 +137,12 @@ impl Pruner {
         let cutoff = now - time::span(self.retention);
         if self
             .replaced
-            .step(store, fleet, now - HEARTBEAT_RETENTION, gives_a_state)?
+            .step(
+                store,
+                fleet,
+                time::now() - HEARTBEAT_RETENTION,
+                gives_a_state,
+            )?
             .is_some()
         {
             return Ok(Some(from));
@@ -152,7 +162,7 @@ impl Pruner {
 }
 
 /// Gives up history first: replaced heartbeats, then the oldest reports that no state rests on.
-/// Only when none is left does it forget machines, and then only those that are `ok`.
+/// Only when none is left does it forget machines, and then only those that finished without a fault.
 pub struct Evictor {
     history: [Sweep; 2],
     machines: Sweep,

@@ -26,6 +26,14 @@ CREATE INDEX reports_by_machine ON reports (machine_id);
 CREATE TABLE listening (until_ms INTEGER NOT NULL) STRICT;
 INSERT INTO listening VALUES (0);
 ",
+    "
+ALTER TABLE listening ADD COLUMN trusted_ms INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE listening ADD COLUMN set_back_ms INTEGER NOT NULL DEFAULT 0;
+CREATE TABLE ready_nodes (boot_id TEXT PRIMARY KEY, since_ms INTEGER NOT NULL) STRICT, WITHOUT ROWID;
+CREATE TRIGGER forget_ready_node AFTER DELETE ON reports
+WHEN NOT EXISTS (SELECT 1 FROM reports WHERE boot_id = OLD.boot_id)
+BEGIN DELETE FROM ready_nodes WHERE boot_id = OLD.boot_id; END;
+",
 ];
 
 /// Upgrades in one transaction. A file that is refused is left untouched.

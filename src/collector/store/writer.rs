@@ -10,6 +10,7 @@ use std::time::{Duration, Instant};
 use rusqlite::ErrorCode;
 use tokio::sync::oneshot;
 
+use super::clock::Clock;
 use super::prune::{Evictor, Pruner};
 use super::{Store, Stored};
 use crate::fleet::Fleet;
@@ -79,12 +80,19 @@ pub struct Writer {
 
 impl Writer {
     /// The thread ends once the `Writer` is dropped.
-    pub fn start(store: Store, fleet: SharedFleet, limits: Limits) -> (Self, JoinHandle<()>) {
+    pub fn start(
+        store: Store,
+        fleet: SharedFleet,
+        clock: Clock,
+        limits: Limits,
+    ) -> (Self, JoinHandle<()>) {
         let (jobs, queue) = mpsc::sync_channel(QUEUE_LENGTH);
         let evictions = Arc::<Evictions>::default();
         let worker = Worker {
             store,
             fleet,
+            clock,
+            retention: time::span(limits.retention),
             pruner: Pruner::new(limits.retention),
             evictor: Evictor::new(0),
             evictions: evictions.clone(),
@@ -134,6 +142,8 @@ impl Writer {
 struct Worker {
     store: Store,
     fleet: SharedFleet,
+    clock: Clock,
+    retention: Millis,
     pruner: Pruner,
     evictor: Evictor,
     evictions: Arc<Evictions>,
@@ -145,12 +155,15 @@ impl Worker {
     fn run(mut self, queue: &Receiver<Job>) {
         let mut next_tick = Instant::now() + TICK;
         loop {
+            self.follow_clock();
             if Instant::now() >= next_tick {
                 self.tick();
                 next_tick = Instant::now() + TICK;
             }
             if Instant::now() >= self.pruner.due
-                && let Err(error) = self.pruner.step(&mut self.store, &self.fleet)
+                && let Err(error) =
+                    self.pruner
+                        .step(&mut self.store, &self.fleet, self.clock.trusted_now())
             {
                 log(format_args!("cannot prune: {error}"));
             }
@@ -170,12 +183,29 @@ impl Worker {
     }
 
     /// If these fail, so will the next report, and that is told.
-    fn tick(&self) {
+    fn tick(&mut self) {
         let _ = self.store.fit_to_disk();
-        let _ = self.store.note_listening(time::now());
+        let _ = self.store.save_clock(self.clock.record);
+        let unsaved = self.fleet.read().unsaved_ready.clone();
+        if !unsaved.is_empty() && self.store.save_ready(&unsaved).is_ok() {
+            self.fleet.write().unsaved_ready.drain(..unsaved.len());
+        }
+    }
+
+    fn follow_clock(&mut self) {
+        let now = time::now();
+        if let Some(step) = self.clock.advance(now, time::uptime(), self.retention) {
+            let way = if step < 0 { "back" } else { "forward" };
+            log(format_args!(
+                "the clock was set {way} by {}",
+                time::rounded(step.abs())
+            ));
+            self.fleet.write().follow_clock(step, now);
+        }
     }
 
     fn work(&mut self, jobs: impl Iterator<Item = Job>) {
+        self.follow_clock();
         let mut batch = Vec::new();
         for job in jobs {
             match job {

@@ -6,7 +6,7 @@ use std::net::IpAddr;
 use ignfetch::report::is_placeholder;
 
 use super::objects::Object;
-use crate::fleet::cluster::{Csr, Hardware, Member, Node, Wanted};
+use crate::fleet::cluster::{Csr, Degraded, Hardware, MachineObject, Member, Node};
 use crate::fleet::names::as_mac;
 use crate::text::shortened;
 use crate::time::{HOUR, Millis};
@@ -93,9 +93,11 @@ impl Roster {
             Some(_) => "Deleting",
             None => status.phase.as_deref().unwrap_or("none"),
         };
-        member.machine = Some(Wanted {
+        member.machine = Some(MachineObject {
             name: metadata.name.as_str().into(),
             phase: phase.into(),
+            has_failed: phase == "Failed",
+            is_being_deleted: phase == "Deleting",
             created: machine.created(),
             has_node: status.node_ref.is_some(),
         });
@@ -158,6 +160,7 @@ impl Roster {
                     .filter(|_| !is_ready)
                     .and_then(|ready| ready.message.as_ref()),
             ),
+            degraded: degraded(node),
         });
         add_name(member, name);
         add_names(member, node);
@@ -190,6 +193,7 @@ impl Roster {
         self.members[index].csr = Some(Csr {
             name: newest.metadata.name.as_str().into(),
             since: waiting.map(|one| one.created()).min().unwrap_or(saved),
+            created: newest.created(),
         });
     }
 }
@@ -206,6 +210,20 @@ fn pool(machine: &Object) -> Option<&str> {
     let secret = (provider.user_data_secret.as_ref()).or(provider.user_data.as_ref())?;
     let name = secret.name.trim_end_matches("-managed");
     name.strip_suffix("-user-data")
+}
+
+fn degraded(node: &Object) -> Option<Degraded> {
+    let annotations = &node.metadata.annotations;
+    let state = annotations.config_state.as_ref();
+    state.filter(|state| ["Degraded", "Unreconcilable"].contains(&state.as_str()))?;
+    let reason = error(annotations.config_reason.as_ref()).or(error(state))?;
+    let mut words = reason.split(|c: char| !c.is_ascii_alphanumeric() && !"-.".contains(c));
+    let rendered = words.find(|word| word.starts_with("rendered-"));
+    let is_missing = reason.contains("not found") || reason.contains("missing MachineConfig");
+    Some(Degraded {
+        missing_config: rendered.filter(|_| is_missing).map(Into::into),
+        reason,
+    })
 }
 
 fn error(message: Option<&String>) -> Option<Box<str>> {

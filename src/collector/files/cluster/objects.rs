@@ -32,6 +32,17 @@ pub struct Metadata {
     pub namespace: String,
     pub creation_timestamp: Option<Time>,
     pub deletion_timestamp: Option<Time>,
+    #[serde(deserialize_with = "or_default")]
+    pub annotations: Annotations,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct Annotations {
+    #[serde(rename = "machineconfiguration.openshift.io/state")]
+    pub config_state: Option<String>,
+    #[serde(rename = "machineconfiguration.openshift.io/reason")]
+    pub config_reason: Option<String>,
 }
 
 #[derive(Default, Deserialize)]

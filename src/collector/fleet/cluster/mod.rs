@@ -1,17 +1,20 @@
 //! What a cluster knows of its machines, and which reports are whose.
 
-mod standing;
+mod verdict;
 
 use std::collections::HashMap;
 use std::sync::Arc;
 
-pub use self::standing::Standing;
+pub use self::verdict::Verdict;
+use super::goal::Goal;
 use super::names::{as_mac, comparable, is_same_host, without_domain};
 use super::summary::Summary;
 use crate::time::{DAY, MINUTE, Millis, rounded};
 
 /// How far the cluster's clock may be from the collector's.
 const CLOCK_SLACK: Millis = MINUTE;
+/// A view of the cluster that is older than this is no longer being refreshed.
+pub const STALE_AFTER: Millis = 10 * MINUTE;
 const APPROVED_AT_ONCE: usize = 50;
 
 #[derive(Default)]
@@ -22,7 +25,7 @@ pub struct Cluster {
     /// When the file was written. `None` without one.
     pub saved: Option<Millis>,
     /// How long a machine may take to become a Ready node.
-    pub patience: Millis,
+    pub join_within: Millis,
     /// The real time, when reports come from logs and so have no dates.
     pub logs_read_at: Option<Millis>,
 }
@@ -31,7 +34,7 @@ pub struct Cluster {
 /// the third and the last.
 #[derive(Default)]
 pub struct Member {
-    pub machine: Option<Wanted>,
+    pub machine: Option<MachineObject>,
     pub host: Option<Box<str>>,
     pub node: Option<Node>,
     pub csr: Option<Csr>,
@@ -45,9 +48,11 @@ pub struct Member {
 }
 
 /// A Machine of the machine API.
-pub struct Wanted {
+pub struct MachineObject {
     pub name: Box<str>,
     pub phase: Box<str>,
+    pub has_failed: bool,
+    pub is_being_deleted: bool,
     pub created: Millis,
     /// The Machine says so, though the file may hold no nodes.
     pub has_node: bool,
@@ -61,6 +66,14 @@ pub struct Node {
     pub since: Millis,
     /// Why it is not Ready.
     pub message: Option<Box<str>>,
+    pub degraded: Option<Degraded>,
+}
+
+/// The machine config daemon cannot bring the node to its config.
+pub struct Degraded {
+    pub reason: Box<str>,
+    /// The rendered config that the node was installed with, if the reason is that the cluster lacks it.
+    pub missing_config: Option<Box<str>>,
 }
 
 /// The newest request that waits for approval.
@@ -68,6 +81,7 @@ pub struct Csr {
     pub name: Box<str>,
     /// When the first of them was made. A kubelet asks again every quarter of an hour.
     pub since: Millis,
+    pub created: Millis,
 }
 
 /// In their comparable form.
@@ -101,7 +115,8 @@ impl Cluster {
         machine: &Summary,
         by_list: impl Iterator<Item = usize>,
     ) -> Option<usize> {
-        if self.members.is_empty() {
+        // A bootstrap machine is no node, though one may take over its address.
+        if self.members.is_empty() || machine.goal == Some(Goal::Bootstrap) {
             return None;
         }
         let identity = &machine.identity;
@@ -133,7 +148,7 @@ impl Cluster {
             member.node.is_some() && theirs.hostname.is_some() && !machine.names().any(has_name);
         // A replacement often gets the address of the machine before it, and with that its name.
         let born = match (&member.machine, &member.node) {
-            (Some(wanted), None) => Some(wanted.created),
+            (Some(object), None) => Some(object.created),
             // The first masters are older than their Machines.
             (_, Some(node)) => Some(node.created - DAY),
             (None, None) => None,
@@ -188,15 +203,20 @@ impl Member {
     /// What the cluster says is wrong.
     pub fn complaint(&self) -> Option<&str> {
         let node = self.node.as_ref().and_then(|node| node.message.as_deref());
-        self.error.as_deref().or(node)
+        let degraded = self.degraded().map(|degraded| &*degraded.reason);
+        self.error.as_deref().or(degraded).or(node)
+    }
+
+    pub fn degraded(&self) -> Option<&Degraded> {
+        self.node.as_ref()?.degraded.as_ref()
     }
 
     pub fn facts(&self, now: Millis) -> Vec<(&'static str, String)> {
         let mut facts = Vec::new();
-        if let Some(wanted) = &self.machine {
-            facts.push(("machine", wanted.name.to_string()));
-            facts.push(("phase", wanted.phase.to_string()));
-            facts.push(("age", rounded(now - wanted.created)));
+        if let Some(object) = &self.machine {
+            facts.push(("machine", object.name.to_string()));
+            facts.push(("phase", object.phase.to_string()));
+            facts.push(("age", rounded(now - object.created)));
         }
         let instance = self.hardware.instance.as_deref();
         facts.extend(instance.map(|id| ("instance", id.into())));
