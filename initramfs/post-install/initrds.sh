@@ -84,9 +84,9 @@ restore_initrd() {
     elif [[ $ARCH == s390x ]]; then
         replace_initrd "$1" "$ORIGINAL_MODE"
     else
-        set_mode "$ORIGINAL_MODE" "$1"
-        # One step, and it needs no free space.
+        # One step, and it needs no free space. Others may read the file only once the settings are gone.
         truncate --size "$ORIGINAL_SIZE" "$1"
+        set_mode "$ORIGINAL_MODE" "$1"
         sync "$1"
     fi
     say "removed from ${1#"$BOOT"}"

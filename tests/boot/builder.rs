@@ -104,16 +104,25 @@ fn the_standalone_image_has_the_overlays_program_and_settings_but_not_its_genera
 }
 
 #[test]
-fn images_are_as_private_as_their_settings() {
+fn images_that_hold_a_secret_or_a_pointer_are_private_and_no_input_is_overwritten() {
     let directory = tempdir().unwrap();
-    let settings = write(&directory, "settings", "report-token=secret");
-    for (given, expected) in [("644", "755 644 755"), ("600", "755 600 700")] {
-        shell(r#"chmod "$1" "$2""#, &[&given, &settings]);
+    for (option, text, expected) in [
+        ("--settings", "heartbeat=9", "755 644 755 644"),
+        ("--settings", "report-token=secret", "755 600 700 600"),
+        ("--pointer", "{}", "755 644 755 600"),
+    ] {
+        let input = write(&directory, "input", text);
+        shell(r#"chmod 644 "$1""#, &[&input]);
         let mut builder = Arch::X86_64.builder(&directory);
-        run(builder.args(["--no-standalone", "--settings", &settings])).success();
-        let modes = r#"cd "$1"; stat -c %a ignfetch overlay.img post-install | xargs"#;
+        run(builder.args(["--no-nic-drivers", option, &input])).success();
+        let modes = r#"cd "$1"; stat -c %a ignfetch overlay.img post-install standalone.img | xargs"#;
         assert_eq!(shell(modes, &[&directory.path()]).trim_end(), expected);
     }
+    let settings = write(&directory, "overlay.img", "heartbeat=9");
+    let mut builder = Arch::X86_64.builder(&directory);
+    let refused = run(builder.args(["--no-standalone", "--settings", &settings]));
+    assert!(refused.stderr.contains("would be overwritten"), "{refused}");
+    assert_eq!(fs::read_to_string(settings).unwrap(), "heartbeat=9");
 }
 
 #[test]

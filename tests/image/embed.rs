@@ -193,13 +193,15 @@ fn a_16_gib_image_stays_sparse_in_under_256_mib_of_memory() {
 }
 
 #[test]
-fn the_result_is_as_private_as_its_settings() {
+fn the_result_is_private_if_it_holds_a_secret_or_a_private_file() {
     let shop = Workshop::new();
     let modes = shop.sh(&format!(
-        "make_disk disk.raw; {EMBED} disk.raw --out open; chmod 600 site.conf
-        {EMBED} disk.raw --out private; stat -c %a open private"
+        "make_disk disk.raw; {EMBED} disk.raw --out token
+        sed -i /token/d site.conf; {EMBED} disk.raw --out open
+        chmod 600 site.conf; {EMBED} disk.raw --out private
+        stat -c %a token open private | xargs"
     ));
-    assert_eq!(modes, "644\n600");
+    assert_eq!(modes, "600 644 600");
 }
 
 #[test]

@@ -126,16 +126,53 @@ fn a_download_that_is_cut_short_or_damaged() {
         ),
         (
             "make_disk disk.raw; make_ova in; truncate -s -99000 in",
-            "cut short in disk.vmdk",
+            "disk.vmdk: the archive is cut short",
         ),
         (
-            "make_disk d; qemu-img convert -O qcow2 d in; truncate -s -200000 in",
-            "cut short",
+            "make_disk disk.raw; make_ova o; echo >>coreos.ovf; tar -cf in coreos.* disk.vmdk",
+            "its manifest does not have SHA256(coreos.ovf)",
         ),
         (
-            "make_disk disk.raw; make_ova o; head -c -200000 disk.vmdk >in",
-            "qemu-img",
+            "make_disk disk.raw; make_ova o; tar -b1 -cf - coreos.ovf disk.vmdk | head -c -1024 >in",
+            "the archive is cut short",
         ),
+    ]);
+}
+
+#[test]
+fn an_image_of_any_format_that_is_cut_short_by_any_length() {
+    let shop = Workshop::new();
+    shop.run("make_disk d");
+    // A stream-optimised VMDK ends in padding, whose loss does no harm.
+    for (name, options, least) in [
+        ("in.raw", "raw", 1),
+        ("in.vhd", "vpc -o subformat=fixed,force_size", 1),
+        ("in.qcow2", "qcow2", 1),
+        ("in.qcow2", "qcow2 -c -o compat=0.10", 1),
+        ("in.qcow2", "qcow2 -o extended_l2=on", 1),
+        ("in.vmdk", "vmdk", 1),
+        ("in.vmdk", "vmdk -o subformat=streamOptimized", 66_000),
+    ] {
+        shop.run(&format!(
+            "qemu-img convert -O {options} d {name}; {EMBED} {name} --out out; mv {name} whole"
+        ));
+        for lost in [1, 512, 30_000, 66_000, 300_000] {
+            if lost >= least {
+                shop.run(&format!("head -c -{lost} whole >{name}"));
+                let embed = format!("{EMBED} {name} --out out # {options}, less {lost}");
+                shop.refuses(&embed, "cut short");
+            }
+        }
+    }
+}
+
+#[test]
+fn a_feature_that_e2fsprogs_does_not_know_is_not_called_damage() {
+    let with = |feature| format!("make_disk in; debugfs -w -R 'feature {feature}' in?offset=$BOOT_AT");
+    refuses_each(&[
+        (&with("FEATURE_C29"), "e2fsprogs is too old"),
+        (&with("FEATURE_R29"), "e2fsprogs is too old"),
+        (&with("FEATURE_I29"), "e2fsprogs is too old"),
     ]);
 }
 
@@ -191,11 +228,21 @@ fn an_image_that_reaches_for_other_files() {
 }
 
 #[test]
-fn an_out_that_is_the_input_or_no_file() {
+fn an_out_that_is_an_input_or_no_file() {
     let shop = Workshop::new();
     shop.run("make_disk in; ln in hard; ln -s in soft; mkfifo pipe");
-    for out in ["in", "hard", "soft", "programs/../in"] {
-        shop.refuses(&format!("{EMBED} in --out {out}"), "never written");
+    shop.write("ca.pem", kit::pki::Authority::new("root-ca").pem());
+    for out in [
+        "in",
+        "hard",
+        "soft",
+        "programs/../in",
+        "site.conf",
+        "ca.pem --ca ca.pem",
+        "ca.pem --report-ca ca.pem",
+        "programs/x86_64/ignfetch",
+    ] {
+        shop.refuses(&format!("{EMBED} in --out {out}"), "would be overwritten");
     }
     for out in ["programs", "new/", "pipe"] {
         shop.refuses(

@@ -133,6 +133,9 @@ fn bad_files_are_refused_and_the_last_result_stays() {
     ] {
         shop.refuses(&format!("{OVERLAY} {options}"), words);
     }
+    let onto_settings = "ignfetch-image overlay --settings out/overlay.img --out out";
+    shop.write("out/overlay.img", SETTINGS);
+    shop.refuses(onto_settings, "would be overwritten");
     let dynamic = "ignfetch-image overlay --out out --binary /bin/bash";
     shop.refuses(dynamic, "is linked dynamically");
     let astray = format!("IGNFETCH_BOOT_PROGRAMS=elsewhere {OVERLAY}");
@@ -166,6 +169,28 @@ fn both_scripts_know_whether_a_hash_or_ca_is_set_however_it_is_spelt() {
 }
 
 #[test]
+fn the_files_are_private_if_they_hold_a_secret_or_a_private_file() {
+    let (open, private) = ("755 644 755", "700 600 700");
+    for (settings, mode, query, expected) in [
+        ("report=http://collector.test/", 644, "", open),
+        ("report=http://collector.test/", 640, "", private),
+        ("report=http://collector.test/", 644, "?CANARY", private),
+        ("report=http://me:CANARY@collector.test/", 644, "", private),
+        ("proxy=http://me:CANARY@proxy.test/", 644, "", private),
+        ("report-token=CANARY", 644, "", private),
+        ("# report-token=CANARY", 644, "", private),
+    ] {
+        let shop = Workshop::new();
+        shop.write("site.conf", settings);
+        let modes = shop.sh(&format!(
+            "chmod {mode} site.conf; {OVERLAY} --post-install-url 'http://bastion.test/p{query}'
+            stat -c %a out/* | xargs"
+        ));
+        assert_eq!(modes, expected, "{settings}");
+    }
+}
+
+#[test]
 fn the_wrapper_holds_each_value_as_text() {
     let shop = Workshop::new();
     let (ca, token) = (Authority::new("root-ca"), "a'$(b)'@SINK_PROXY@'\\");
@@ -175,7 +200,7 @@ fn the_wrapper_holds_each_value_as_text() {
         format!("{SETTINGS}report=syslog://logs.test\nreport-token={token}\n"),
     );
     shop.run(&format!(
-        r#"chmod 600 site.conf; {OVERLAY} --report-ca ca.pem --post-install-url "http://bastion.test/it's?a&b""#
+        r#"{OVERLAY} --report-ca ca.pem --post-install-url "http://bastion.test/it's?a&b""#
     ));
     let values = shop.sh(r#"source <(sed '/^SINK_PROXY=/q' out/get-post-install)
         echo "$SHA256  out/post-install" | sha256sum --check --quiet
@@ -186,7 +211,6 @@ fn the_wrapper_holds_each_value_as_text() {
         ca.pem()
     );
     assert_eq!(values, expected);
-    assert_eq!(shop.sh("stat -c %a out/* | xargs"), "700 600 700");
     assert!(
         shop.run(OVERLAY)
             .stderr

@@ -79,13 +79,5 @@ impl Workshop {
 
 /// An ELF header without segments, and the text by which ignfetch tells its version.
 pub fn program(arch: &str) -> Vec<u8> {
-    let (order, machine) = match arch {
-        "x86_64" => (1, [62, 0]),
-        "aarch64" => (1, [183, 0]),
-        _ => (2, [0, 22]),
-    };
-    let mut elf = [0; 64];
-    elf[..6].copy_from_slice(&[0x7f, b'E', b'L', b'F', 2, order]);
-    elf[18..20].copy_from_slice(&machine);
-    [&elf[..], b"ignfetch 7.8.9\n"].concat()
+    [&kit::encode::elf_header(arch)[..], b"ignfetch 7.8.9\n"].concat()
 }

@@ -5,6 +5,7 @@ use std::fs;
 use std::os::unix::fs::{MetadataExt, symlink};
 use std::process::Command;
 
+use kit::encode::elf_header;
 use kit::{Output, Process, Sandbox};
 
 use crate::{cpio, shell};
@@ -65,12 +66,15 @@ impl<'a> BootDirectory<'a> {
         let ignfetch = kit::binary("ignfetch");
         let program = format!("#!/bin/sh\nexec '{}' \"$@\"\n", ignfetch.display());
         let mut tool = Command::new(kit::binary("ignfetch-image"));
-        tool.args(["overlay", "--arch", arch, "--unchecked-binary"])
-            .args(["--binary", &self.sandbox.write("program", program)])
+        tool.args(["overlay", "--arch", arch])
+            .args(["--binary", &self.sandbox.write("header", elf_header(arch))])
             .args(["--settings", &self.sandbox.write("settings", settings)])
             .args(["--post-install-url", SCRIPT_URL])
             .args(["--out", &self.sandbox.path("out")]);
         Process::start(&mut tool).finish().success();
+        let program = self.sandbox.write("program", program);
+        let swap = r#"tests/install/mocks/swap-program "$@""#;
+        shell(swap, &[&self.sandbox.path("out"), &program]);
     }
 
     pub fn fill(&self) {

@@ -56,10 +56,11 @@ fn a_bastion_that_is_down_is_reported_to_every_kind_of_sink() {
     let sandbox = Sandbox::new();
     let (boot, cluster) = (BootDirectory::empty(&sandbox, "x86_64"), sandbox.cluster());
     let secure = sandbox.sink_at("127.0.0.1:0", Some(cluster.identity));
-    let mut syslog = sandbox.syslog_sink();
+    let (plain, mut syslog) = (sandbox.sink(), sandbox.syslog_sink());
     let settings = format!(
-        "report=http://127.0.0.1:9/\nreport={}\nreport={}\nreport-token=it's-CANARY-$token\nreport-ca={}\n",
+        "report=http://127.0.0.1:9/\nreport={}\nreport={}\nreport={}\nreport-token=it's-CANARY-$token\nreport-ca={}\n",
         secure.url(),
+        plain.url(),
         syslog.url(),
         cluster.authority.data_url(),
     );
@@ -74,6 +75,7 @@ fn a_bastion_that_is_down_is_reported_to_every_kind_of_sink() {
         requests[0].header("authorization"),
         Some("Bearer it's-CANARY-$token")
     );
+    assert_eq!(plain.requests()[0].header("authorization"), None);
 }
 
 #[test]

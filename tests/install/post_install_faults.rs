@@ -1,6 +1,7 @@
 //! Whatever happens to post-install, the disk still boots.
 
-use std::fs;
+use std::fs::{self, Permissions};
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
 
 use kit::{Process, Sandbox};
 
@@ -51,6 +52,13 @@ fn killed_after_any_change_it_leaves_a_bootable_disk_that_the_next_run_puts_righ
         while run_until_killed(&boot, &[], changes) {
             finish(&[], &added);
             run_until_killed(&boot, &["--undo"], changes);
+            let mode = fs::metadata(boot.at(INITRD)).unwrap().mode() & 0o777;
+            let is_stock = boot.read(INITRD) == stock_initrd();
+            assert!(is_stock || mode == 0o600, "others can read the settings");
+            if is_stock {
+                // The record of the former mode has gone with the settings.
+                fs::set_permissions(boot.at(INITRD), Permissions::from_mode(0o644)).unwrap();
+            }
             finish(&["--undo"], &stock);
             changes += 1;
         }

@@ -91,7 +91,8 @@ impl Site {
         self.power_on(log, &["kernel", &kernel, &initrd, arguments])
     }
 
-    fn power_on(&self, log: &str, arguments: &[&str]) -> Guest {
+    /// Takes the arguments of `qemu/coreos/power-on`.
+    pub fn power_on(&self, log: &str, arguments: &[&str]) -> Guest {
         let mut command = Command::new(kit::repository().join("qemu/coreos/power-on"));
         Guest::start(
             &format!("install/{log}"),

@@ -10,6 +10,8 @@ use crate::host::files::{Scratch, handle};
 use crate::host::tool::{DEBUGFS, E2FSCK};
 
 const NOT_FOUND: &str = "File not found by ext2_lookup";
+const TOO_OLD: &str = "this machine's e2fsprogs is too old for a feature of the boot file system";
+const GET_NEWER: &str = "install a newer one, or run ignfetch-image from its container image";
 const VERITY_FLAG: u64 = 0x10_0000;
 /// For the extent tree and extended attributes.
 const SPARE_BLOCKS: u64 = 4;
@@ -93,12 +95,23 @@ impl Ext4 {
         Ok(copy)
     }
 
+    /// debugfs opens a file system that has some unknown features, and lists them by number.
+    pub fn check_tools(&self) -> Result<()> {
+        let features = self.field("Filesystem features:").split(' ');
+        let unknown: Vec<_> = features.filter(|it| it.starts_with("FEATURE_")).collect();
+        ensure!(
+            unknown.is_empty(),
+            "{TOO_OLD} ({}); {GET_NEWER}",
+            unknown.join(", ").replace("FEATURE_C12", "orphan_file")
+        );
+        Ok(())
+    }
+
     /// debugfs ignores the journal and trusts the bitmaps, so it must find both in order.
     pub fn check(&self) -> Result<()> {
+        let features = self.field("Filesystem features:");
         ensure!(
-            !self
-                .field("Filesystem features:")
-                .contains("needs_recovery"),
+            !features.contains("needs_recovery"),
             "it was not unmounted cleanly"
         );
         let output = E2FSCK.output(E2FSCK.command()?.args(["-f", "-n", &self.device]))?;
@@ -240,6 +253,13 @@ impl Inode {
         let number = i64::from_str_radix(digits.unwrap_or(""), radix)?;
         Ok(number.try_into().unwrap_or(u64::from(number as u32)))
     }
+}
+
+/// Takes debugfs's reason for not opening a file system.
+pub fn ensure_features_are_known(complaint: &str) -> Result<()> {
+    let is_about_features = complaint.contains("Filesystem has unsupported");
+    ensure!(!is_about_features, "{TOO_OLD}; {GET_NEWER}");
+    Ok(())
 }
 
 /// Returns what the commands print, or their complaints. debugfs exits with 0 either way.

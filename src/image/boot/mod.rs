@@ -51,6 +51,7 @@ pub fn find(disk: &File) -> Result<Ext4> {
                 );
             }
             Err(why) if name == LABEL => {
+                ext4::ensure_features_are_known(&why)?;
                 why_not = format!("; of the partition of that name, debugfs says: {why}");
             }
             _ => {}
@@ -77,10 +78,10 @@ fn partitions(mut disk: &File) -> Result<Vec<Partition>> {
         })
         .context("it has no GPT and so no boot partition; is it a CoreOS disk image?")?;
     let bytes = |sectors: u64| sectors.saturating_mul(sector.into());
+    let whole = bytes(header.backup_lba.saturating_add(1));
     ensure!(
-        bytes(header.backup_lba) < length,
-        "it is cut short: its partition table is for {} bytes, and it has {length}",
-        bytes(header.backup_lba.saturating_add(1))
+        whole <= length,
+        "it is cut short: its partition table is for {whole} bytes, and it has {length}"
     );
     let table = gpt::partition::file_read_partitions(&mut disk, &header, sector);
     let table = table

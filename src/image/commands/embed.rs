@@ -45,21 +45,27 @@ pub fn run(options: &Options) -> Result<()> {
     // All that can be refused is refused before the slow steps.
     let settings = options.settings.read()?;
     let input = files::open(image)?;
-    let scratch = scratch_for(out, image)?;
+    files::spare_inputs(out, options.settings.paths().chain([image]))?;
+    let scratch = scratch_for(out)?;
     let compression = Compression::named_by(out);
     compression.map_or(Ok(()), Compression::check_tool)?;
     DEBUGFS.command().and(E2FSCK.command())?;
 
     let about = || image.display().to_string();
     let mut disk = Image::open(input, &scratch).with_context(about)?;
+    // Without its last sector, a fixed VHD is a sound raw disk.
+    ensure!(
+        named_format(image) != Some("vhd") || disk.is_vhd(),
+        "{} is named as a VHD but has no footer, so it is cut short or misnamed",
+        about()
+    );
     let arch = add_overlay(&mut disk, options, &settings, &scratch).with_context(about)?;
     disk.compression = compression.unwrap_or(disk.compression);
     let description = disk.description();
     warn_of_surprises(out, &description, &settings);
     let result = disk.pack(&scratch)?;
 
-    let mut inputs = options.settings.settings.iter().chain([image]);
-    let is_private = inputs.any(|path| files::is_private(path));
+    let is_private = settings.are_private || files::is_private(image);
     scratch.publish(&result, out, if is_private { 0o600 } else { 0o666 })?;
     say(format_args!(
         "wrote {}: {description}, for {arch}",
@@ -68,16 +74,16 @@ pub fn run(options: &Options) -> Result<()> {
     Ok(())
 }
 
+/// The format that the endings of a file's name claim.
+fn named_format(path: &Path) -> Option<&'static str> {
+    let name = path.file_name()?.to_string_lossy().to_lowercase();
+    let formats = ["raw", "qcow2", "vhd", "vmdk", "ova"];
+    (name.rsplit('.')).find_map(|ending| formats.into_iter().find(|format| *format == ending))
+}
+
 /// Both would otherwise show only after an upload and a boot.
 fn warn_of_surprises(out: &Path, description: &str, settings: &SettingsFiles) {
-    let name = out
-        .file_name()
-        .unwrap_or_default()
-        .to_string_lossy()
-        .to_lowercase();
-    let formats = ["raw", "qcow2", "vhd", "vmdk", "ova"];
-    let named = name.rsplit('.').find(|ending| formats.contains(ending));
-    if named.is_some_and(|format| !description.to_lowercase().contains(format)) {
+    if named_format(out).is_some_and(|format| !description.to_lowercase().contains(format)) {
         say(format_args!(
             "warning: despite its name, the copy is {description} as the input was; 'qemu-img convert' changes the format"
         ));
@@ -88,11 +94,7 @@ fn warn_of_surprises(out: &Path, description: &str, settings: &SettingsFiles) {
 }
 
 /// The directory of `out`, which has room for images where /tmp often has not.
-fn scratch_for(out: &Path, image: &Path) -> Result<Scratch> {
-    ensure!(
-        !files::is_same_file(out, image),
-        "--out names the input, which is never written; choose another name"
-    );
+fn scratch_for(out: &Path) -> Result<Scratch> {
     let names_directory = out.as_os_str().as_encoded_bytes().ends_with(b"/");
     ensure!(
         !names_directory && fs::metadata(out).ok().is_none_or(|there| there.is_file()),
@@ -112,6 +114,7 @@ fn add_overlay(
     scratch: &Scratch,
 ) -> Result<Arch> {
     let boot = boot::find(&disk.raw)?;
+    boot.check_tools()?;
     let entries = entries::read(&boot, scratch)?;
     let arch = architecture(&boot, &entries, options.arch, scratch)?;
     ensure!(
@@ -120,6 +123,7 @@ fn add_overlay(
          install it with coreos-installer and post-install, which runs zipl"
     );
     check_delegation(settings, &entries)?;
+    files::spare_inputs(&options.out, [options.program.path(arch)?].iter())?;
     let overlay = overlay::build(&options.program.read(arch)?, settings)?;
     boot.check()
         .context("the boot file system must be repaired first")?;

@@ -46,6 +46,10 @@ fn parse_url(text: &str) -> Result<String, &'static str> {
         .ok_or("it must be an http:// or https:// URL without blanks")
 }
 
+fn holds_secret(url: &str) -> bool {
+    !Url::parse(url).is_ok_and(|parsed| parsed.redacted().to_string() == url)
+}
+
 pub fn run(options: &Options) -> Result<()> {
     let arch = (options.arch).map_or_else(|| options.program.default_arch(), Ok)?;
     let settings = options.settings.read()?;
@@ -70,19 +74,19 @@ pub fn run(options: &Options) -> Result<()> {
         outputs.push((WRAPPER, 0o777, scratch.file_with(wrapper.as_bytes())?));
     }
     if let Some(base) = &options.append_to {
-        for name in outputs.iter().map(|(name, ..)| *name).chain([COMBINED]) {
-            ensure!(
-                !files::is_same_file(base, &out.join(name)),
-                "--append-to names {}, which would be overwritten",
-                base.display()
-            );
-        }
         outputs.push((COMBINED, 0o666, combine(base, &overlay, &scratch)?));
     }
 
+    let program = options.program.path(arch)?;
+    for (name, ..) in &outputs {
+        let inputs = options.settings.paths().chain(&options.append_to);
+        files::spare_inputs(&out.join(name), inputs.chain([&program]))?;
+    }
+
     // The files are as secret as what is in them.
-    let mut inputs = options.settings.settings.iter().chain(&options.append_to);
-    let is_private = inputs.any(|path| files::is_private(path));
+    let is_private = settings.are_private
+        || options.append_to.as_deref().is_some_and(files::is_private)
+        || options.post_install_url.as_deref().is_some_and(holds_secret);
     let mask = if is_private { 0o700 } else { 0o777 };
     let mut listing = format!("wrote to {}, for {arch}:", out.display());
     for (name, mode, file) in &outputs {
@@ -93,7 +97,7 @@ pub fn run(options: &Options) -> Result<()> {
         say(listing);
         if is_private {
             say(
-                "an input is not for all to read, so neither are these; the boot server needs access",
+                "only you can read these, since they hold a secret or a private file; whoever can download them gets it",
             );
         }
     }

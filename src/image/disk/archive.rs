@@ -2,7 +2,7 @@
 //! a name, so no path in an archive ever reaches the file system.
 
 use std::fs::File;
-use std::io::{Read, Seek, Write};
+use std::io::{self, Read, Seek, Write};
 
 use anyhow::{Context, Result, bail, ensure};
 use tar::{EntryType, Header, HeaderMode};
@@ -76,9 +76,19 @@ impl Archive {
     }
 }
 
+/// Follows the stream. A whole archive says where it ends, but the tar crate also takes the end of
+/// the stream for that, and would lose the members after it.
+struct NoEnd;
+
+impl Read for NoEnd {
+    fn read(&mut self, _: &mut [u8]) -> io::Result<usize> {
+        Err(io::Error::other("the archive is cut short"))
+    }
+}
+
 fn read_members(stream: &mut dyn Read, scratch: &Scratch) -> Result<Vec<Member>> {
     let mut members: Vec<Member> = Vec::new();
-    for entry in tar::Archive::new(stream).entries()? {
+    for entry in tar::Archive::new(stream.chain(NoEnd)).entries()? {
         let mut entry = entry?;
         let path = entry.path()?.into_owned();
         let name = path
@@ -99,11 +109,7 @@ fn read_members(stream: &mut dyn Read, scratch: &Scratch) -> Result<Vec<Member>>
             "the archive has {name} twice"
         );
         let content = scratch.file()?;
-        sparse::copy_stream(&mut entry, &content)?;
-        ensure!(
-            content.metadata()?.len() == entry.size(),
-            "the archive is cut short in {name}"
-        );
+        sparse::copy_stream(&mut entry, &content).with_context(|| name.clone())?;
         members.push(Member { name, content });
     }
     Ok(members)

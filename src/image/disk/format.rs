@@ -7,6 +7,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use anyhow::{Context, Result, bail, ensure};
 use serde_json::Value;
 
+use super::extent;
 use crate::host::files::{self, Scratch};
 use crate::host::progress;
 use crate::host::tool::QEMU_IMG;
@@ -51,6 +52,8 @@ impl Format {
             Ok(Self::Converted("vmdk", vmdk_arguments(disk, &start)?))
         } else if files::tail(disk, 512)?.starts_with(VHD) {
             Ok(Self::FixedVhd)
+        } else if is_disk(&start) && !disk.metadata()?.len().is_multiple_of(512) {
+            bail!("it is cut short: it ends within a sector");
         } else {
             Ok(Self::Raw)
         }
@@ -67,7 +70,9 @@ impl Format {
     /// `None` if `disk` serves as it is.
     pub fn to_raw(&self, disk: &File, scratch: &Scratch) -> Result<Option<File>> {
         match self {
-            Self::Converted(name, _) => convert(disk, name, "raw", &[], scratch).map(Some),
+            Self::Converted(name, _) => convert(disk, name, "raw", &[], scratch)
+                .map(Some)
+                .context("cannot convert it; unless the disk is full, it is cut short or damaged"),
             _ => Ok(None),
         }
     }
@@ -93,10 +98,11 @@ fn qcow2_arguments(disk: &File) -> Result<Vec<String>> {
     if details["compression-type"] == "zstd" {
         arguments.push("-ocompression_type=zstd".into());
     }
+    extent::ensure_whole(disk, extent::end_of_qcow2)?;
     let usage = ask("check", disk, "qcow2")?;
     ensure!(
         usage["corruptions"].as_u64().unwrap_or(0) == 0,
-        "it is damaged or cut short, as 'qemu-img check' shows"
+        "it is damaged, as 'qemu-img check' shows"
     );
     if usage["compressed-clusters"].as_u64() > Some(0) {
         arguments.push("-c".into());
@@ -117,6 +123,9 @@ fn vmdk_arguments(disk: &File, start: &[u8]) -> Result<Vec<String>> {
         matches!(subformat, "streamOptimized" | "monolithicSparse"),
         "it is a VMDK of the type {subformat}, which is not read"
     );
+    if subformat == "monolithicSparse" {
+        extent::ensure_whole(disk, extent::end_of_sparse_vmdk)?;
+    }
     let mut arguments = vec![format!("-osubformat={subformat}")];
     let descriptor = String::from_utf8_lossy(start);
     for (key, option) in [

@@ -3,6 +3,7 @@
 
 mod archive;
 pub mod compression;
+mod extent;
 mod format;
 mod ova;
 
@@ -77,6 +78,10 @@ impl Image {
             archive,
             compression,
         })
+    }
+
+    pub fn is_vhd(&self) -> bool {
+        matches!(self.format, Format::FixedVhd)
     }
 
     pub fn make_writable(&mut self, scratch: &Scratch) -> Result<()> {

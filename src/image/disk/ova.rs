@@ -31,6 +31,10 @@ pub fn is_descriptor(member: &Member) -> bool {
     has_extension(&member.name, ".ovf")
 }
 
+fn is_manifest(member: &Member) -> bool {
+    has_extension(&member.name, ".mf")
+}
+
 /// The name without a leading `./`, unless it leads out of the archive.
 pub fn inner_name(path: &str) -> Result<&str> {
     let climbs = path.split(['/', '\\']).any(|part| part == "..");
@@ -53,6 +57,9 @@ impl Ova {
                  pack it again without {}",
                 signature.name
             );
+        }
+        if let Some(manifest) = members.iter().find(|member| is_manifest(member)) {
+            verify(&text_of(manifest)?, &members)?;
         }
         let descriptor = text_of(&members[position_of_only(&members, ".ovf")?])?;
         let document =
@@ -107,15 +114,25 @@ impl Ova {
         );
         let descriptor = position_of_only(&members, ".ovf")?;
         members[descriptor].content = scratch.file_with(self.descriptor.as_bytes())?;
-        if let Some(at) = members
-            .iter()
-            .position(|member| has_extension(&member.name, ".mf"))
-        {
+        if let Some(at) = members.iter().position(is_manifest) {
             let manifest = renewed_manifest(&text_of(&members[at])?, &members)?;
             members[at].content = scratch.file_with(manifest.as_bytes())?;
         }
         Ok(members)
     }
+}
+
+/// The copy gets new digests, which would hide any damage to the original.
+fn verify(manifest: &str, members: &[Member]) -> Result<()> {
+    let digest = |line: &str| Some(line.rsplit_once('=')?.1.trim().to_lowercase());
+    let stated = manifest.lines().filter(|line| !line.trim().is_empty());
+    for (stated, found) in stated.zip(renewed_manifest(manifest, members)?.lines()) {
+        ensure!(
+            digest(stated) == digest(found),
+            "the OVA is damaged: its manifest does not have {found}"
+        );
+    }
+    Ok(())
 }
 
 /// Each line is `ALGORITHM(NAME)= DIGEST`.

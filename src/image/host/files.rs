@@ -48,9 +48,18 @@ pub fn tail(file: &File, most: u64) -> io::Result<Vec<u8>> {
     Ok(bytes)
 }
 
-pub fn is_same_file(one: &Path, other: &Path) -> bool {
-    let identity = |path| fs::metadata(path).map(|file| (file.dev(), file.ino()));
-    matches!((identity(one), identity(other)), (Ok(a), Ok(b)) if a == b)
+/// Refuses an `output` that is one of the inputs, under whatever name.
+pub fn spare_inputs<'a>(output: &Path, inputs: impl Iterator<Item = &'a PathBuf>) -> Result<()> {
+    let identity = |path: &Path| fs::metadata(path).ok().map(|file| (file.dev(), file.ino()));
+    let there = identity(output);
+    for input in inputs {
+        ensure!(
+            there.is_none() || there != identity(input),
+            "the input {} would be overwritten; choose another --out",
+            input.display()
+        );
+    }
+    Ok(())
 }
 
 /// Whether others are kept from reading it.

@@ -18,9 +18,6 @@ pub struct Options {
     /// Use this static ignfetch, not the one that came with this program
     #[arg(long, value_name = "FILE")]
     binary: Option<PathBuf>,
-    /// Take any file as the program, for tests
-    #[arg(long, hide = true, requires = "binary")]
-    unchecked_binary: bool,
 }
 
 impl Options {
@@ -33,12 +30,13 @@ impl Options {
             .context("name the machines' architecture with --arch")
     }
 
+    pub fn path(&self, arch: Arch) -> Result<PathBuf> {
+        self.binary.clone().map_or_else(|| installed(arch), Ok)
+    }
+
     pub fn read(&self, arch: Arch) -> Result<Vec<u8>> {
-        let path = self.binary.clone().map_or_else(|| installed(arch), Ok)?;
+        let path = self.path(arch)?;
         let program = files::read(&path, MOST_KIB)?;
-        if self.unchecked_binary {
-            return Ok(program);
-        }
         let path = path.display();
         ensure!(
             Arch::of_program(&program) == Some(arch),

@@ -24,7 +24,7 @@ const MOST_COMPLAINTS: usize = 8;
 pub struct Options {
     /// Becomes /etc/ignfetch.conf
     #[arg(long, value_name = "FILE")]
-    pub settings: Option<PathBuf>,
+    settings: Option<PathBuf>,
     /// PEM certificates for the setting 'ca'
     #[arg(long, value_name = "FILE")]
     ca: Option<PathBuf>,
@@ -37,17 +37,27 @@ pub struct SettingsFiles {
     pub text: String,
     /// PEM text, by its absolute path in the image.
     pub authorities: BTreeMap<String, String>,
+    /// They hold a secret, or others may not read their file. What holds them is for its owner alone.
+    pub are_private: bool,
 }
 
 impl Options {
+    pub fn paths(&self) -> impl Iterator<Item = &PathBuf> {
+        [&self.settings, &self.ca, &self.report_ca]
+            .into_iter()
+            .flatten()
+    }
+
     pub fn read(&self) -> Result<SettingsFiles> {
         let mut files = SettingsFiles {
             text: String::new(),
             authorities: BTreeMap::new(),
+            are_private: false,
         };
         if let Some(path) = &self.settings {
             files.text = read_text(path, MOST_KIB)?;
             check(&files.text, path)?;
+            files.are_private = files.text.contains("report-token") || files::is_private(path);
         }
         for (name, given) in [(Name::Ca, &self.ca), (Name::ReportCa, &self.report_ca)] {
             if let Some(path) = given {

@@ -60,3 +60,16 @@ pub fn sha512(bytes: impl AsRef<[u8]>) -> String {
 fn hex(bytes: &[u8]) -> String {
     bytes.iter().map(|byte| format!("{byte:02x}")).collect()
 }
+
+/// A static program for that architecture, without a single segment.
+pub fn elf_header(arch: &str) -> [u8; 64] {
+    let (order, machine) = match arch {
+        "x86_64" => (1, [62, 0]),
+        "aarch64" => (1, [183, 0]),
+        _ => (2, [0, 22]),
+    };
+    let mut elf = [0; 64];
+    elf[..6].copy_from_slice(&[0x7f, b'E', b'L', b'F', 2, order]);
+    elf[18..20].copy_from_slice(&machine);
+    elf
+}
