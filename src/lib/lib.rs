@@ -10,12 +10,13 @@
 //!
 //! | Module | Job |
 //! |---|---|
-//! | [`failure`], [`stage`], [`time`] | A fault as a value: code, evidence and hint; stage names; timers |
+//! | [`stage`], [`time`], [`unit`](mod@unit) | Stage names; timers; the units of CoreOS and OpenShift |
+//! | [`failure`] | A fault as a value: code, evidence and hint |
 //! | [`cmdline`], [`trace`], [`url`] | Kernel arguments; the rows of `check`; URLs as Go reads them |
 //! | [`host`], [`redact`] | Every trait to the machine: files, randomness and the network; others' log lines without secrets |
 //! | [`codec`] | Streaming base64, `data:`, gzip, PEM and UTF-16 |
 //! | [`json`] | Streaming JSON, as Go reads it |
-//! | [`spool`] | Nameless files, where bytes wait until they are verified |
+//! | [`monitor`], [`spool`] | Following the units around Ignition; nameless files, where bytes wait until they are verified |
 //! | [`net`] | DNS, connecting, dracut's arguments and what the link tells; [`net::stack`] is smoltcp |
 //! | [`tls`], [`tftp`] | Clients |
 //! | [`http`] | The client, and the way through a proxy |
@@ -50,6 +51,7 @@ pub mod host;
 pub mod http;
 pub mod json;
 pub mod mcs;
+pub mod monitor;
 pub mod net;
 pub mod progress;
 pub mod redact;
@@ -63,4 +65,5 @@ pub mod time;
 pub mod tls;
 pub mod trace;
 pub mod tree;
+pub mod unit;
 pub mod url;

@@ -10,6 +10,8 @@ pub const FILES: &str = "files";
 pub const FIRSTBOOT: &str = "firstboot";
 /// Follows first boot on a machine that has a kubelet.
 pub const JOIN: &str = "join";
+/// Follows the join of a node.
+pub const READY: &str = "ready";
 
 /// The initramfs's other units, which run before, between and after Ignition's stages.
 pub const INITRAMFS: &str = "initramfs";
@@ -21,6 +23,6 @@ pub const CHECK: &str = "check";
 pub const VERIFY: &str = "verify";
 
 /// The stages of a boot, in order.
-pub const OF_A_BOOT: [&str; 7] = [FETCH, KARGS, DISKS, MOUNT, FILES, FIRSTBOOT, JOIN];
+pub const OF_A_BOOT: [&str; 8] = [FETCH, KARGS, DISKS, MOUNT, FILES, FIRSTBOOT, JOIN, READY];
 /// Those in which Ignition applies the config.
 pub const APPLYING: [&str; 4] = [KARGS, DISKS, MOUNT, FILES];

@@ -36,7 +36,7 @@ impl Step {
             Self::Files => stage::FILES,
             Self::Firstboot => stage::FIRSTBOOT,
             Self::Join => stage::JOIN,
-            Self::Ready => "ready",
+            Self::Ready => stage::READY,
         }
     }
 

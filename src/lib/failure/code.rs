@@ -340,6 +340,12 @@ codes! {
     BootstrapRestarts "BOOTSTRAP_RESTARTS" Stage Waiting
         "bootkube.service keeps restarting"
         "Mend what the error names. 'openshift-install gather bootstrap' collects the rest."
+    BootstrapStalled "BOOTSTRAP_STALLED" Stage Waiting
+        "bootkube.service runs, but does not get on"
+        "It may be waiting for the masters, so check that they have booted and joined. 'openshift-install gather bootstrap' collects the rest."
+    NodeNotReady "NODE_NOT_READY" Stage Waiting
+        "The node is registered, but does not become Ready"
+        "Mend what the error names. 'oc describe node NAME' and the journal of kubelet.service have the rest."
     BodyRepaired "BODY_REPAIRED" Content Running
         "The file's encoding was repaired"
         "Save it as plain UTF-8 without a byte-order mark: stock Ignition would refuse it."

@@ -75,6 +75,8 @@ facts! {
     Switches "switches"
     /// The systemd unit at fault.
     Unit "unit"
+    /// The control plane's pod that bootkube waits for.
+    Pod "pod"
     /// What Ignition's error leaves unsaid.
     Detail "detail"
     /// The code that made ignfetch delegate.
@@ -180,6 +182,8 @@ pub enum Clue {
     Queued,
     /// The unit does not run, and nothing is about to start it.
     NotStarted,
+    /// The unit is the site's own, so its words are left out.
+    WordsWithheld,
     /// The kubelet has registered its node.
     Registered,
     /// The machine is too old for the machine API to approve its request.

@@ -1,6 +1,7 @@
 //! Sorts text that others wrote into kinds, so that no rule has to read prose.
 
 use super::{Fact, Failure, Value};
+use crate::unit::Role;
 
 /// What another program's error is about, whichever program words it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -88,6 +89,9 @@ const ERRORS: &[(&str, ErrorKind)] = {
     ]
 };
 
+/// One of these is in every error of podman, skopeo or rpm-ostree about a pull.
+const WORDS_OF_A_PULL: [&str; 8] = ["docker://", "registry", "manifest ", "blob", "pull", "/v2/", "importer", "rebase"];
+
 impl ErrorKind {
     pub fn of(error: &str) -> Option<Self> {
         let error = error.to_ascii_lowercase();
@@ -143,6 +147,14 @@ impl Failure {
                 .into_iter()
                 .find_map(|fact| ErrorKind::of(self.text_of(fact)?)),
         }
+    }
+
+    pub(super) fn is_about_image(&self) -> bool {
+        self.role() == Some(Role::BootstrapPull) || WORDS_OF_A_PULL.iter().any(|words| self.mentions(Fact::Error, words))
+    }
+
+    pub(super) fn role(&self) -> Option<Role> {
+        self.text_of(Fact::Unit).map(Role::of)
     }
 
     pub(super) fn issuer(&self) -> Option<Issuer> {

@@ -4,21 +4,8 @@
 use super::Clue::*;
 use super::Code::*;
 use super::foreign::Issuer;
+use super::rules::rules;
 use super::{ErrorKind, Fact, Failure, IgnoredField, Layer};
-
-macro_rules! rules {
-    ($it:ident: $($codes:pat $(if $condition:expr)? => $hint:tt)*) => {
-        pub(super) fn best($it: &Failure) -> Option<&'static str> {
-            Some(match $it.code {
-                $($codes $(if $condition)? => $hint,)*
-                _ => return None,
-            })
-        }
-
-        #[cfg(test)]
-        const HINTS: &[&str] = &[$($hint),*];
-    };
-}
 
 rules! { it:
     // The settings forbid the only remedy.
@@ -258,29 +245,19 @@ rules! { it:
     Delegated | StageFailed | StageStalled
     if it.text_of(Fact::Fault) == Some(HostNoSpace.name()) || (it.has(Fact::RunFree) && says(it, ErrorKind::NoSpace)) =>
         "/run is full, so this machine has too little memory. Give it more, or make the config smaller."
-    StageFailed | StageStalled if it.has(Fact::RootFree) && it.mentions(Fact::Unit, "coreos-livepxe-rootfs") =>
-        "The live system does not fit in the initramfs, so this machine has too little memory. Give it more."
-    StageFailed | StageStalled | JoinBlocked | JoinKubeletError | BootstrapNoImage
-    if it.has(Fact::Network) && (needs_dns(it) || says(it, ErrorKind::Unreachable)) =>
+    StageFailed | StageStalled if it.has(Fact::Network) && (needs_dns(it) || says(it, ErrorKind::Unreachable)) =>
         "This machine has no address. Check its link and the DHCP server, and that the kernel arguments ask for the network."
-    StageFailed | StageStalled | JoinBlocked | JoinKubeletError | BootstrapNoImage
-    if it.has(Fact::DnsServers) && !it.lists(Fact::DnsServers) && needs_dns(it) =>
+    StageFailed | StageStalled if it.has(Fact::DnsServers) && !it.lists(Fact::DnsServers) && needs_dns(it) =>
         "This machine has no DNS server. Have DHCP offer one, or set nameserver=."
 
-    // The other units of the initramfs, and the installer.
-    StageStalled if it.mentions(Fact::Unit, "coreos-livepxe-rootfs") =>
-        "The live system is not arriving. Check the server in coreos.live.rootfs_url=, and the way to it."
-    StageFailed if it.mentions(Fact::Unit, "coreos-livepxe-rootfs") =>
-        "Check that coreos.live.rootfs_url= names the rootfs image of this initramfs's release."
-    StageFailed if it.mentions(Fact::Unit, "coreos-installer.") && says(it, ErrorKind::NoDisk) =>
-        "The disk is not there. Correct coreos.inst.install_dev= or --dest-device, or add the disk's driver to the image."
-    StageFailed | StageStalled if it.mentions(Fact::Unit, ".device") =>
-        "The device has not appeared. Check its name or label, that the disk is attached, and that the image has its driver."
+    // A unit whose error is of no known kind.
+    _ if it.shows(WordsWithheld) =>
+        "The words of a site's own unit may hold secrets, so they are left out. Read them with 'journalctl -u', or use the setting logs, or decode --logs."
     StageFailed if it.shows(Watched) && !it.has(Fact::Error) =>
         "The machine waits in an emergency shell. There, journalctl -b says why."
     StageFailed if it.shows(Watched) =>
         "Mend what the error names, and boot again."
-    StageStalled if it.shows(Watched) && it.has(Fact::Error) =>
+    StageStalled if it.has(Fact::Unit) && it.has(Fact::Error) =>
         "The unit keeps trying. Mend what its error names, and it will go on."
     StageStalled if it.shows(Watched) =>
         "The unit has long been silent. It may wait for a disk or a server, or copy a very large disk."
@@ -320,8 +297,6 @@ rules! { it:
         "The stage goes on unharmed. Please file a bug with this report."
 
     // First boot and the join.
-    _ if it.has(Fact::MirrorError) =>
-        "Mend what mirror_error names. On a disconnected site, the source's own error is to be expected."
     _ if it.shows(NotStarted) =>
         "Nothing is about to start the unit. Look for a failed or masked unit that it needs, then reboot."
     StageFailed if it.shows(InRealRoot) =>
@@ -329,23 +304,13 @@ rules! { it:
     StageStalled if it.shows(Queued) =>
         "The unit is waiting for others. Look at the journal of those in jobs."
     StageStalled if it.shows(InRealRoot) =>
-        "The unit downloads images and retries for ever. Check the registry, proxy and pull secret."
+        "The unit shows no progress and logs no error. A download may hang or be very slow, so check the way to the registry or its proxy."
     JoinLocalhost if it.shows(Registered) =>
         "It has registered under that name. Give it a host name, delete that node with 'oc delete node', and provision it again."
-    JoinKubeletError if matches!(it.error_kind(), Some(ErrorKind::Untrusted | ErrorKind::Expired | ErrorKind::NotYetValid)) =>
-        "The kubelet does not trust the API. Check the machine's clock, and that the balancer passes TLS through to this cluster."
-    JoinKubeletError if needs_dns(it) =>
-        "The API's name does not resolve. Check the api-int record and the machine's DNS servers."
-    JoinKubeletError if says(it, ErrorKind::NoAnswer) || says(it, ErrorKind::Unreachable) =>
-        "The kubelet cannot reach the API. Check the balancer of that address and port, and that a server behind it is up."
-    JoinKubeletError if says(it, ErrorKind::Unauthorized) =>
-        "The API refuses the machine's credentials. They may have expired or be another cluster's: provision it again."
     JoinCsrPending if it.has(Fact::Approved) =>
         "'oc get csr' shows it approved, but nothing has signed it. Check kube-controller-manager."
     JoinCsrPending if it.shows(PastApproval) =>
         "The machine API approves none after a Machine's first two hours. Find it with 'oc get csr', then 'oc adm certificate approve NAME'."
-    BootstrapRestarts if says(it, ErrorKind::Expired) =>
-        "The certificates in bootstrap.ign last 24 hours. Check the clock, or make new configs and begin the install again."
 }
 
 /// Nothing on the link has answered, not even a DHCP server or the gateway.
@@ -373,13 +338,6 @@ fn awaits_bootstrap(it: &Failure) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn every_hint_is_a_sentence_or_three_in_ascii() {
-        for hint in HINTS {
-            assert!(hint.is_ascii() && hint.len() <= 200, "{hint}");
-        }
-    }
 
     #[test]
     fn lasting_adds_to_an_exact_hint_or_leaves_it_alone() {

@@ -6,6 +6,8 @@ mod fact;
 mod foreign;
 mod hints;
 mod layer;
+mod rules;
+mod unit_hints;
 
 use core::fmt::{self, Display};
 
@@ -143,7 +145,14 @@ impl Failure {
 
     /// The best hint that the evidence allows. It is never stored, so it cannot go stale.
     pub fn advice(&self) -> &'static str {
-        hints::best(self).unwrap_or(self.code.hint())
+        (self.advice_from_error().or_else(|| hints::best(self))).unwrap_or(self.code.hint())
+    }
+
+    /// What follows from a watched unit and its error alone.
+    pub fn advice_from_error(&self) -> Option<&'static str> {
+        let is_of_unit = self.has(Fact::Unit) || self.shows(Clue::InRealRoot);
+        let is_fault = self.code.topic() == Topic::Stage && self.code != Code::UnitLog;
+        (is_of_unit && is_fault).then(|| unit_hints::best(self))?
     }
 
     /// The same evidence under another code.

@@ -1,0 +1,16 @@
+//! A unit's own lines: which of them is its error, and what of that may be shown.
+//!
+//! | Module | Job |
+//! |---|---|
+//! | `line`, `error`, `tail` | What kind one line is; an error as evidence; the last lines of a log |
+//! | `picker` | Finding the cause among many lines |
+
+mod error;
+mod line;
+mod picker;
+mod tail;
+
+pub use error::ErrorText;
+pub use line::{Kind, Line};
+pub use picker::Picker;
+pub use tail::Tail;
