@@ -60,12 +60,15 @@ impl Monitor {
         failed.map(|unit| unit.since).max().max(self.boot.units.emergency)
     }
 
-    /// For while one of Ignition's stages runs, which sends heartbeats of its own.
-    pub fn keep_quiet_for(&mut self, period: Duration, now: Instant, tell: &mut dyn FnMut(Update)) {
+    /// For while one of Ignition's stages runs, which sends heartbeats of its own. Says whether this
+    /// stage's are to stop.
+    pub fn keep_quiet_for(&mut self, period: Duration, now: Instant) -> bool {
         self.quiet_until = now + period;
-        if matches!(self.narrator, Narrator::Working(_)) {
-            self.narrator.rest(tell);
+        let was_working = matches!(self.narrator, Narrator::Working(_));
+        if was_working {
+            self.narrator = Narrator::Resting;
         }
+        was_working
     }
 
     /// Gives what there is to report, in order, each with its stage.

@@ -39,7 +39,10 @@ impl Narrator {
     pub fn tell(&mut self, verdict: Verdict, announces_units: bool, has_more: bool, tell: &mut dyn FnMut(Update)) {
         match (verdict, &*self) {
             (Verdict::Unchanged, _) | (Verdict::ToldByStage, Self::Resting) => {}
-            (Verdict::ToldByStage, _) => self.rest(tell),
+            (Verdict::ToldByStage, _) => {
+*self = Self::Resting;
+tell(Update::Rest);
+}
             // The way out may yet fail, but nothing else is news any more.
             (Verdict::Working(_) | Verdict::Done(_) | Verdict::Unfollowed(_), Self::Done) => {}
             (Verdict::Working(evidence), told) => {
@@ -74,11 +77,6 @@ impl Narrator {
                 tell(Update::Rest);
             }
         }
-    }
-
-    pub fn rest(&mut self, tell: &mut dyn FnMut(Update)) {
-        *self = Self::Resting;
-        tell(Update::Rest);
     }
 }
 

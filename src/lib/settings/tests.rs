@@ -46,7 +46,7 @@ fn flags_outrank_kernel_arguments_which_outrank_the_file() {
     assert_eq!(warnings, [""; 0]);
     assert_eq!((settings.out, settings.attempts), ("/flag", Some(2)));
     assert_eq!((settings.ntp, settings.proxy), (Some("file.test"), None));
-    assert!(settings.firstboot);
+    assert_eq!(settings.firstboot, Some(true));
 }
 
 #[test]

@@ -13,5 +13,6 @@ pub mod firstboot;
 pub mod init;
 pub mod report;
 pub mod stage;
-pub mod verify;
+pub mod units;
+mod verify;
 pub mod watch;

@@ -1,7 +1,7 @@
 //! Small files in which the kernel and the image describe themselves.
 
 use std::fs::File;
-use std::io::{self, Read};
+use std::io::{self, Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
@@ -19,6 +19,14 @@ pub fn read_start(path: &Path, limit: usize) -> io::Result<Vec<u8>> {
     File::open(path)?
         .take(limit as u64)
         .read_to_end(&mut bytes)?;
+    Ok(bytes)
+}
+
+/// The last `limit` bytes.
+pub fn read_end(path: &Path, limit: u64) -> io::Result<Vec<u8>> {
+    let (mut file, mut bytes) = (File::open(path)?, Vec::new());
+    file.seek(SeekFrom::Start(file.metadata()?.len().saturating_sub(limit)))?;
+    file.take(limit).read_to_end(&mut bytes)?;
     Ok(bytes)
 }
 

@@ -27,7 +27,7 @@ pub async fn learn(ignition: IgnitionCommand<'_>, scratch: &Path, poller: &Polle
 /// The release, without its spec.
 pub async fn version(ignition: IgnitionCommand<'_>, poller: &Poller) -> Release {
     let mut release = None;
-    tool::run(
+    let _ = tool::run(
         poller,
         &mut ignition.with_flags(&["--version"]),
         &mut |line| {
@@ -52,7 +52,7 @@ async fn render_nothing(
         command.arg(flag).arg(scratch.path(flag));
     }
     scratch.apply_to(&mut command).ok()?;
-    tool::run(poller, &mut command, &mut |_| {}).await;
+    let _ = tool::run(poller, &mut command, &mut |_| {}).await;
     let cache = read_fact(scratch.path("-config-cache"))?;
     let (_, rest) = cache.split_once("\"version\"")?;
     Spec::parse(rest.split('"').nth(1)?)

@@ -206,5 +206,5 @@ async fn from_qemu_disk(poller: &Poller) -> Found {
 }
 
 async fn load_module(poller: &Poller, name: &str) {
-    tool::run(poller, Command::new("modprobe").arg(name), &mut |_| {}).await;
+    let _ = tool::run(poller, Command::new("modprobe").arg(name), &mut |_| {}).await;
 }

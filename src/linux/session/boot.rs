@@ -19,6 +19,7 @@ pub const MACHINE_ID: &str = "machine-id";
 /// Locked while a stage runs.
 const STAGE: &str = "stage";
 const EXPLANATION: &str = "explanation";
+const GOAL: &str = "goal";
 const UNDELIVERED: &str = "undelivered";
 
 pub struct Boot {
@@ -146,6 +147,10 @@ pub enum Mark {
     Omitted(Omission),
     /// The machine will reboot into FIPS mode, in which ignfetch cannot reach an HTTPS sink.
     FipsFollows,
+    /// The watcher runs, and will report the end of the initramfs.
+    Watched,
+    /// The real root has the unit that follows first boot.
+    Followed,
 }
 
 impl Mark {
@@ -154,6 +159,8 @@ impl Mark {
             Self::StageFailed => "stage-failed",
             Self::ConfigChecked => "config-checked",
             Self::FipsFollows => "fips-follows",
+            Self::Watched => "watched",
+            Self::Followed => "followed",
             Self::Omitted(Omission::Everything) => "no-config",
             Self::Omitted(Omission::References(field)) => field,
         })
@@ -181,8 +188,13 @@ pub fn findings_of_fetch() -> Evidence {
     evidence
 }
 
-pub fn has_stage_failed() -> bool {
-    has(Mark::StageFailed)
+/// The files stage says what the machine is to be, and the watcher reports it.
+pub fn set_goal(name: &str) {
+    let _ = fs::write(path(GOAL), name);
+}
+
+pub fn goal() -> Option<String> {
+    read_fact(path(GOAL))
 }
 
 /// Keeps what the consoles were told of a final failure, to be shown again in the emergency shell.

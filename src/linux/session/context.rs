@@ -2,9 +2,9 @@
 
 use ignfetch::failure::{Code, Fact, Failure};
 use ignfetch::host::Resolvers;
+use ignfetch::monitor::Tail;
 
 use super::Session;
-use crate::host::journal::Tail;
 use crate::host::{in_initramfs, read_fact};
 
 /// Less than a config or a journal file may take.
@@ -38,7 +38,7 @@ impl Session<'_> {
         if !self.setup.settings.logs {
             return;
         }
-        let mut lines = tail.lines().zip(1u32..).peekable();
+        let mut lines = tail.lines().iter().zip(1u32..).peekable();
         while lines.peek().is_some() {
             let mut part = Failure::new(Code::UnitLog).text("unit", unit);
             let mut bytes = 0;

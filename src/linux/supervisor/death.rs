@@ -59,12 +59,11 @@ impl Death {
     }
 
     pub(super) fn status(&self) -> u8 {
-        let succeeded = self.had_finished()
-            && self
-                .last_report
-                .as_ref()
-                .is_some_and(|last| last.state == State::Ok);
-        if succeeded { DONE } else { FAILED }
+        if self.was_stopped && self.has_reported_success() { DONE } else { FAILED }
+    }
+
+    pub fn has_reported_success(&self) -> bool {
+        (self.last_report.as_ref()).is_some_and(|last| last.state == State::Ok)
     }
 
     /// A child that is stopped while it delivers its result has not failed for that.

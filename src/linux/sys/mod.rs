@@ -4,6 +4,7 @@ pub mod arena;
 pub mod exit;
 pub mod io;
 pub mod memory;
+pub mod namespace;
 pub mod notes;
 pub mod packet;
 pub mod process;

@@ -40,7 +40,7 @@ impl Stage {
         }
     }
 
-    pub(super) fn is_of_first_boot(self) -> bool {
+    pub fn is_of_first_boot(self) -> bool {
         self >= Self::Firstboot
     }
 

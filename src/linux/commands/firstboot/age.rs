@@ -1,5 +1,6 @@
 //! How long this machine has been on its way, over all its boots. Its calendar may be wrong.
 
+use std::cell::Cell;
 use std::fs;
 use std::time::Duration;
 
@@ -26,13 +27,13 @@ pub fn read() -> Duration {
     Duration::from_millis(stored.unwrap_or(0))
 }
 
-/// Keeps count, and returns when it is time to give up.
-pub async fn run_out(clock: &dyn Clock, heartbeat: Duration) {
+/// Keeps count in `age` and in its file, and returns when it is time to give up.
+pub async fn run_out(clock: &dyn Clock, heartbeat: Duration, age: &Cell<Duration>) {
     let tick = LONGEST_TICK.min(heartbeat.saturating_mul(20));
-    let mut age = Duration::ZERO;
-    while age < LONGEST {
+    while age.get() < LONGEST {
         sleep(clock, tick).await;
-        age = age.max(read()) + tick;
-        let _ = fs::write(layout::AGE, millis(age).to_string());
+        age.update(|age| age.max(read()) + tick);
+        // Once our files are gone, so is this one's directory.
+        let _ = fs::write(layout::AGE, millis(age.get()).to_string());
     }
 }

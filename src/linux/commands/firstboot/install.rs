@@ -7,44 +7,60 @@ use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
 use ignfetch::failure::{Clue, Failure};
+use ignfetch::net::Backend;
 use ignfetch::settings::{Delegate, Name, Settings};
 use ignfetch::time::millis;
 use ignfetch::url::scheme_of;
 
+use super::goal::Goal;
 use super::{age, labels, layout};
-use crate::host::{RUN_DIRECTORY, file_error};
-use crate::session::{Session, boot};
+use crate::host::{RUN_DIRECTORY, file_error, machine};
+use crate::session::Session;
+use crate::session::boot::{self, Mark};
 
-const UNIT: &str = include_str!("ignfetch-firstboot.service");
+/// Follows first boot.
+const FIRSTBOOT_UNIT: &str = include_str!("firstboot.service");
+/// Follows an installer.
+const WATCH_UNIT: &str = include_str!("watch.service");
 const HOOK: &str = "[Unit]\nWants=ignfetch-firstboot.service\n";
 
-/// Whatever goes wrong is a warning, and leaves `root` as it was.
+/// Settles what will report from `root`. Whatever goes wrong is a warning, and leaves `root` as it was.
 pub async fn after_files_stage(session: &Session<'_>, root: &Path) {
-    session.reporter.expect_more(Some(false));
-    if session.setup.settings.firstboot {
-        install_unit(session, root, UNIT).await;
+    let (settings, is_live) = (&session.setup.settings, machine::describe().live);
+    let goal = Goal::of(root, is_live);
+    boot::set_goal(goal.name());
+    let has_sink = !settings.report.is_empty();
+    let unit = match goal {
+        Goal::Install | Goal::Boot if is_live => has_sink.then_some(WATCH_UNIT),
+        _ => settings.firstboot.unwrap_or(has_sink).then_some(FIRSTBOOT_UNIT),
+    };
+    let is_installed = match unit {
+        Some(unit) => install_unit(session, root, unit).await,
+        None => false,
+    };
+    if is_installed && unit == Some(FIRSTBOOT_UNIT) {
+        boot::set(Mark::Followed);
     }
+    // Nobody can know whether the disk that an installer writes will report.
+    let has_more = is_installed || boot::has(Mark::Watched);
+    session.reporter.expect_more((has_more || !is_live).then_some(has_more));
 }
 
-/// Installs the program, its settings, and a unit with this text.
-pub async fn install_unit(session: &Session<'_>, root: &Path, unit: &str) {
+/// Installs the program, its settings, and a unit with this text. Says whether that has worked.
+async fn install_unit(session: &Session<'_>, root: &Path, unit: &str) -> bool {
     let mut writer = Writer {
         root,
         created: Vec::new(),
     };
-    match writer.write_all(session, unit) {
-        Ok(()) => {
-            session.reporter.expect_more(Some(true));
-            labels::apply(session, root, &writer.created).await;
-        }
+    let written = writer.write_all(session, unit);
+    match &written {
+        Ok(()) => labels::apply(session, root, &writer.created).await,
         Err(failure) => {
             layout::remove(root);
-
-            session
-                .reporter
-                .warn(&failure.noting(Clue::FirstbootUnwatched));
+            session.reporter.warn(&failure.clone().noting(Clue::FirstbootUnwatched));
         }
     }
+    written.is_ok()
 }
 
 struct Writer<'a> {
@@ -125,6 +141,7 @@ fn reporting_lines(settings: &Settings<'_>) -> String {
         (Name::Ntp, settings.ntp),
         (Name::Console, settings.console),
         (Name::Delegate, no_tls),
+        (Name::Net, (settings.net == Backend::Kernel).then_some("kernel")),
         (Name::Logs, settings.logs.then_some("on")),
     ] {
         value.inspect(|value| line(name, value));

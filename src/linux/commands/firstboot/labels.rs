@@ -18,7 +18,7 @@ pub async fn apply(session: &Session<'_>, root: &Path, paths: &[PathBuf]) {
     };
     let mut setfiles = Command::new("setfiles");
     setfiles.args(["-F", "-r"]).arg(root).arg(contexts);
-    tool::run(session.poller, setfiles.args(paths), &mut |_| {}).await;
+    let _ = tool::run(session.poller, setfiles.args(paths), &mut |_| {}).await;
     if !paths.iter().all(|path| is_labelled(path)) {
         leave_to_tmpfiles(root, paths);
     }

@@ -1,7 +1,7 @@
 //! Where the unit's files are in the real root.
 //!
-//! On ostree `/usr` is read-only, `/etc` is carried into the next deployment, and `/usr/local` is
-//! a link into `/var`. SELinux lets systemd start a service from `/usr/local/bin`.
+//! On ostree `/usr` is read-only, and `/usr/local` is a link into `/var`. Each deployment gets a copy
+//! of `/etc`, so only what starts the unit is there. SELinux lets systemd start a service from `/usr/local/bin`.
 
 use std::fs;
 use std::io;
@@ -13,11 +13,11 @@ pub const PROGRAM: &str = "/usr/local/bin/ignfetch-firstboot";
 pub const UNIT: &str = "/etc/systemd/system/ignfetch-firstboot.service";
 /// Not a link in a `.wants` directory, which the presets of a first boot may delete.
 pub const HOOK: &str = "/etc/systemd/system/sysinit.target.d/ignfetch-firstboot.conf";
-pub const SETTINGS: &str = "/etc/ignfetch-firstboot/settings";
-pub const REPORT_CA: &str = "/etc/ignfetch-firstboot/report-ca.pem";
-pub const MACHINE_ID: &str = "/etc/ignfetch-firstboot/machine-id";
-pub const IGNITION: &str = "/etc/ignfetch-firstboot/ignition-version";
-pub const AGE: &str = "/etc/ignfetch-firstboot/age-ms";
+pub const SETTINGS: &str = "/var/lib/ignfetch-firstboot/settings";
+pub const REPORT_CA: &str = "/var/lib/ignfetch-firstboot/report-ca.pem";
+pub const MACHINE_ID: &str = "/var/lib/ignfetch-firstboot/machine-id";
+pub const IGNITION: &str = "/var/lib/ignfetch-firstboot/ignition-version";
+pub const AGE: &str = "/var/lib/ignfetch-firstboot/age-ms";
 
 const MOST_LINKS: u32 = 40;
 

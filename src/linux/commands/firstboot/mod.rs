@@ -1,52 +1,49 @@
 //! Reporting from the real root. The files stage [installs](install) a unit there, which runs
-//! `ignfetch firstboot` in each boot until first boot has finished and the node has joined.
+//! `ignfetch firstboot` in each boot until the machine has reached its goal.
 //!
 //! Each row imports only from the rows above it.
 //!
 //! | Module | Job |
 //! |---|---|
-//! | [`aleph`], [`error_line`], [`layout`], [`units`] | The boot image; a logged error as evidence; our files; systemd |
-//! | [`age`], [`journal`], [`labels`] | The time spent; a unit's log; SELinux |
-//! | [`kubelet`], [`phase`], [`restarts`] | How far each unit has come |
-//! | [`install`], [`watch`] | The files stage's part; what both stages report with |
-//! | [`join`], [`update`] | The stages `join` and `firstboot` |
+//! | [`aleph`], [`layout`] | The boot image; our files |
+//! | [`age`], [`goal`], [`labels`], [`removal`] | The time spent; what the machine is to be; SELinux; leaving nothing behind |
+//! | [`install`] | The files stage's part |
 
 mod age;
 mod aleph;
-mod error_line;
+mod goal;
 mod install;
-mod join;
-mod journal;
-mod kubelet;
 mod labels;
 mod layout;
-mod phase;
-mod restarts;
-mod units;
-mod update;
-mod watch;
+mod removal;
 
+use std::cell::Cell;
 use std::fs;
 use std::path::Path;
 use std::time::Duration;
 
 use embassy_futures::select::{Either, select};
+use ignfetch::failure::{Code, Fact, Failure};
+use ignfetch::monitor::{Stage, Update};
 use ignfetch::net::Backend;
 use ignfetch::progress::Target;
 use ignfetch::report::Retries;
-use ignfetch::time::within;
+use ignfetch::time::{sleep, within};
 
+use super::units::Follower;
 use crate::cli::{Invocation, Usage};
-use crate::host::{RUN_DIRECTORY, read_fact};
+use crate::host::{RUN_DIRECTORY, machine, read_fact};
 use crate::ignition::Release;
 use crate::session::{self, Role, Session, Setup, boot};
 use crate::supervisor;
 use crate::sys::exit::DONE;
-pub use install::{after_files_stage, install_unit};
-use units::Units;
-use watch::Watch;
+pub use goal::Goal;
+pub use install::after_files_stage;
 
 const STAGE: &str = ignfetch::stage::FIRSTBOOT;
+const LOOK_EVERY: Duration = Duration::from_secs(2);
+/// A copy that outlasts the removal of our files.
+const RUNNING_CA: &str = "/run/ignfetch/report-ca.pem";
 /// A server may take a quarter of an hour to reboot, and three missed heartbeats mean silence.
 const HEARTBEAT_OVER_REBOOT: Duration = Duration::from_secs(300);
 /// What has not arrived by the reboot is lost, and the machine would be thought silent.
@@ -63,6 +60,8 @@ pub fn main(invocation: &Invocation) -> Result<u8, Usage> {
     });
     match ended {
         Ok(_) => {}
+        // It was only waiting for a sink, and a report of the reboot would open the stage again.
+        Err(death) if death.was_stopped && death.has_reported_success() => {}
         Err(death) if death.was_stopped => announce_reboot(setup, death.stage().unwrap_or(STAGE)),
         Err(death) => session::run(&setup, async |session| death.report(session, STAGE)),
     }
@@ -76,14 +75,19 @@ pub fn setup_in_real_root(invocation: &Invocation) -> Result<Setup, Usage> {
         return Err("firstboot is run by the unit that the setting of that name installs".into());
     }
     let mut setup = invocation.setup_from(settings, Role::Unit)?;
-    // The real root's network belongs to its network manager.
-    setup.settings.net = Backend::Kernel;
+    // The real root's network belongs to its network manager, unless an emergency keeps that from starting.
+    if setup.settings.net == Backend::Smoltcp {
+        setup.settings.net = Backend::Auto;
+    }
     setup.ignition = read_fact(layout::IGNITION).map(|version| Release {
         version,
         spec: None,
     });
     setup.follows_first_boot = true;
     restore_machine_id();
+    if setup.settings.report_ca == Some(layout::REPORT_CA) && fs::copy(layout::REPORT_CA, RUNNING_CA).is_ok() {
+        setup.settings.report_ca = Some(RUNNING_CA);
+    }
     Ok(setup)
 }
 
@@ -95,34 +99,55 @@ fn restore_machine_id() {
 }
 
 async fn see_through(session: &Session<'_>) {
-    let mut watch = Watch::new(session);
-    let stages = async {
-        if update::follow(&mut watch).await {
-            join::follow(&mut watch).await;
-        }
-    };
-    let time = age::run_out(session.poller, session.setup.settings.heartbeat);
-    if let Either::Second(()) = select(stages, time).await {
-        watch.give_up();
+    let mut follower = Follower::new(session, Stage::Firstboot);
+    follower.context = aleph::evidence();
+    follower.report(Stage::Firstboot, Update::Start(Default::default())).await;
+    session.warn_of_settings();
+    let age = Cell::new(age::read());
+    let time = age::run_out(session.poller, session.setup.settings.heartbeat, &age);
+    if let Either::Second(()) = select(follow(session, &mut follower, &age), time).await {
+        let failure = follower.fault.unwrap_or_else(|| Failure::new(Code::StageStalled));
+        session.reporter.failed(&failure.text(Fact::GaveUp.key(), age::LONGEST_IN_WORDS));
     }
     within(session.poller, WAIT_FOR_SINKS, session.reporter.delivered()).await;
-    layout::remove(Path::new("/"));
+    removal::remove_everything();
+}
+
+async fn follow(session: &Session<'_>, follower: &mut Follower<'_, '_>, age: &Cell<Duration>) {
+    let mut has_files = true;
+    loop {
+        // The initramfs may have ended while a sink was down.
+        session.reporter.adopt_undelivered();
+        let updates = follower.look(age.get() >= age::APPROVER_LIMIT).await;
+        if has_files && follower.monitor.may_run_pods() {
+            removal::remove_everything();
+            has_files = false;
+        }
+        for (stage, update) in updates {
+            follower.report(stage, update).await;
+        }
+        session.allow_rescue(follower.monitor.is_in_emergency());
+        if follower.monitor.is_done() {
+            return;
+        }
+        sleep(session.poller, LOOK_EVERY.min(session.setup.settings.heartbeat)).await;
+    }
 }
 
 fn announce_reboot(mut setup: Setup, stage: &str) {
     setup.settings.heartbeat = setup.settings.heartbeat.max(HEARTBEAT_OVER_REBOOT);
     session::run(&setup, async |session| {
-        let units = Units::ask(session.poller).await;
+        let mut follower = Follower::new(session, Stage::Firstboot);
         // A systemd that is too busy to answer is not merely stopping this one unit.
-        let is_shutting_down = units.is_none_or(|units| units.is_shutting_down());
-        if is_shutting_down && Path::new(layout::SETTINGS).exists() {
-            let mut evidence = aleph::evidence();
-            evidence.flag("rebooting", true);
-            (session.reporter).start_with(stage, &Target::default(), &evidence);
-            (session
-                .reporter
-                .flush(WAIT_BEFORE_REBOOT, Retries::UntilLimit))
-            .await;
+        if follower.ask_systemd().await && !follower.monitor.is_leaving() {
+            return;
         }
+        let mut evidence = aleph::evidence();
+        evidence.flag("rebooting", true);
+        if !Path::new(layout::HOOK).exists() || machine::describe().live {
+            evidence.text("unfollowed", &"reboot");
+        }
+        session.reporter.start_with(stage, &Target::default(), &evidence);
+        session.reporter.flush(WAIT_BEFORE_REBOOT, Retries::UntilLimit).await;
     });
 }

@@ -3,7 +3,7 @@
 use std::future::poll_fn;
 use std::os::unix::process::ExitStatusExt;
 use std::path::Path;
-use std::process::{Command, ExitStatus};
+use std::process::ExitStatus;
 use std::task::Poll;
 use std::time::Duration;
 
@@ -11,6 +11,7 @@ use embassy_futures::select::select;
 use ignfetch::config::Spec;
 use ignfetch::failure::{Evidence, Failure, State};
 use ignfetch::fetch::STUCK_AFTER;
+use ignfetch::monitor::{Entry, Tail};
 use ignfetch::progress::Observer;
 use ignfetch::stock::{Line, Log, Omission};
 use ignfetch::time::{Clock, Instant, before};
@@ -18,7 +19,7 @@ use ignfetch::time::{Clock, Instant, before};
 use super::channel::{Channel, Incoming, Message};
 use super::diagnosis::{Diagnosis, with_local_cause};
 use super::outcome::Outcome;
-use crate::host::journal::Tail;
+use crate::host::systemd::{self, Cursor};
 use crate::host::{is_confidential, tool};
 use crate::session::Session;
 
@@ -107,9 +108,10 @@ impl<'a, 's> Run<'a, 's> {
             Some(Message::Started(id)) => self.id = Some(id),
             Some(Message::NotStarted(error)) => self.ended = Some(Err(error)),
             Some(Message::Printed(line)) => {
-                self.take_line(&line);
-                if Line::is_above_debug(&line) {
-                    self.printed.add_line(&line);
+                let text = String::from_utf8_lossy(&line);
+                self.take_line(&text, line.len() >= tool::LONGEST_LINE);
+                if Line::is_above_debug(&line) && !is_confidential() {
+                    self.printed.add(&text, false);
                 }
             }
             Some(Message::Ended(status)) => self.ended = Some(Ok(ExitStatus::from_raw(status))),
@@ -209,8 +211,8 @@ impl<'a, 's> Run<'a, 's> {
             self.read_whole_journal().await;
             if let (Some(id), true) = (self.id, self.wants_journal_lines()) {
                 // Debug lines hold the arguments of commands, and in old releases whole configs.
-                let filters = ["--priority=info", "--lines=60", &format!("_PID={id}")];
-                self.printed = Tail::of(self.session.poller, &filters).await;
+                let filters = ["--priority=info", &format!("_PID={id}")];
+                self.printed = systemd::tail(self.session.poller, &filters).await.unwrap_or_default();
             }
         }
         let shown = |text: Option<&str>| text.filter(|_| !is_confidential()).unwrap_or("").into();
@@ -224,43 +226,33 @@ impl<'a, 's> Run<'a, 's> {
     }
 
     fn wants_journal_lines(&self) -> bool {
-        self.session.setup.settings.logs && self.printed.last().is_none()
+        self.session.setup.settings.logs && self.printed.lines().is_empty()
     }
 
     async fn read_whole_journal(&mut self) {
-        self.journalctl(&["--sync"]).await;
+        if has_journal() {
+            let _ = systemd::sync_journal(self.session.poller).await;
+        }
         self.read_journal().await;
     }
 
     /// Most stages log to the journal only. To make them print instead would lose the priorities
     /// by which CoreOS picks the warnings for its login banner.
     async fn read_journal(&mut self) {
-        let Some(id) = self.id else { return };
-        let process = format!("_PID={id}");
-        self.journalctl(&[
-            "--quiet",
-            "--no-pager",
-            "--output=cat",
-            "--lines=40",
-            "SYSLOG_IDENTIFIER=ignition",
-            &process,
-        ])
-        .await;
+        let Some(id) = self.id.filter(|_| has_journal()) else { return };
+        let filters = ["--lines=40", "SYSLOG_IDENTIFIER=ignition", &format!("_PID={id}")];
+        let poller = self.session.poller;
+        let take = &mut |entry: &Entry<'_>| entry.message.lines().for_each(|line| self.take_line(line, entry.is_cut));
+        // Without the journal, Ignition's exit status still tells how it has ended.
+        let _ = systemd::read_journal(poller, &mut Cursor::default(), &filters, take).await;
     }
 
-    async fn journalctl(&mut self, arguments: &[&str]) {
-        if Path::new("/run/systemd/journal").exists() {
-            let mut command = Command::new("journalctl");
-            tool::run(self.session.poller, command.args(arguments), &mut |line| {
-                self.take_line(line)
-            })
-            .await;
-        }
+    fn take_line(&mut self, line: &str, is_cut: bool) {
+        self.omission = Omission::in_line(line).or(self.omission);
+        self.errors.feed(line, is_cut);
     }
+}
 
-    fn take_line(&mut self, line: &[u8]) {
-        let text = String::from_utf8_lossy(line);
-        self.omission = Omission::in_line(&text).or(self.omission);
-        self.errors.feed(&text, line.len() >= tool::LONGEST_LINE);
-    }
+fn has_journal() -> bool {
+    Path::new("/run/systemd/journal").exists()
 }

@@ -7,11 +7,11 @@ use std::path::Path;
 use std::process::ExitStatus;
 
 use ignfetch::failure::{Clue, Code, Failure};
+use ignfetch::monitor::Tail;
 use ignfetch::progress::{FailedAttempt, Observer};
 use ignfetch::stock::Log;
 
 use super::CANNOT_RUN;
-use crate::host::journal::Tail;
 use crate::host::read_fact;
 use crate::session::Session;
 use crate::sys::exit::FAILED;

@@ -16,7 +16,7 @@ use super::fetching::Fetching;
 use super::follow::Run;
 use super::outcome::Outcome;
 use super::{Task, is_pinned};
-use crate::commands::{firstboot, watch};
+use crate::commands::firstboot;
 use crate::host::{Poller, RUN_DIRECTORY, kernel_cmdline, machine};
 use crate::ignition::command::Stage;
 use crate::ignition::{Release, probe};
@@ -133,15 +133,10 @@ async fn later_stage(
 async fn prepare_what_follows(task: Task<'_>, session: &Session<'_>) {
     let root = Path::new(task.ignition.flag("root").unwrap_or("/"));
     if machine::describe().live {
-        session.reporter.expect_more(None);
         // The script cannot unfold a parm file by itself.
         let _ = fs::write(Path::new(RUN_DIRECTORY).join("cmdline"), kernel_cmdline());
-        if !task.settings.report.is_empty() {
-            firstboot::install_unit(session, root, watch::LIVE_UNIT).await;
-        }
-    } else {
-        firstboot::after_files_stage(session, root).await;
     }
+    firstboot::after_files_stage(session, root).await;
 }
 
 async fn wait_for_delivery_of_failure(task: Task<'_>, session: &Session<'_>) {

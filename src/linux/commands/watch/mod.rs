@@ -1,40 +1,32 @@
 //! `ignfetch watch` reports what happens between and around Ignition's stages: in the initramfs, and
-//! in a live system while the installer runs. It says nothing in a quick and healthy boot.
-//!
-//! Each row imports only from the rows above it.
+//! in a live system while the installer runs.
 //!
 //! | Module | Job |
 //! |---|---|
 //! | [`hold`] | Keeping the network up for a last report |
-//! | [`faults`] | Which unit is at fault, and its error |
 
-mod faults;
 mod hold;
 
 use std::path::Path;
 use std::time::Duration;
 
 use ignfetch::cmdline::Cmdline;
-use ignfetch::failure::{Code, Failure};
-use ignfetch::progress::{Observer, Target};
+use ignfetch::failure::{Code, Evidence, Failure};
+use ignfetch::monitor::{Stage, Update};
 use ignfetch::report::Retries;
-use ignfetch::stage;
-use ignfetch::time::{Clock, Instant, within};
+use ignfetch::time::{Clock, within};
 
-use super::firstboot;
+use super::firstboot::{self, Goal};
+use super::units::Follower;
 use crate::cli::{Invocation, Usage};
-use crate::host::jobs::{Course, Jobs};
 use crate::host::{in_initramfs, kernel_cmdline};
-use crate::session::{self, Role, Session, boot};
+use crate::session::boot::{self, Mark};
+use crate::session::{self, Role, Session};
 use crate::sys::exit::DONE;
-use faults::Stalls;
 use hold::Listener;
 
-/// What the files stage of a live boot leaves in its root.
-pub const LIVE_UNIT: &str = include_str!("live.service");
-
 const TICK: Duration = Duration::from_secs(1);
-/// Each look starts two programs.
+/// Each look starts up to three programs.
 const LOOK_EVERY: Duration = Duration::from_secs(5);
 /// Most of a healthy initramfs is over by then. `hold` cuts this wait short.
 const FIRST_LOOK: Duration = Duration::from_secs(15);
@@ -51,152 +43,86 @@ pub fn main(invocation: &Invocation) -> Result<u8, Usage> {
         _ => return Err("watch is run by the drop-in's own units".into()),
     }
     let (setup, stage) = match in_initramfs() {
-        true => (invocation.setup(Role::Unit)?, stage::INITRAMFS),
-        false => (firstboot::setup_in_real_root(invocation)?, stage::INSTALL),
+        true => (invocation.setup(Role::Unit)?, Stage::Initramfs),
+        false => (firstboot::setup_in_real_root(invocation)?, Stage::Install),
     };
     let listener = Listener::new();
-    session::run(&setup, async |session| {
-        let mut watcher = Watcher {
-            session,
-            stage,
-            state: State::Unheard,
-            alone_since: session.poller.now(),
-            stalls: Stalls::default(),
-        };
-        watcher.run(&listener).await;
-    });
+    boot::set(Mark::Watched);
+    session::run(&setup, async |session| follow(session, stage, &listener).await);
     Ok(DONE)
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum State {
-    /// It has reported nothing.
-    Unheard,
-    /// Its stage is open, but one of Ignition's stages has the word.
-    Resting,
-    Running,
-    Stalled,
-    /// The end of the boot has been reported, though perhaps by a stage.
-    Ended,
-    /// The boot is moving on.
-    Finished,
+async fn follow(session: &Session<'_>, stage: Stage, listener: &Listener) {
+    let (clock, reporter) = (session.poller, session.reporter);
+    reporter.enter(stage.name());
+    reporter.rest();
+    // The stages say so, once the network is due.
+    reporter.expect_no_network();
+    session.allow_rescue(false);
+    if let Some(warning) = ignition_skipped() {
+        reporter.warn(&warning);
+    }
+    let heartbeat = session.setup.settings.heartbeat;
+    let mut follower = Follower::new(session, stage);
+    follower.keep_quiet_for(heartbeat, clock.now());
+    let first_look = if stage == Stage::Install { LOOK_EVERY } else { FIRST_LOOK };
+    let mut look_at = clock.now() + first_look.min(heartbeat);
+    // The teardown and the switch of root may yet fail, so in the initramfs it stays until the latter.
+    while !follower.monitor.is_done() || in_initramfs() {
+        let holder = within(clock, TICK, listener.next(clock)).await;
+        reporter.adopt_undelivered();
+        let is_alone = !boot::is_stage_running();
+        if !is_alone {
+            follower.keep_quiet_for(heartbeat, clock.now());
+        }
+        let is_due = clock.now() >= look_at && (is_alone || follower.monitor.is_failing());
+        if is_due || holder.is_some() {
+            look(session, &mut follower, holder.is_some()).await;
+            look_at = clock.now() + LOOK_EVERY.min(heartbeat);
+        }
+        // Raising a NIC could upset a network manager that is yet to start, and two rescues
+        // would share one address.
+        let has_ended = follower.monitor.is_in_emergency();
+        session.allow_rescue((has_ended || follower.monitor.is_failing()) && is_alone);
+        if holder.is_some() && has_ended {
+            reporter.flush(HOLD_FOR_FAILURE, Retries::UntilLimit).await;
+        }
+    }
 }
 
-struct Watcher<'a, 's> {
-    session: &'a Session<'s>,
-    stage: &'static str,
-    state: State,
-    /// Since when no stage has been seen to run.
-    alone_since: Instant,
-    stalls: Stalls,
+async fn look(session: &Session<'_>, follower: &mut Follower<'_, '_>, is_held: bool) {
+    let (stage, reporter) = (follower.monitor.stage(), session.reporter);
+    if is_held {
+        follower.ask_systemd().await;
+        follower.ask_at_next_look();
+    }
+    // The boot waits meanwhile, and a healthy one's journal is not worth the reading.
+    let updates = match is_held && follower.monitor.is_leaving() {
+        true => follower.monitor.poll(session.poller.now()),
+        false => follower.look(false).await,
+    };
+    for (_, mut update) in updates {
+        if let (Update::Done { evidence, .. }, Stage::Initramfs) = (&mut update, stage) {
+            describe_what_follows(session, evidence);
+        }
+        follower.report(stage, update).await;
+    }
+    match stage {
+        _ if !follower.monitor.is_done() => {}
+        Stage::Install => reporter.flush(HOLD_FOR_REBOOT, Retries::UntilLimit).await,
+        _ => reporter.flush(HOLD_FOR_REAL_ROOT, Retries::Once).await,
+    }
 }
 
-impl Watcher<'_, '_> {
-    async fn run(&mut self, listener: &Listener) {
-        let (clock, reporter) = (self.session.poller, self.session.reporter);
-        reporter.enter(self.stage);
-        reporter.rest();
-        // The stages say so, once the network is due.
-        reporter.expect_no_network();
-        self.session.allow_rescue(false);
-        if let Some(warning) = ignition_skipped() {
-            reporter.warn(&warning);
-        }
-        let heartbeat = self.session.setup.settings.heartbeat;
-        let look_every = LOOK_EVERY.min(heartbeat);
-        let mut look_at = match self.stage {
-            stage::INSTALL => clock.now() + look_every,
-            _ => clock.now() + FIRST_LOOK.min(heartbeat),
-        };
-        while !self.is_gone() {
-            let holder = within(clock, TICK, listener.next(clock)).await;
-            reporter.adopt_undelivered();
-            let is_alone = !boot::is_stage_running();
-            if !is_alone {
-                self.alone_since = clock.now();
-                if self.state == State::Running {
-                    self.state = State::Resting;
-                    reporter.rest();
-                }
-            }
-            let is_due = clock.now() >= look_at && (is_alone || self.state == State::Stalled);
-            if is_due || holder.is_some() {
-                match Jobs::ask(clock).await {
-                    Some(jobs) if self.is_over(&jobs) => self.finish().await,
-                    Some(jobs) if jobs.course == Course::Emergency => self.end(&jobs).await,
-                    Some(jobs) => self.follow(&jobs).await,
-                    None => {}
-                }
-                look_at = clock.now() + look_every;
-            }
-            // Raising a NIC could upset a network manager that is yet to start, and two rescues
-            // would share one address.
-            let needs_to_be_heard = matches!(self.state, State::Stalled | State::Ended);
-            self.session.allow_rescue(needs_to_be_heard && is_alone);
-            if holder.is_some() && self.state == State::Ended {
-                reporter.flush(HOLD_FOR_FAILURE, Retries::UntilLimit).await;
-            }
-        }
+/// With these, a collector knows what the machine must yet be seen to reach.
+fn describe_what_follows(session: &Session<'_>, evidence: &mut Evidence) {
+    evidence.flag("switch_root", true);
+    if let Some(goal) = boot::goal() {
+        evidence.text("goal", &goal);
+        let is_known = goal != Goal::Install.name();
+        session.reporter.expect_more(is_known.then(|| boot::has(Mark::Followed)));
     }
-
-    fn is_over(&self, jobs: &Jobs) -> bool {
-        jobs.course == Course::Leaving
-            || (jobs.course == Course::Idle && self.stage == stage::INSTALL)
-    }
-
-    /// The teardown and the switch of root may yet fail, so in the initramfs it stays until the latter.
-    fn is_gone(&self) -> bool {
-        self.state == State::Finished && !in_initramfs()
-    }
-
-    async fn finish(&mut self) {
-        let reporter = self.session.reporter;
-        if matches!(self.state, State::Resting | State::Running | State::Stalled) {
-            reporter.succeeded(&Default::default());
-        }
-        self.state = State::Finished;
-        match self.stage {
-            stage::INSTALL => reporter.flush(HOLD_FOR_REBOOT, Retries::UntilLimit).await,
-            _ => reporter.flush(HOLD_FOR_REAL_ROOT, Retries::Once).await,
-        }
-    }
-
-    async fn end(&mut self, jobs: &Jobs) {
-        if self.state == State::Ended {
-            return;
-        }
-        self.state = State::Ended;
-        if !boot::has_stage_failed() {
-            let failure = faults::cause_of_emergency(self.session, jobs).await;
-            self.session.reporter.failed(&failure);
-        }
-        // Heartbeats would print over what a person types in the shell.
-        self.session.reporter.rest();
-    }
-
-    async fn follow(&mut self, jobs: &Jobs) {
-        let session = self.session;
-        let reporter = session.reporter;
-        if self.state == State::Finished || (self.state == State::Ended && jobs.running.is_empty())
-        {
-            return;
-        }
-        if let Some(stalled) = self.stalls.judge(session, jobs).await {
-            self.state = State::Stalled;
-            return reporter.failing(&stalled);
-        }
-        let has_been_quiet =
-            session.poller.now() - self.alone_since >= session.setup.settings.heartbeat;
-        let evidence = jobs.evidence();
-        match self.state {
-            State::Unheard | State::Resting if !has_been_quiet => return,
-            State::Running => {}
-            _ => reporter.start_with(self.stage, &Target::default(), &evidence),
-        }
-        self.state = State::Running;
-        reporter.recovered();
-        reporter.working_on(&evidence);
-    }
+    evidence.append(&boot::findings_of_fetch());
 }
 
 /// On disk, a boot without `ignition.firstboot` is just a later one, and has no watcher.
