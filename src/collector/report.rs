@@ -4,7 +4,7 @@
 use std::time::Duration;
 
 use anyhow::{bail, ensure};
-use ignfetch::failure::Code;
+use ignfetch::failure::{Code, Failure, Topic};
 use serde::Deserialize;
 use serde_json::{Map, Value};
 use sha2::{Digest, Sha256};
@@ -199,10 +199,25 @@ impl Report {
         self.known_code.map(Code::meaning)
     }
 
-    /// The fetcher's own guess or, where that was trimmed, the code's usual one.
+    /// A boot image lives for years, so this release's hint for a unit's error comes first. Then comes
+    /// the fetcher's own guess or, where that was trimmed, the code's usual one.
     pub fn advice(&self) -> Option<&str> {
         let sent = self.hint.as_deref().filter(|hint| !hint.is_empty());
-        sent.or_else(|| self.known_code.map(Code::hint))
+        (self.advice_from_error().or(sent)).or_else(|| self.known_code.map(Code::hint))
+    }
+
+    fn advice_from_error(&self) -> Option<&'static str> {
+        let mut failure = Failure::new(self.known_code.filter(|code| code.topic() == Topic::Stage)?);
+        for fact in Failure::FACTS_BEHIND_ADVICE {
+            let (key, evidence) = (fact.key(), failure.evidence_mut());
+            match self.evidence.get(key) {
+                Some(Value::String(text)) => evidence.text(key, text),
+                Some(Value::Array(items)) => evidence.list(key, items),
+                Some(other) => evidence.text(key, other),
+                None => {}
+            }
+        }
+        failure.advice_from_error()
     }
 
     pub fn fact(&self, key: &str) -> Option<&str> {

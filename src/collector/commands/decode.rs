@@ -8,6 +8,7 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use anyhow::{Context, ensure};
+use ignfetch::monitor::Words;
 
 use super::send::{Destination, Outbox, UNNAMED};
 use super::table;
@@ -30,6 +31,9 @@ pub struct Options {
     /// Call the machine this, if its image has no ignfetch; for a single log
     #[arg(long, value_parser = clap::builder::NonEmptyStringValueParser::new())]
     name: Option<String>,
+    /// Also show the words of a site's own units, which may hold secrets
+    #[arg(long)]
+    logs: bool,
     #[command(flatten)]
     destination: Destination,
     #[command(flatten)]
@@ -97,7 +101,8 @@ impl Decoding<'_> {
                 if let Some(done) = current.take_if(is_another) {
                     self.finish(done, group, is_whole)?;
                 }
-                let (reader, _) = current.get_or_insert_with(|| (Reader::default(), log.name.clone()));
+                let words = if self.options.logs { Words::Everybodys } else { Words::Shipped };
+                let (reader, _) = current.get_or_insert_with(|| (Reader::new(words), log.name.clone()));
                 let file_name = path.to_string_lossy();
                 let mut outcome = Ok(true);
                 while let Ok(true) = outcome {

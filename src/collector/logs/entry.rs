@@ -1,5 +1,8 @@
 //! One line of a log, whatever form the log has.
 
+pub use ignfetch::monitor::SYSTEMD;
+pub use ignfetch::unit::is_name as is_unit;
+
 /// Fields that the form does not give are empty or zero.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Entry<'a> {
@@ -20,6 +23,8 @@ pub struct Entry<'a> {
     pub is_continuation: bool,
     /// The end of the message is missing.
     pub is_cut: bool,
+    /// For an entry of a bootstrap machine's records: its stage and its result.
+    pub record: Option<(&'a str, &'a str)>,
 }
 
 /// What a wall clock showed.
@@ -33,7 +38,6 @@ pub struct Wall {
 /// Takes the entries that a reader makes.
 pub type Sink<'s> = dyn FnMut(&Entry<'_>) + 's;
 
-pub const SYSTEMD: &str = "systemd";
 pub const KERNEL: &str = "kernel";
 pub const IGNITION: &str = "ignition";
 
@@ -65,16 +69,4 @@ impl<'a> Entry<'a> {
     pub fn may_be_from_kernel(&self) -> bool {
         self.program == KERNEL || !self.has_sender() || self.is_continuation
     }
-}
-
-/// Whether `word` is the name of a systemd unit.
-pub fn is_unit(word: &str) -> bool {
-    let is_allowed = |byte: u8| byte.is_ascii_alphanumeric() || b"-_.:@\\".contains(&byte);
-    word.rsplit_once('.').is_some_and(|(name, kind)| {
-        matches!(
-            kind,
-            "service" | "mount" | "device" | "target" | "scope" | "socket" | "swap" | "path"
-        ) && !name.is_empty()
-            && name.bytes().all(is_allowed)
-    })
 }

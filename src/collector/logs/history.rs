@@ -3,6 +3,7 @@
 use std::collections::VecDeque;
 
 use ignfetch::failure::State;
+use ignfetch::monitor::Words;
 use ignfetch::stage::{INITRAMFS, OF_A_BOOT};
 use serde_json::Value;
 
@@ -58,8 +59,8 @@ pub struct OwnReports {
     at: u64,
 }
 
-#[derive(Default)]
 pub struct History {
+    words: Words,
     pub names: Names,
     earlier: VecDeque<BootSummary>,
     boot: Boot,
@@ -76,6 +77,22 @@ pub struct History {
 }
 
 impl History {
+    pub fn new(words: Words) -> Self {
+        Self {
+            words,
+            names: Names::default(),
+            earlier: VecDeque::new(),
+            boot: Boot::new(words),
+            journal_id: String::new(),
+            entries: 0,
+            mark: None,
+            is_mark_final: false,
+            own: None,
+            is_plain: false,
+            has_ignfetch: false,
+        }
+    }
+
     pub fn feed(&mut self, entry: &Entry<'_>) {
         let is_another = !entry.boot.is_empty() && entry.boot != self.journal_id;
         if is_another || self.boot.is_ended_by(entry) {
@@ -146,7 +163,7 @@ impl History {
     }
 
     fn end_boot(&mut self) -> Extent {
-        let (boot, own) = (std::mem::take(&mut self.boot), self.own.take());
+        let (boot, own) = (std::mem::replace(&mut self.boot, Boot::new(self.words)), self.own.take());
         let (mark, marked_as) = self.mark.take().unwrap_or_default();
         let entries = std::mem::take(&mut self.entries);
         (self.is_mark_final, self.has_ignfetch) = (false, false);

@@ -34,6 +34,8 @@ mod time;
 use std::borrow::Cow;
 use std::io::{self, BufRead, ErrorKind};
 
+use ignfetch::monitor::Words;
+
 use self::entry::Entry;
 use self::history::History;
 use self::journal::Json;
@@ -45,13 +47,11 @@ use self::saved::{Form, Saved};
 use self::text::Text;
 
 /// Reads the logs of one machine, oldest first.
-#[derive(Default)]
 pub struct Reader {
     lines: Lines,
     forms: Forms,
 }
 
-#[derive(Default)]
 struct Forms {
     json: Json,
     text: Text,
@@ -59,7 +59,6 @@ struct Forms {
     has_text: bool,
 }
 
-#[derive(Default)]
 struct Output {
     finder: Finder,
     found: Vec<Found>,
@@ -67,6 +66,14 @@ struct Output {
 }
 
 impl Reader {
+    pub fn new(words: Words) -> Self {
+        let output = Output { finder: Finder::default(), found: Vec::new(), history: History::new(words) };
+        Self {
+            lines: Lines::default(),
+            forms: Forms { json: Json::default(), text: Text::default(), output, has_text: false },
+        }
+    }
+
     /// Reads some more of `log`, and says whether it may have more still. `file_name` tells a
     /// bootstrap machine's records apart.
     pub fn read_some(&mut self, log: &mut Saved<'_>, file_name: &str) -> io::Result<bool> {

@@ -3,6 +3,9 @@
 
 use std::io::{self, Read};
 
+use ignfetch::monitor::BOOTKUBE_COMPLETE;
+use ignfetch::unit::BOOTKUBE;
+
 use super::entry::{Entry, Sink};
 use super::{saved, time};
 
@@ -33,6 +36,11 @@ pub fn read(file_name: &str, input: impl Read, sink: &mut Sink<'_>) -> io::Resul
         for message in field("errorMessage").lines().filter(|_| field("phase") != "stage end") {
             sink(&Entry { wall, unit: &unit, message, ..Entry::default() });
         }
+        let outcome = Some((field("stage"), field("result")));
+        sink(&Entry { wall, unit: &unit, message: field("errorMessage"), record: outcome, ..Entry::default() });
+        if (field("phase"), field("result"), unit.as_str()) == ("service end", "success", BOOTKUBE) {
+            sink(&Entry { wall, unit: &unit, message: BOOTKUBE_COMPLETE, ..Entry::default() });
+        }
         let mut tell = |message: String| sink(&Entry { wall, ..Entry::of_systemd(&message) });
         match field("phase") {
             "service start" => {
@@ -49,7 +57,7 @@ pub fn read(file_name: &str, input: impl Read, sink: &mut Sink<'_>) -> io::Resul
                 tell(format!("{unit}: Deactivated successfully."));
                 tell(format!("Finished {unit}."));
             }
-            _ => sink(&Entry { wall, ..Entry::default() }),
+            _ => {}
         }
     }
     Ok(())

@@ -28,6 +28,11 @@ pub struct Failure {
 }
 
 impl Failure {
+    /// All that [`advice_from_error`](Self::advice_from_error) goes by, with the longest last.
+    pub const FACTS_BEHIND_ADVICE: [Fact; 8] = [
+        Fact::Unit, Fact::RunFree, Fact::RootFree, Fact::Network, Fact::DnsServers, Fact::Pod, Fact::MirrorError, Fact::Error,
+    ];
+
     #[inline(never)]
     pub fn new(code: Code) -> Self {
         Self {

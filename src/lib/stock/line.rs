@@ -1,5 +1,7 @@
 //! Only known kinds of line are taken, so the config that a failing stage dumps is never among them.
 
+use crate::stage::APPLYING;
+
 /// How Go and its `flag` package start their last words, which bypass Ignition's log, and how
 /// Ignition starts those that lack its usual lead.
 const LAST_WORDS: [&str; 8] = [
@@ -11,6 +13,21 @@ const LAST_WORDS: [&str; 8] = [
     "reading state: ",
     "writing state: ",
     "failed to generate fetcher: ",
+];
+/// How lines start that only Ignition logs, besides its requests.
+const OWN_WORDS: [&str; 12] = [
+    "Ignition failed: ",
+    "Ignition finished ",
+    "Ignition 2.",
+    "Ignition v",
+    "Stage: ",
+    "error at ",
+    "warning at ",
+    "failed to fetch config: ",
+    "failed to acquire config: ",
+    "not a config (empty): ",
+    "fetch: fetch ",
+    "Full config:",
 ];
 const LEVELS: [&str; 5] = ["CRITICAL", "ERROR", "WARNING", "INFO", "DEBUG"];
 
@@ -52,6 +69,20 @@ impl<'a> Line<'a> {
     /// Whether Ignition has printed this as part of its log, and at a level above debug.
     pub fn is_above_debug(line: &[u8]) -> bool {
         (LEVELS[..4].iter()).any(|level| line.starts_with(level.as_bytes()))
+    }
+
+    /// Whether a line that does not name its program is Ignition's.
+    pub fn is_ignitions(line: &str) -> bool {
+        let Some((level, text)) = Line::split(line) else {
+            return false;
+        };
+        let (step, rest) = text.split_once(": ").unwrap_or_default();
+        let is_of_stage = APPLYING.contains(&step) && (rest.contains("op(") || rest.ends_with(" passed"));
+        // Ignition pads the level, as scripts do not.
+        (!level.is_empty() && line[level.len()..].starts_with(' '))
+            || is_of_stage
+            || OWN_WORDS.iter().any(|start| text.starts_with(start))
+            || (text.starts_with(['G', 'P']) && Line::of_request(text).is_some())
     }
 
     /// The level, which only standard output shows, and the message. `None` for a line of the dump.

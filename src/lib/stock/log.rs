@@ -4,7 +4,8 @@ use std::prelude::v1::*;
 
 use super::line::Line;
 use super::service::is_platform_service;
-use super::{DELEGATED, cause};
+use super::{DELEGATED, ERROR_CUT, cause};
+use crate::stage::APPLYING;
 use crate::failure::{Clue, Code, Failure, State};
 use crate::mcs;
 use crate::progress::{FailedAttempt, Target};
@@ -59,9 +60,31 @@ impl Log {
             Some(Line::Attempt(None)) if is_cut => {
                 (self.target, self.attempt) = (Target::default(), 1);
             }
-            Some(Line::Answer(text)) => self.record_answer(&without_secrets(text, is_cut)),
+            Some(Line::Answer(text)) => self.record_answer(&without_secrets(text, is_cut), is_cut),
             Some(Line::Attempt(None)) | None => {}
         }
+    }
+
+    /// Spec 2 gives only a place, and then the reason on a line of its own.
+    pub fn awaits_reason(&self) -> bool {
+        self.invalid.as_ref().is_some_and(|text| !text.contains(": "))
+    }
+
+    /// Takes a further line of the last message. Between a place and its reason, some quote the config.
+    pub fn feed_continuation(&mut self, line: &str) {
+        let is_plain = |byte: u8| byte.is_ascii_alphabetic() || b" ,.'()-".contains(&byte);
+        if self.awaits_reason() && line.contains(' ') && line.bytes().all(is_plain) {
+            self.invalid = self.invalid.take().map(|place| shortened(&format!("{place}: {line}")));
+        }
+    }
+
+    /// Whether it has logged an error that it never goes on from. A log may lack its last words.
+    pub fn has_failed(&self) -> bool {
+        let is_final = |error: &String| {
+            let (step, _) = error.split_once(": ").unwrap_or_default();
+            APPLYING.contains(&step) || step == "failed to acquire config"
+        };
+        self.fatal.is_some() || self.invalid.is_some() || self.last.as_ref().is_some_and(is_final)
     }
 
     /// On OpenStack and CloudStack, Ignition asks several sources for the pointer at once. The
@@ -82,7 +105,7 @@ impl Log {
         }
     }
 
-    fn record_answer(&mut self, line: &str) {
+    fn record_answer(&mut self, line: &str, is_cut: bool) {
         let (kind, text) = line.split_once(':').unwrap_or((line, ""));
         let known = match text.trim() {
             error if kind.ends_with("error") => {
@@ -107,11 +130,14 @@ impl Log {
         };
         self.is_pending = false;
         let line = shortened(line);
-        let failure = known.unwrap_or_else(|| {
-            (Failure::new(Code::Delegated).starting_as(State::Waiting))
-                .flag(DELEGATED, true)
-                .text("error", &line)
-        });
+        let unknown = Failure::new(Code::Delegated).starting_as(State::Waiting).flag(DELEGATED, true);
+        let failure = match known {
+            Some(failure) => failure,
+            // The error before it may have been whole.
+            None if is_cut && self.failing.is_some() => return,
+            None if is_cut => unknown.flag(ERROR_CUT, true),
+            None => unknown.text("error", &line),
+        };
         // A platform says so when it has no token or user data, and Ignition goes on without.
         let is_plain_no = self.attempt == 1
             && matches!(failure.code(), Code::HttpNotFound | Code::HttpDenied)

@@ -32,3 +32,5 @@ pub use service::is_platform_service;
 
 /// The flag in the evidence of all that is known only through Ignition.
 pub const DELEGATED: &str = "delegated";
+/// The flag of an error that a console has cut short before its cause.
+pub const ERROR_CUT: &str = "error_cut";

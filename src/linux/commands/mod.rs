@@ -3,6 +3,7 @@
 //! | Module | Job |
 //! |---|---|
 //! | [`check`], [`fetch`], [`report`], [`verify`] | The commands for people and scripts |
+//! | [`units`] | The monitor, connected to this machine |
 //! | [`firstboot`] | Reporting from the real root |
 //! | [`watch`] | Reporting on the other units of the initramfs, and on the installer |
 //! | [`init`], [`stage`] | PID 1; the drop-in |
@@ -13,6 +14,6 @@ pub mod firstboot;
 pub mod init;
 pub mod report;
 pub mod stage;
-pub mod units;
-mod verify;
+mod units;
+pub mod verify;
 pub mod watch;

@@ -79,7 +79,7 @@ impl<'a> Consoles<'a> {
         self.show(Shown {
             line: &"",
             words: explanation,
-            fault: Standing::Fault(explanation),
+            banner: Banner::Fault(explanation),
         });
     }
 

@@ -21,5 +21,4 @@ pub use facts::{
     kernel_cmdline, read_end, read_fact, read_start, variable,
 };
 pub use files::{LocalFiles, path_for_others, private_file};
-pub use ignfetch::redact::redacted;
 pub use poller::Poller;

@@ -5,7 +5,7 @@ use std::fmt::Display;
 
 use ignfetch::failure::State;
 use ignfetch::host::{Entropy, Network};
-use ignfetch::report::{Identity, News, Outlet, Shown, Standing};
+use ignfetch::report::{Identity, News, Outlet, Shown, Banner};
 
 use super::boot::{self, Boot};
 use super::{Role, Setup};
@@ -110,7 +110,7 @@ impl Outlet for ProcessOutlet<'_> {
     }
 
     fn show_report(&self, report: Shown<'_>) {
-        if let Standing::Fault(explanation) = report.fault
+        if let Banner::Fault(explanation) = report.banner
             && self.is_final_failure.get()
             && self.setup.is_early_boot()
         {

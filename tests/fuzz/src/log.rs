@@ -1,36 +1,52 @@
-//! The collector's decoder of console logs.
+//! The collector's readers of consoles and journals.
 
-#[path = "../../../src/collector/serial/mod.rs"]
-pub(crate) mod serial;
+#[allow(dead_code, unused_imports, reason = "the collector uses the rest")]
+#[path = "../../../src/collector/logs/mod.rs"]
+pub(crate) mod logs;
 
-use serial::{Decoder, Found};
+use std::io::{self, Read};
+
+use ignfetch::monitor::Words;
+use logs::{Found, Reader, saved};
 
 use crate::split::{Split, however_split};
 
 /// Gives the reports found. Whatever the input is, it must not hide a whole report after it.
 pub fn log(input: &[u8]) -> Vec<String> {
     const JSON: &str = r#"{"v":1,"last":true}"#;
-    let line = format!(
-        "\n@ignfetch {:08x} {JSON}\n",
-        crc32fast::hash(JSON.as_bytes())
-    );
-    let log = [input, line.as_bytes()].concat();
+    // In any form that it may be taken for.
+    decode(input, Split::Whole);
+    let line = format!("\n@ignfetch {:08x} {JSON}\n", crc32fast::hash(JSON.as_bytes()));
+    let log = [b"a console\n", input, b"\n}", line.as_bytes()].concat();
     let mut reports = however_split(input, |split| decode(&log, split));
     assert_eq!(reports.pop().as_deref(), Some(JSON));
     reports
 }
 
 fn decode(log: &[u8], split: Split) -> Vec<String> {
-    let mut decoder = Decoder::default();
-    let mut found: Vec<_> = split
-        .apply(log)
-        .into_iter()
-        .flat_map(|piece| decoder.push(piece))
-        .collect();
-    found.extend(decoder.finish());
+    let mut found = Vec::new();
+    for mut saved in saved::open(Pieces(split.apply(log).into_iter().collect())).unwrap_or_default() {
+        let mut reader = Reader::new(Words::Shipped);
+        while let Ok(true) = reader.read_some(&mut saved, "bootkube.json") {}
+        let (own, machine) = reader.finish(None, "log".into());
+        found.extend(own);
+        for report in machine.reports() {
+            assert!(report.len() < 8192 && report.parse::<serde_json::Value>().is_ok(), "{report}");
+        }
+    }
     let report = |found| match found {
         Found::Report(json) => Some(json),
-        Found::Stock(_) | Found::Torn => None,
+        Found::Torn => None,
     };
     found.into_iter().filter_map(report).collect()
+}
+
+/// Each read gives at most one piece.
+struct Pieces<'a>(std::collections::VecDeque<&'a [u8]>);
+
+impl Read for Pieces<'_> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        while self.0.pop_front_if(|piece| piece.is_empty()).is_some() {}
+        self.0.front_mut().map_or(Ok(0), |piece| piece.read(buffer))
+    }
 }

@@ -2,7 +2,7 @@
 
 use ignfetch::failure::{Code, Failure, State};
 use ignfetch::stage::{FETCH, FILES};
-use ignfetch::stock::Line;
+use ignfetch::stock::{Line, Omission};
 
 use super::super::entry::{Entry, IGNITION, KERNEL};
 use super::run::{Run, STAGES, stage_named_in};
@@ -87,7 +87,9 @@ impl Ignition {
         if !run.is_dumping && !entry.is_continuation {
             self.awaits_reason = run.log.awaits_reason();
             self.has_work_to_come |= WORK_TO_COME.iter().any(|word| text.contains(word));
-            //OMISSION
+            if let Some(omission) = Omission::in_line(entry.message) {
+                self.omission.get_or_insert((omission.warning(run.log.target.pool.is_some()), now));
+            }
         }
     }
 
@@ -118,6 +120,11 @@ impl Ignition {
             None => !run.log.target.url.is_empty(),
         };
         Some(self.runs.iter().find(is_past_offline)?.pid).filter(|&pid| pid != 0)
+    }
+
+    /// An installer needs no config.
+    pub fn excuse_missing_config(&mut self) {
+        self.omission.take_if(|(warning, _)| warning.code() == Code::ConfigAbsent);
     }
 
     pub fn has_run(&self) -> bool {

@@ -1,4 +1,5 @@
-//! Reads the entries of one boot, and says where each of its stages stands.
+//! Reads the entries of one boot, and says where each of its stages stands. The library's monitor
+//! judges the units, as it does on a machine.
 //!
 //! | Module | Job |
 //! |---|---|
@@ -12,27 +13,20 @@ mod kernel;
 mod run;
 mod stage;
 
-use ignfetch::failure::{Clue, Code, Fact, Failure, State};
-use ignfetch::stage::{FIRSTBOOT, INITRAMFS, INSTALL};
+use ignfetch::failure::{Code, Failure, State};
+use ignfetch::fetch::STUCK_AFTER;
+use ignfetch::monitor::{self, Options, Replay, Words};
+use ignfetch::stage::INITRAMFS;
+use ignfetch::time::Instant;
+use ignfetch::unit::Role;
 
 use self::ignition::{Ignition, stage_of_unit};
 use self::job::Job;
 use self::kernel::Kernel;
 pub use self::stage::{BOOT, Stage};
-use super::entry::{Entry, is_unit};
+use super::entry::{Entry, SYSTEMD};
 use super::time::Clock;
 
-/// By systemd, dracut and CoreOS.
-const EMERGENCIES: [&str; 8] = [
-    "Reached target Emergency Mode",
-    "Reached target emergency.target",
-    "Started Emergency Shell",
-    "Started emergency.service",
-    "Entering emergency mode",
-    "You are in emergency mode",
-    "Press Enter for emergency shell",
-    "Starting Dracut Emergency Shell",
-];
 /// systemd logs these only once the initramfs is over.
 const REAL_ROOT: [&str; 5] = [
     "Switching root",
@@ -54,7 +48,6 @@ pub enum Extent {
     LoginPrompt,
 }
 
-#[derive(Default)]
 pub struct Boot {
     pub clock: Clock,
     /// It runs an installer, or may.
@@ -64,14 +57,28 @@ pub struct Boot {
     kernel: Kernel,
     ignition: Ignition,
     job: Option<Job>,
-    failed_unit: Option<String>,
-    emergency_at: Option<u64>,
+    units: Replay,
     left_initramfs_at: Option<u64>,
     has_program: bool,
     has_login_prompt: bool,
 }
 
 impl Boot {
+    pub fn new(words: Words) -> Self {
+        Self {
+            clock: Clock::default(),
+            is_live: false,
+            skips_ignition: false,
+            kernel: Kernel::default(),
+            ignition: Ignition::default(),
+            job: None,
+            units: Replay::new(Options { stuck_after: STUCK_AFTER, words }),
+            left_initramfs_at: None,
+            has_program: false,
+            has_login_prompt: false,
+        }
+    }
+
     /// Whether `entry` belongs to a later boot.
     pub fn is_ended_by(&self, entry: &Entry<'_>) -> bool {
         let is_config = !entry.has_stamp() && self.ignition.is_dumping();
@@ -97,9 +104,20 @@ impl Boot {
             return self.ignition.feed(entry, now);
         }
         self.ignition.feed_other(entry, now);
-        let is_of_system = entry.is_from_systemd() || entry.may_be_from_kernel();
-        if is_of_system && EMERGENCIES.iter().any(|words| entry.message.starts_with(words)) {
-            self.emergency_at.get_or_insert(now);
+        if let Some((stage, result)) = entry.record {
+            return self.units.feed_record(entry.unit, stage, result, entry.message);
+        }
+        let is_of_user_manager = entry.program == SYSTEMD && !entry.is_from_systemd();
+        if !is_of_user_manager && (entry.has_sender() || !self.is_dumping()) {
+            self.units.feed(&monitor::Entry {
+                at: Instant::from_millis(now),
+                unit: entry.unit,
+                program: entry.program,
+                pid: entry.pid,
+                message: entry.message,
+                is_continuation: entry.is_continuation,
+                is_cut: entry.is_cut,
+            });
         }
         if entry.is_from_systemd() {
             self.feed_systemd(entry.message);
@@ -133,10 +151,8 @@ impl Boot {
                 None => return,
             },
         };
-        match stage_of_unit(failed) {
-            Some(stage) => self.ignition.run_of(stage, now).into_iter().for_each(|run| run.has_unit_failed = true),
-            None if self.emergency_at.is_none() && is_unit(failed) => self.failed_unit = Some(failed.into()),
-            None => {}
+        if let Some(run) = stage_of_unit(failed).and_then(|stage| self.ignition.run_of(stage, now)) {
+            run.has_unit_failed = true;
         }
     }
 
@@ -173,8 +189,23 @@ impl Boot {
 
     /// In order. `is_plain` says that the machine's goal is to leave the initramfs.
     pub fn stages(mut self, is_plain: bool) -> Vec<Stage> {
-        let (end, has_left) = (self.clock.now, self.left_initramfs_at.is_some());
-        let mut stages = self.ignition.stages(end, has_left, false);
+        let end = self.clock.now;
+        let place = match (self.left_initramfs_at, self.is_live) {
+            (None, _) => monitor::Stage::Initramfs,
+            (Some(_), true) => monitor::Stage::Install,
+            (Some(_), false) => monitor::Stage::Firstboot,
+        };
+        let verdicts = self.units.finish(place, Instant::from_millis(end));
+        let place = verdicts.first().map_or(place, |(stage, _)| *stage);
+        let has_left = place != monitor::Stage::Initramfs;
+        let mut of_units: Vec<_> = verdicts.into_iter().filter_map(|it| Stage::of_verdict(it, end)).collect();
+        // Ignition's own lines say more of its units than systemd's do.
+        of_units.retain(|stage| stage.unit().is_none_or(|unit| Role::of(unit) != Role::Ignition));
+        if self.is_live || place == monitor::Stage::Install {
+            self.ignition.excuse_missing_config();
+        }
+        let has_other_cause = of_units.iter().any(|it| it.state == State::Failed && it.unit().is_some());
+        let mut stages = self.ignition.stages(end, has_left, has_other_cause);
         if self.skips_ignition && has_left && !self.ignition.has_run() {
             let skipped = Failure::new(Code::IgnitionSkipped);
             stages.push(Stage::of_failure(INITRAMFS, &skipped, end));
@@ -182,28 +213,18 @@ impl Boot {
         if let Some(at) = self.left_initramfs_at {
             let mut stage = Stage::new(INITRAMFS, State::Ok, at);
             stage.evidence.flag("switch_root", true);
-            if is_plain {
+            if is_plain && of_units.iter().all(Stage::is_faulty) {
                 stage.evidence.text("goal", &"boot");
                 stage.has_more = false;
             }
             stages.push(stage);
         }
-        let place = match (has_left, self.is_live) {
-            (false, _) => INITRAMFS,
-            (true, true) => INSTALL,
-            (true, false) => FIRSTBOOT,
-        };
+        let worst = stages.iter().map(|stage| stage.state).max().filter(|state| *state >= State::Waiting);
+        let outranks = |it: &Stage| has_left || (it.is_faulty() && worst.is_none_or(|worst| worst < it.state));
+        stages.extend(of_units.into_iter().filter(outranks));
         let has_failed = |stages: &[Stage]| stages.iter().any(|stage| stage.state == State::Failed);
-        if let Some(at) = self.emergency_at.filter(|_| !has_failed(&stages)) {
-            let mut failure = Failure::new(Code::StageFailed).noting(Clue::Watched);
-            failure = failure.flag("emergency", true);
-            if let Some(unit) = &self.failed_unit {
-                failure = failure.text(Fact::Unit.key(), unit);
-            }
-            stages.push(Stage::of_failure(place, &failure, at));
-        }
         if !stages.iter().any(Stage::is_faulty) {
-            stages.extend(self.job.and_then(|job| job.stall(place, end)));
+            stages.extend(self.job.and_then(|job| job.stall(place.name(), end)));
         }
         if let Some(failure) = self.kernel.failure(has_failed(&stages) && !has_left, self.has_program) {
             stages.retain(|stage| stage.state == State::Ok || stage.is_warning());

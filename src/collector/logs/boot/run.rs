@@ -4,7 +4,7 @@ use ignfetch::failure::{Code, Failure, State};
 use ignfetch::fetch::STUCK_AFTER;
 use ignfetch::progress::FailedAttempt;
 use ignfetch::stage::{APPLYING, DISKS, FETCH, FILES, INITRAMFS};
-use ignfetch::stock::{DELEGATED, ERROR_CUT, Line, Log, Patience, least_time_before};
+use ignfetch::stock::{DELEGATED, ERROR_CUT, Line, Log, RetryClock, least_time_before};
 use ignfetch::time::{Instant, millis};
 
 use super::super::entry::Entry;
@@ -43,7 +43,7 @@ pub struct Run {
     /// Its first line is in the log.
     pub is_whole: bool,
     pub log: Log,
-    retries: Patience,
+    retries: RetryClock,
     /// With the uptime since which its code has held.
     fault: Option<(FailedAttempt, u64)>,
     /// Only the config's own requests come with no step's name before them.
@@ -97,7 +97,7 @@ impl Run {
         // Any error may have been torn in a password. A request's line shows by itself if it was.
         let is_request = matches!(parsed, Some(Line::Attempt(_) | Line::Answer(_)));
         let is_cut = !is_request || entry.is_cut || line.len() >= MAY_BE_CUT;
-        self.log.note(shown.as_deref().unwrap_or(line), is_cut);
+        self.log.feed(shown.as_deref().unwrap_or(line), is_cut);
         self.has_said_why = matches!(parsed, Some(Line::Fatal(_)));
         if is_request {
             self.asks_for_config = named.is_none();
@@ -114,11 +114,11 @@ impl Run {
         self.began = self.began.min(now.saturating_sub(elapsed));
         // With no attempt in the log, nothing else dates the fault.
         if self.log.attempt == 0 || !self.is_whole {
-            self.retries = Patience::default();
+            self.retries = RetryClock::default();
             if let Some((fault, since)) = &mut self.fault {
                 *since = self.began;
                 let start = Instant::from_millis(HEAD_START + self.last - elapsed);
-                self.retries.judge(&mut FailedAttempt { attempt: 0, ..fault.clone() }, None, start);
+                self.retries.escalate(&mut FailedAttempt { attempt: 0, ..fault.clone() }, None, start);
             }
         }
         self.follow_fault();
@@ -133,7 +133,7 @@ impl Run {
             Some(_) => self.last,
             None => (self.last).saturating_sub(millis(least_time_before(fault.attempt))),
         };
-        (self.retries).judge(&mut fault, None, Instant::from_millis(HEAD_START + self.last));
+        (self.retries).escalate(&mut fault, None, Instant::from_millis(HEAD_START + self.last));
         self.fault = Some((fault, since));
     }
 

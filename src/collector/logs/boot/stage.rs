@@ -1,6 +1,7 @@
 //! Where one stage of a boot stands at the end of its log.
 
-use ignfetch::failure::{Code, Evidence, Failure, State};
+use ignfetch::failure::{Code, Evidence, Fact, Failure, State, Value};
+use ignfetch::monitor::{self, Verdict};
 use ignfetch::progress::Target;
 
 /// The stage of the firmware, the boot loader and the kernel, of which only a log can tell.
@@ -45,6 +46,31 @@ impl Stage {
             evidence: failure.evidence().clone(),
             hint: Some(failure.advice()),
             ..Self::new(name, failure.state(), at)
+        }
+    }
+
+    /// `None` where the monitor has seen nothing. `end` is the boot's last time stamp.
+    pub fn of_verdict((stage, verdict): (monitor::Stage, Verdict), end: u64) -> Option<Self> {
+        let name = stage.name();
+        Some(match verdict {
+            Verdict::Faulty(failure, since) => Self { since: since.as_millis(), ..Self::of_failure(name, &failure, end) },
+            Verdict::Done(evidence) if stage != monitor::Stage::Initramfs => Self {
+                has_more: stage != monitor::Stage::Ready && evidence.get("bootstrap").is_none(),
+                evidence,
+                ..Self::new(name, State::Ok, end)
+            },
+            Verdict::Working(evidence) if stage > monitor::Stage::Firstboot || evidence.get(Fact::Unit.key()).is_some() => {
+                Self { evidence, ..Self::new(name, State::Running, end) }
+            }
+            Verdict::Unfollowed(_) => Self::new(name, State::Running, end),
+            _ => return None,
+        })
+    }
+
+    pub fn unit(&self) -> Option<&str> {
+        match self.evidence.get(Fact::Unit.key())? {
+            Value::Text(unit) => Some(unit),
+            _ => None,
         }
     }
 

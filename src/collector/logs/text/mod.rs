@@ -132,7 +132,7 @@ impl Text {
             return;
         }
         let Self { listing, previous, boot, .. } = self;
-        let sink: &mut Sink<'_> = &mut |entry| sink(&Entry { boot, ..*entry });
+        let sink = &mut |entry: &Entry<'_>| sink(&Entry { boot, ..*entry });
         if entry.has_sender() {
             listing.before(&entry, sink);
             previous.remember(&entry);

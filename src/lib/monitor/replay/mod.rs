@@ -227,7 +227,8 @@ impl Replay {
 
     /// How each stage stands at the end of the log, as far as the first that has not passed. `place` is
     /// where the log's other lines put the machine: in the initramfs, a live system or first boot.
-    pub fn finish(mut self, place: Stage) -> Vec<(Stage, Verdict)> {
+    pub fn finish(mut self, place: Stage, end: Instant) -> Vec<(Stage, Verdict)> {
+        self.boot.now = self.boot.now.max(end);
         self.name_stray_pull();
         let boot = &mut self.boot;
         boot.has_log_ended = true;

@@ -31,7 +31,7 @@ impl Direct {
             Some(Value::Text(text)) => text,
             _ => "",
         };
-        if fault.code.layer() == Layer::Proxy {
+        if fault.code().layer() == Layer::Proxy {
             return None;
         }
         if text("name") == url.host || is_in_pointer_without_proxy(url) {

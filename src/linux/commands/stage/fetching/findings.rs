@@ -6,7 +6,7 @@ use ignfetch::cmdline::Cmdline;
 use ignfetch::config::Spec;
 use ignfetch::failure::{Code, Evidence};
 use ignfetch::progress::{Observer, Target};
-use ignfetch::report::Patience;
+use ignfetch::report::Retries;
 use ignfetch::stock::{self, Omission};
 use ignfetch::url::Url;
 
@@ -58,7 +58,7 @@ impl Fetching<'_, '_> {
         reporter.succeeded(evidence);
         if boot::has(Mark::FipsFollows) {
             reporter
-                .flush(WAIT_FOR_LAST_REPORT, Patience::UntilLimit)
+                .flush(WAIT_FOR_LAST_REPORT, Retries::UntilLimit)
                 .await;
         }
     }
