@@ -207,7 +207,10 @@ impl Report {
     }
 
     fn advice_from_error(&self) -> Option<&'static str> {
-        let mut failure = Failure::new(self.known_code.filter(|code| code.topic() == Topic::Stage)?);
+        let mut failure = Failure::new(
+            self.known_code
+                .filter(|code| code.topic() == Topic::Stage)?,
+        );
         for fact in Failure::FACTS_BEHIND_ADVICE {
             let (key, evidence) = (fact.key(), failure.evidence_mut());
             match self.evidence.get(key) {

@@ -55,7 +55,10 @@ const NAMES: &[(Role, &str)] = &[
     (Role::Rootfs, "coreos-livepxe-rootfs"),
     (Role::Device, "*.device"),
     (Role::Mount, "*.mount"),
-    (Role::EmergencyShell, "emergency emergency.target dracut-emergency"),
+    (
+        Role::EmergencyShell,
+        "emergency emergency.target dracut-emergency",
+    ),
     (Role::WayOut, "initrd-switch-root.target shutdown.target"),
     (Role::Installer, "coreos-installer install-to-disk"),
     (Role::ShellAfterInstall, "coreos-installer-noreboot"),
@@ -107,7 +110,10 @@ impl Role {
     }
 
     pub fn is_of_bootstrap(self) -> bool {
-        matches!(self, Self::BootstrapPull | Self::BootstrapStep | Self::Bootkube)
+        matches!(
+            self,
+            Self::BootstrapPull | Self::BootstrapStep | Self::Bootkube
+        )
     }
 
     pub fn precedes_kubelet(self) -> bool {
@@ -124,7 +130,9 @@ impl Role {
 
 /// Whether `word` has the form of a unit's name.
 pub fn is_name(word: &str) -> bool {
-    const KINDS: [&str; 8] = ["service", "mount", "device", "target", "scope", "socket", "swap", "path"];
+    const KINDS: [&str; 8] = [
+        "service", "mount", "device", "target", "scope", "socket", "swap", "path",
+    ];
     let is_allowed = |byte: u8| byte.is_ascii_alphanumeric() || b"-_.:@\\".contains(&byte);
     word.rsplit_once('.').is_some_and(|(name, kind)| {
         KINDS.contains(&kind) && !name.is_empty() && name.bytes().all(is_allowed)

@@ -115,7 +115,8 @@ fn images_that_hold_a_secret_or_a_pointer_are_private_and_no_input_is_overwritte
         shell(r#"chmod 644 "$1""#, &[&input]);
         let mut builder = Arch::X86_64.builder(&directory);
         run(builder.args(["--no-nic-drivers", option, &input])).success();
-        let modes = r#"cd "$1"; stat -c %a ignfetch overlay.img post-install standalone.img | xargs"#;
+        let modes =
+            r#"cd "$1"; stat -c %a ignfetch overlay.img post-install standalone.img | xargs"#;
         assert_eq!(shell(modes, &[&directory.path()]).trim_end(), expected);
     }
     let settings = write(&directory, "overlay.img", "heartbeat=9");

@@ -10,9 +10,15 @@ const UNITS: [(&str, &str); 18] = [
     ("rdcore", "coreos-unique-boot.service"),
     ("mount", "sysroot.mount"),
     ("coreos-livepxe-rootfs", "coreos-livepxe-rootfs.service"),
-    ("ignition-ostree-firstboot-uuid", "ignition-ostree-uuid-boot.service"),
+    (
+        "ignition-ostree-firstboot-uuid",
+        "ignition-ostree-uuid-boot.service",
+    ),
     ("coreos-installer-service", "coreos-installer.service"),
-    ("machine-config-daemon", "machine-config-daemon-firstboot.service"),
+    (
+        "machine-config-daemon",
+        "machine-config-daemon-firstboot.service",
+    ),
     ("node-image-pull.sh", "node-image-pull.service"),
     ("release-image-download.sh", "release-image.service"),
     ("bootstrap-pivot.sh", "release-image-pivot.service"),
@@ -27,7 +33,17 @@ const UNITS: [(&str, &str); 18] = [
 /// 2026-03-03T10:00:00Z.
 const START: u64 = 1_772_532_000;
 
-pub const FORMS: [&str; 9] = ["console", "wrapped", "short", "iso", "monotonic", "with-unit", "cat", "json", "export"];
+pub const FORMS: [&str; 9] = [
+    "console",
+    "wrapped",
+    "short",
+    "iso",
+    "monotonic",
+    "with-unit",
+    "cat",
+    "json",
+    "export",
+];
 
 #[derive(Clone)]
 pub struct Line {
@@ -42,7 +58,11 @@ impl Line {
     /// `text` is `SENDER: MESSAGE`.
     pub fn new(at: u64, text: &str) -> Self {
         let (sender, message) = text.split_once(": ").unwrap();
-        Self { at, sender: sender.into(), message: message.into() }
+        Self {
+            at,
+            sender: sender.into(),
+            message: message.into(),
+        }
     }
 
     pub fn program_and_pid(&self) -> (&str, &str) {
@@ -69,7 +89,11 @@ pub fn written_as(form: &str, lines: &[Line]) -> Vec<u8> {
     }
     let mut lines = lines.to_vec();
     // In a journal, plain output is a further line of the message before it.
-    while let Some(at) = lines.iter().position(|line| line.sender.is_empty()).filter(|_| form != "console") {
+    while let Some(at) = lines
+        .iter()
+        .position(|line| line.sender.is_empty())
+        .filter(|_| form != "console")
+    {
         let further = lines.remove(at);
         lines[at - 1].message += &format!("\n{}", further.message);
     }
@@ -78,7 +102,11 @@ pub fn written_as(form: &str, lines: &[Line]) -> Vec<u8> {
 }
 
 fn one_line(form: &str, line: &Line, micros: u64) -> Vec<u8> {
-    let Line { at, sender, message } = line;
+    let Line {
+        at,
+        sender,
+        message,
+    } = line;
     let (program, pid) = line.program_and_pid();
     let time = format!("{}:{:02}:{:02}", 10 + at / 3600, at / 60 % 60, at % 60);
     let uptime = format!("[{at:5}.{micros:06}]");
@@ -104,7 +132,11 @@ fn one_line(form: &str, line: &Line, micros: u64) -> Vec<u8> {
             if !pid.is_empty() {
                 fields.extend([("_PID", pid.into()), ("_SYSTEMD_UNIT", line.unit())]);
             }
-            return if form == "json" { as_json(&fields) } else { exported(&fields) };
+            return if form == "json" {
+                as_json(&fields)
+            } else {
+                exported(&fields)
+            };
         }
     };
     let further = format!("\n{}", " ".repeat(prefix.len()));
@@ -112,20 +144,31 @@ fn one_line(form: &str, line: &Line, micros: u64) -> Vec<u8> {
 }
 
 fn as_json(fields: &[(&str, String)]) -> Vec<u8> {
-    let pairs = fields.iter().map(|(name, value)| format!("\"{name}\":{}", json!(value)));
+    let pairs = fields
+        .iter()
+        .map(|(name, value)| format!("\"{name}\":{}", json!(value)));
     format!("{{{}}}\n", pairs.collect::<Vec<_>>().join(",")).into()
 }
 
 fn exported(fields: &[(&str, String)]) -> Vec<u8> {
     let field = |(name, value): &(&str, String)| match value.contains('\n') {
-        true => [name.as_bytes(), b"\n", &(value.len() as u64).to_le_bytes(), value.as_bytes(), b"\n"].concat(),
+        true => [
+            name.as_bytes(),
+            b"\n",
+            &(value.len() as u64).to_le_bytes(),
+            value.as_bytes(),
+            b"\n",
+        ]
+        .concat(),
         false => format!("{name}={value}\n").into(),
     };
     fields.iter().flat_map(field).chain([b'\n']).collect()
 }
 
 pub fn pieces(log: &str, width: usize) -> Vec<&[u8]> {
-    log.lines().flat_map(|line| line.as_bytes().chunks(width)).collect()
+    log.lines()
+        .flat_map(|line| line.as_bytes().chunks(width))
+        .collect()
 }
 
 pub fn folded(log: &str, width: usize) -> Vec<u8> {

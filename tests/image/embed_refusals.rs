@@ -168,7 +168,8 @@ fn an_image_of_any_format_that_is_cut_short_by_any_length() {
 
 #[test]
 fn a_feature_that_e2fsprogs_does_not_know_is_not_called_damage() {
-    let with = |feature| format!("make_disk in; debugfs -w -R 'feature {feature}' in?offset=$BOOT_AT");
+    let with =
+        |feature| format!("make_disk in; debugfs -w -R 'feature {feature}' in?offset=$BOOT_AT");
     refuses_each(&[
         (&with("FEATURE_C29"), "e2fsprogs is too old"),
         (&with("FEATURE_R29"), "e2fsprogs is too old"),

@@ -37,13 +37,11 @@ fn it_finds_the_dracut_modules_files_behind_microcode_in_each_compression() {
 #[test]
 fn it_reads_the_version_of_a_real_program() {
     let shop = Workshop::new();
-    let shown = shop.sh(
-        r#"strip -o real "$(command -v ignfetch)"
+    let shown = shop.sh(r#"strip -o real "$(command -v ignfetch)"
         # Without its segments it passes for a static one.
         dd if=/dev/zero of=real bs=1 seek=56 count=2 conv=notrunc
         ignfetch-image overlay --binary real --out out
-        ignfetch-image show out/overlay.img"#,
-    );
+        ignfetch-image show out/overlay.img"#);
     let version = shop.sh("ignfetch --version");
     assert!(shown.contains(&format!("holds {version} for")), "{shown}");
     assert!(shown.ends_with("(no settings)"), "{shown}");

@@ -88,21 +88,22 @@ impl Machine {
     }
 }
 
-    /// Boots one of the system's initrds with the overlay, as a PXE server would. The disk is blank.
-    pub fn boot_initrd(name: &str, site: &Site, initrd: &str, arguments: &str) -> Guest {
-        let (system, sandbox) = (system(), &site.sandbox);
-        let tool = kit::binary("ignfetch-image").display().to_string();
-        let overlay = r#"cd "$1"; "$2" overlay --settings site.conf --binary "$3" --append-to "$4" --out ."#;
-        sandbox.write("site.conf", SETTINGS);
-        let (program, initrd) = (prepared("x86_64", "ignfetch"), format!("{system}/{initrd}"));
-        shell(overlay, &[&sandbox.path(""), &tool, &program, &initrd]);
-        let (kernel, initrd) = (format!("{system}/vmlinuz"), sandbox.path("combined.img"));
-        let arguments = format!("ignition.firstboot ignition.platform.id=metal {arguments}");
-        site.power_on(
-            &format!("ostree-{name}"),
-            &["kernel", &kernel, &initrd, &arguments],
-        )
-    }
+/// Boots one of the system's initrds with the overlay, as a PXE server would. The disk is blank.
+pub fn boot_initrd(name: &str, site: &Site, initrd: &str, arguments: &str) -> Guest {
+    let (system, sandbox) = (system(), &site.sandbox);
+    let tool = kit::binary("ignfetch-image").display().to_string();
+    let overlay =
+        r#"cd "$1"; "$2" overlay --settings site.conf --binary "$3" --append-to "$4" --out ."#;
+    sandbox.write("site.conf", SETTINGS);
+    let (program, initrd) = (prepared("x86_64", "ignfetch"), format!("{system}/{initrd}"));
+    shell(overlay, &[&sandbox.path(""), &tool, &program, &initrd]);
+    let (kernel, initrd) = (format!("{system}/vmlinuz"), sandbox.path("combined.img"));
+    let arguments = format!("ignition.firstboot ignition.platform.id=metal {arguments}");
+    site.power_on(
+        &format!("ostree-{name}"),
+        &["kernel", &kernel, &initrd, &arguments],
+    )
+}
 
 /// What the stand-in `inspect` has said on this console once ignfetch had gone.
 pub fn inspection(console: &str) -> Vec<&str> {
@@ -114,7 +115,10 @@ pub fn inspection(console: &str) -> Vec<&str> {
 /// tools that it runs, the domain `initrc_t`.
 #[track_caller]
 pub fn assert_nothing_of_ours_was_denied(console: &str) {
-    assert!(console.contains("lsm=selinux res=1"), "no policy was loaded");
+    assert!(
+        console.contains("lsm=selinux res=1"),
+        "no policy was loaded"
+    );
     let ours = ["ignfetch", "scontext=system_u:system_r:initrc_t"];
     let denials = console.lines().filter(|line| line.contains("avc:  denied"));
     let of_ours: Vec<_> = denials

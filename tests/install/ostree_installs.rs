@@ -2,7 +2,9 @@
 
 use kit::{Behaviour, Report, json};
 
-use crate::ostree::{self, Machine, assert_no_alarm, assert_nothing_of_ours_was_denied, inspection};
+use crate::ostree::{
+    self, Machine, assert_no_alarm, assert_nothing_of_ours_was_denied, inspection,
+};
 use crate::site::{STAGES, stages_done};
 use crate::{MAIN, PULL};
 
@@ -118,7 +120,8 @@ fn a_worker_whose_pull_is_refused_names_the_image_and_the_refusal() {
     let machine = worker("pull-refused");
     let guest = machine.boot("first", "stand-in.pull-refused");
     let stalled = machine.wait_for(&guest, |it| it.code() == "STAGE_STALLED");
-    let evidence = json!({ "unit": PULL, "error": "*registry.demo.test/ocp/operator*not authorized" });
+    let evidence =
+        json!({ "unit": PULL, "error": "*registry.demo.test/ocp/operator*not authorized" });
     stalled.expect("STAGE_STALLED", "waiting", evidence);
 }
 

@@ -60,7 +60,12 @@ pub async fn run(options: Options) -> anyhow::Result<ExitCode> {
     for group in &groups {
         decoding.read_group(group)?;
     }
-    let Decoding { mut results, mut to_be_named, exit, .. } = decoding;
+    let Decoding {
+        mut results,
+        mut to_be_named,
+        exit,
+        ..
+    } = decoding;
     logs::keep_apart(&mut to_be_named);
     for machine in to_be_named {
         results.add_machine(&machine)?;
@@ -97,12 +102,18 @@ impl Decoding<'_> {
                 Vec::new()
             });
             for mut log in logs {
-                let is_another = |(_, name): &mut (_, Option<String>)| log.name.is_some() && log.name != *name;
+                let is_another =
+                    |(_, name): &mut (_, Option<String>)| log.name.is_some() && log.name != *name;
                 if let Some(done) = current.take_if(is_another) {
                     self.finish(done, group, is_whole)?;
                 }
-                let words = if self.options.logs { Words::Everybodys } else { Words::Shipped };
-                let (reader, _) = current.get_or_insert_with(|| (Reader::new(words), log.name.clone()));
+                let words = if self.options.logs {
+                    Words::Everybodys
+                } else {
+                    Words::Shipped
+                };
+                let (reader, _) =
+                    current.get_or_insert_with(|| (Reader::new(words), log.name.clone()));
                 let file_name = path.to_string_lossy();
                 let mut outcome = Ok(true);
                 while let Ok(true) = outcome {
@@ -118,8 +129,17 @@ impl Decoding<'_> {
         current.map_or(Ok(()), |done| self.finish(done, group, is_whole))
     }
 
-    fn finish(&mut self, (reader, name): (Reader, Option<String>), group: &Group<'_>, is_whole: bool) -> io::Result<()> {
-        let file_name = if group.name == "-" { UNNAMED } else { &group.name };
+    fn finish(
+        &mut self,
+        (reader, name): (Reader, Option<String>),
+        group: &Group<'_>,
+        is_whole: bool,
+    ) -> io::Result<()> {
+        let file_name = if group.name == "-" {
+            UNNAMED
+        } else {
+            &group.name
+        };
         let (found, machine) = reader.finish(self.options.name.clone().or(name), file_name.into());
         self.results.add_found(found)?;
         let path = group.paths[0];
@@ -128,7 +148,10 @@ impl Decoding<'_> {
             return Ok(());
         }
         if machine.has_no_boot() {
-            log(format_args!("{} has no line of a boot's console or journal", path.display()));
+            log(format_args!(
+                "{} has no line of a boot's console or journal",
+                path.display()
+            ));
         } else if machine.is_named_by_ignfetch() {
             self.results.add_machine(&machine)?;
         } else {
@@ -207,7 +230,12 @@ impl Results {
             drift_window: Duration::MAX,
             silence: None,
         };
-        let end = self.clocks.values().map(|clock| clock.last).max().unwrap_or(0);
+        let end = self
+            .clocks
+            .values()
+            .map(|clock| clock.last)
+            .max()
+            .unwrap_or(0);
         self.fleet.set_lists(lists);
         let mut all = self.fleet.assess(&rules, end);
         all.sort_by(Assessment::worst_first);

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use ignfetch::failure::Code;
+use ignfetch::failure::{Code, Fact, IgnoredField};
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -379,15 +379,19 @@ fn goal_shown_by(report: &Report, kind: StageKind) -> Option<Goal> {
 
 /// The machine only warns of these, because its boot goes on.
 fn config_fault_in(report: &Report) -> Option<Code> {
-    let fields = report.evidence.get("fields").and_then(Value::as_array);
-    let mut fields = fields.into_iter().flatten().filter_map(Value::as_str);
-    let names_configs = |field: &str| {
-        let field = field.trim_start_matches("$.");
-        matches!(field, "ignition.config.append" | "ignition.config.merge")
+    let lists_configs = |fact: Fact| {
+        let fields = report.evidence.get(fact.key()).and_then(Value::as_array);
+        let mut fields = fields
+            .into_iter()
+            .flatten()
+            .filter_map(|it| IgnoredField::of(it.as_str()?));
+        fields.any(|field| matches!(field, IgnoredField::Append | IgnoredField::Merge))
     };
     match report.known_code {
         Some(code @ (Code::ConfigAbsent | Code::ConfigEmpty)) => Some(code),
-        Some(code @ Code::SpecFieldIgnored) if fields.any(names_configs) => Some(code),
+        Some(Code::SpecFieldIgnored) if lists_configs(Fact::Fields) => Some(Code::SpecFieldIgnored),
+        // Each later success repeats these, in case the warning is lost.
+        _ if report.is_ok() && lists_configs(Fact::Ignored) => Some(Code::SpecFieldIgnored),
         _ => report.says("no_config").then_some(Code::ConfigAbsent),
     }
 }

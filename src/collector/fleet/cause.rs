@@ -156,7 +156,11 @@ impl Cause<'_> {
                 .map_or(&*fault.code, |code| code.meaning())
                 .into(),
             Self::Unexplained { state, stage } => format!("Reports {state} in stage {stage}"),
-            Self::Unconfirmed { cutoff, progress, ending } => match ending {
+            Self::Unconfirmed {
+                cutoff,
+                progress,
+                ending,
+            } => match ending {
                 Some(ending) => format!("{} ({})", capitalised(ending), progress.name()),
                 None => format!("{}: {}", cutoff.title(), progress.name()),
             },

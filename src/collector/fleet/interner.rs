@@ -68,7 +68,8 @@ impl Interner {
             state_name: self.text(&report.state),
             more: report.more(),
             switches_root: report.says("switch_root"),
-            was_stopped: report.fact("signal") == Some("SIGTERM") || report.fact("cause") == Some("stopped by SIGTERM"),
+            was_stopped: report.fact("signal") == Some("SIGTERM")
+                || report.fact("cause") == Some("stopped by SIGTERM"),
             step_of_unit: report.fact("unit").and_then(step_of_unit),
             unfollowed: self.name(report.fact("unfollowed")),
             heartbeat: report.heartbeat(),

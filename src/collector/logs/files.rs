@@ -57,7 +57,10 @@ pub fn group(paths: &[PathBuf]) -> Vec<Group<'_>> {
 fn log_of(path: &Path) -> (PathBuf, Age) {
     let name = path.file_name().unwrap_or_default().to_string_lossy();
     let name = name.strip_suffix(".gz").unwrap_or(&name);
-    if name.strip_suffix(".json").is_some_and(|stem| SERVICES.contains(&stem)) {
+    if name
+        .strip_suffix(".json")
+        .is_some_and(|stem| SERVICES.contains(&stem))
+    {
         return (path.with_file_name("bootstrap"), Age::Current);
     }
     let rotated = EXTENSIONS[..2].iter().find_map(|extension| {
@@ -87,17 +90,33 @@ mod tests {
     fn grouped(paths: &str) -> String {
         let paths: Vec<PathBuf> = paths.split(' ').map(Into::into).collect();
         let show = |group: Group<'_>| format!("{}={:?}", group.name, group.paths).replace('"', "");
-        group(&paths).into_iter().map(show).collect::<Vec<_>>().join(" ")
+        group(&paths)
+            .into_iter()
+            .map(show)
+            .collect::<Vec<_>>()
+            .join(" ")
     }
 
     #[test]
     fn only_plain_rotations_are_one_machines() {
         for (paths, groups) in [
-            ("a.log a.log.1 a.log.10.gz a.log", "a=[a.log.10.gz, a.log.1, a.log]"),
-            ("a.log-20260304 a.log a.log-20260303", "a=[a.log-20260303, a.log-20260304, a.log]"),
-            ("10.0.0.1 10.0.0.2.log w.1 w", "10.0.0.1=[10.0.0.1] 10.0.0.2=[10.0.0.2.log] w.1=[w.1] w=[w]"),
+            (
+                "a.log a.log.1 a.log.10.gz a.log",
+                "a=[a.log.10.gz, a.log.1, a.log]",
+            ),
+            (
+                "a.log-20260304 a.log a.log-20260303",
+                "a=[a.log-20260303, a.log-20260304, a.log]",
+            ),
+            (
+                "10.0.0.1 10.0.0.2.log w.1 w",
+                "10.0.0.1=[10.0.0.1] 10.0.0.2=[10.0.0.2.log] w.1=[w.1] w=[w]",
+            ),
             ("a/c.log b/c.log.1", "a/c.log=[a/c.log] b/c.log=[b/c.log.1]"),
-            ("s/bootkube.json s/kubelet.json", "bootstrap=[s/bootkube.json, s/kubelet.json]"),
+            (
+                "s/bootkube.json s/kubelet.json",
+                "bootstrap=[s/bootkube.json, s/kubelet.json]",
+            ),
         ] {
             assert_eq!(grouped(paths), groups);
         }

@@ -151,34 +151,64 @@ impl History {
         });
         // Capped, so that what is added to them cannot overflow.
         let number = |key| report[key].as_u64().unwrap_or(0).min(1 << 48);
-        (own.uptime, own.seq) = (own.uptime.max(number("uptime_ms")), own.seq.max(number("seq")));
+        (own.uptime, own.seq) = (
+            own.uptime.max(number("uptime_ms")),
+            own.seq.max(number("seq")),
+        );
         own.at = self.boot.clock.now;
         self.boot.is_live |= report["live"] == true;
-        if let Some(stage) = report["stage"].as_str().filter(|_| report["event"] != "warning") {
+        if let Some(stage) = report["stage"]
+            .as_str()
+            .filter(|_| report["event"] != "warning")
+        {
             own.states.retain(|(known, _)| known != stage);
             own.states.truncate(MOST_OWN_STAGES);
-            own.states.push((stage.into(), report["state"].as_str().and_then(State::from_name)));
+            own.states.push((
+                stage.into(),
+                report["state"].as_str().and_then(State::from_name),
+            ));
         }
         own.machine = report["machine"].take();
     }
 
     fn end_boot(&mut self) -> Extent {
-        let (boot, own) = (std::mem::replace(&mut self.boot, Boot::new(self.words)), self.own.take());
+        let (boot, own) = (
+            std::mem::replace(&mut self.boot, Boot::new(self.words)),
+            self.own.take(),
+        );
         let (mark, marked_as) = self.mark.take().unwrap_or_default();
         let entries = std::mem::take(&mut self.entries);
         (self.is_mark_final, self.has_ignfetch) = (false, false);
-        let (extent, is_live, date, end) = (boot.extent(), boot.is_live, boot.clock.date(), boot.clock.now);
+        let (extent, is_live, date, end) = (
+            boot.extent(),
+            boot.is_live,
+            boot.clock.date(),
+            boot.clock.now,
+        );
         self.is_plain = boot.is_plain().unwrap_or(self.is_plain);
         let mut stages = boot.stages(self.is_plain && !is_live);
         if let Some(own) = &own {
             stages.retain(|stage| own.lacks(stage));
         } else if stages.is_empty() && extent != Extent::Nothing {
-            let name = if extent == Extent::BeforeKernel { BOOT } else { INITRAMFS };
+            let name = if extent == Extent::BeforeKernel {
+                BOOT
+            } else {
+                INITRAMFS
+            };
             stages.push(Stage::new(name, State::Running, end));
         }
         if own.is_some() || !stages.is_empty() {
-            self.earlier.drain(..(self.earlier.len() + 1).saturating_sub(MOST_BOOTS));
-            self.earlier.push_back(BootSummary { mark, marked_as, own, stages, is_live, entries, date });
+            self.earlier
+                .drain(..(self.earlier.len() + 1).saturating_sub(MOST_BOOTS));
+            self.earlier.push_back(BootSummary {
+                mark,
+                marked_as,
+                own,
+                stages,
+                is_live,
+                entries,
+                date,
+            });
         }
         extent
     }
@@ -195,18 +225,33 @@ impl History {
         };
         let mut boots = Vec::from(self.earlier);
         // ignfetch's reports have gone out already, so what came before them would pass for newer.
-        boots.drain(..boots.iter().rposition(|boot| boot.own.is_some()).unwrap_or(0));
+        boots.drain(
+            ..boots
+                .iter()
+                .rposition(|boot| boot.own.is_some())
+                .unwrap_or(0),
+        );
         let Some(mut last) = boots.pop() else {
             return (self.names, boots);
         };
         last.add_finding(finding);
         // A collector lets an earlier fault stand beside a boot that has none of the usual stages,
         // since that may be only a command. In a log it is known to be a boot.
-        if !last.stages.iter().any(|stage| OF_A_BOOT.contains(&stage.name)) {
-            let fault = boots.last().and_then(|boot| boot.stages.iter().find(|it| it.is_faulty()));
+        if !last
+            .stages
+            .iter()
+            .any(|stage| OF_A_BOOT.contains(&stage.name))
+        {
+            let fault = boots
+                .last()
+                .and_then(|boot| boot.stages.iter().find(|it| it.is_faulty()));
             if let Some(code) = fault.and_then(|fault| fault.code) {
-                last.stages.last_mut().into_iter().for_each(|it| it.evidence.text("previous_boot", &code));
-                boots.retain(|boot| boot.own.is_some() || !boot.stages.iter().any(Stage::is_faulty));
+                last.stages
+                    .last_mut()
+                    .into_iter()
+                    .for_each(|it| it.evidence.text("previous_boot", &code));
+                boots
+                    .retain(|boot| boot.own.is_some() || !boot.stages.iter().any(Stage::is_faulty));
             }
         }
         boots.push(last);
@@ -231,7 +276,8 @@ impl BootSummary {
 
     /// Says why the log settles nothing, unless it does.
     fn add_finding(&mut self, (reason, hint): (&str, &'static str)) {
-        let is_settled = |stage: &Stage| stage.is_faulty() || (stage.state == State::Ok && !stage.has_more);
+        let is_settled =
+            |stage: &Stage| stage.is_faulty() || (stage.state == State::Ok && !stage.has_more);
         if !self.stages.iter().any(is_settled)
             && let Some(last) = self.stages.iter_mut().rfind(|stage| !stage.is_warning())
         {
@@ -250,9 +296,14 @@ impl OwnReports {
             _ if stage.at < self.at && stage.state != State::Failed => false,
             Some(State::Failed) => false,
             // A stage's own failure says more than the emergency that follows from it.
-            None if stage.is_faulty() => !self.states.iter().any(|(_, state)| *state == Some(State::Failed)),
+            None if stage.is_faulty() => !self
+                .states
+                .iter()
+                .any(|(_, state)| *state == Some(State::Failed)),
             None => true,
-            Some(State::Ok) => stage.is_faulty() && stage.since > self.at && !OF_A_BOOT[..5].contains(&stage.name),
+            Some(State::Ok) => {
+                stage.is_faulty() && stage.since > self.at && !OF_A_BOOT[..5].contains(&stage.name)
+            }
             Some(State::Running) => stage.state != State::Running,
             Some(_) => is_over(stage.state),
         }

@@ -93,7 +93,8 @@ impl Fields<'_> {
         let (message, mut cleaned, mut start) = (self.message.bytes(), Vec::new(), 0);
         for end in memchr::memchr_iter(b'\n', message).chain([message.len()]) {
             let line = without_controls(&message[start..end], &mut cleaned);
-            let line = str::from_utf8(line).map_or_else(|_| String::from_utf8_lossy(line), Cow::from);
+            let line =
+                str::from_utf8(line).map_or_else(|_| String::from_utf8_lossy(line), Cow::from);
             sink(&Entry {
                 message: line.trim_ascii_end(),
                 is_continuation: start > 0,
@@ -156,7 +157,9 @@ pub fn read_exported(input: &mut dyn BufRead) -> io::Result<Option<Fields<'stati
     let (mut fields, mut line, mut is_empty) = (Fields::default(), Vec::new(), true);
     loop {
         line.clear();
-        input.take(LONGEST_LINE as u64).read_until(b'\n', &mut line)?;
+        input
+            .take(LONGEST_LINE as u64)
+            .read_until(b'\n', &mut line)?;
         if line.len() == LONGEST_LINE && !line.ends_with(b"\n") {
             input.skip_until(b'\n')?;
         }

@@ -39,7 +39,10 @@ pub fn keep_apart(machines: &mut [Machine]) {
         }
     }
     for machine in machines {
-        machine.names.macs.retain(|mac| claims[mac] == 1 || machine.given_name.is_some());
+        machine
+            .names
+            .macs
+            .retain(|mac| claims[mac] == 1 || machine.given_name.is_some());
         machine.has_shared_name = (machine.names.hostname.iter()).any(|name| claims[name] > 1);
     }
 }
@@ -61,21 +64,32 @@ impl Machine {
 
     fn id<'a>(&'a self, hostname: Option<&'a String>) -> &'a str {
         let hostname = hostname.filter(|_| !self.has_shared_name);
-        let name = self.given_name.as_ref().or(hostname).unwrap_or(&self.file_name);
+        let name = self
+            .given_name
+            .as_ref()
+            .or(hostname)
+            .unwrap_or(&self.file_name);
         // Paths differ at their ends.
         &name[name.ceil_char_boundary(name.len().saturating_sub(LONGEST_ID))..]
     }
 
     /// As JSON: one for where each stage of each boot stands at the end of the log.
     pub fn reports(&self) -> Vec<String> {
-        let Names { hostname, addresses, macs } = &self.names;
+        let Names {
+            hostname,
+            addresses,
+            macs,
+        } = &self.names;
         let named = json!({"id": self.id(hostname.as_ref()), "hostname": hostname, "addresses": addresses, "macs": macs});
         let own = self.boots.iter().find_map(|boot| boot.own.as_ref());
         let machine = own.map_or(&named, |own| &own.machine);
         let mut reports = Vec::new();
         for (index, boot) in self.boots.iter().enumerate() {
             // Two boots of one image may well give Ignition the same process id.
-            let twins = self.boots[..index].iter().filter(|it| it.mark == boot.mark).count();
+            let twins = self.boots[..index]
+                .iter()
+                .filter(|it| it.mark == boot.mark)
+                .count();
             let owner = own.and_then(|own| own.machine["id"].as_str());
             let owner = owner.unwrap_or(self.id(boot.marked_as.as_ref()));
             let (id, mut uptime, mut seq) = match &boot.own {
@@ -97,7 +111,9 @@ impl Machine {
 }
 
 fn rfc3339(date: i64) -> Option<String> {
-    let date = u64::try_from(date).ok().filter(|&date| date <= LAST_DATE_MS)?;
+    let date = u64::try_from(date)
+        .ok()
+        .filter(|&date| date <= LAST_DATE_MS)?;
     Some(humantime::format_rfc3339_seconds(UNIX_EPOCH + Duration::from_millis(date)).to_string())
 }
 
@@ -115,12 +131,21 @@ fn describe(stage: &Stage, report: &mut Value) {
         ("event", json!(event)),
         ("state", json!(stage.state.name())),
         ("stage", json!(stage.name)),
-        ("more", json!((stage.state == State::Ok).then_some(stage.has_more))),
+        (
+            "more",
+            json!((stage.state == State::Ok).then_some(stage.has_more)),
+        ),
         ("code", json!(stage.code.map(|code| code.name()))),
-        ("attempt", json!((stage.attempt > 0).then_some(stage.attempt))),
+        (
+            "attempt",
+            json!((stage.attempt > 0).then_some(stage.attempt)),
+        ),
         ("for_ms", json!(stage.at.saturating_sub(stage.since))),
         ("url", json!(url.filter(|url| !url.is_empty()))),
-        ("pool", json!(target.and_then(|target| target.pool.as_deref()))),
+        (
+            "pool",
+            json!(target.and_then(|target| target.pool.as_deref())),
+        ),
         ("evidence", evidence.into()),
         ("hint", json!(stage.hint)),
     ] {
@@ -143,5 +168,7 @@ fn without_nulls(value: Value) -> Value {
         return value;
     };
     let known = fields.into_iter().filter(|(_, value)| !value.is_null());
-    known.map(|(key, value)| (key, without_nulls(value))).collect()
+    known
+        .map(|(key, value)| (key, without_nulls(value)))
+        .collect()
 }

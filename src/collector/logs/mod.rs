@@ -67,10 +67,19 @@ struct Output {
 
 impl Reader {
     pub fn new(words: Words) -> Self {
-        let output = Output { finder: Finder::default(), found: Vec::new(), history: History::new(words) };
+        let output = Output {
+            finder: Finder::default(),
+            found: Vec::new(),
+            history: History::new(words),
+        };
         Self {
             lines: Lines::default(),
-            forms: Forms { json: Json::default(), text: Text::default(), output, has_text: false },
+            forms: Forms {
+                json: Json::default(),
+                text: Text::default(),
+                output,
+                has_text: false,
+            },
         }
     }
 
@@ -81,10 +90,14 @@ impl Reader {
         forms.has_text |= log.form != Form::Lines;
         let mut from_journal = |entry: &Entry<'_>| forms.output.take_journal_entry(entry);
         match log.form {
-            Form::Records => records::read(file_name, &mut log.content, &mut from_journal).map(|()| false),
+            Form::Records => {
+                records::read(file_name, &mut log.content, &mut from_journal).map(|()| false)
+            }
             Form::Export => {
                 let fields = journal::read_exported(&mut log.content)?;
-                Ok(fields.map(|fields| fields.entries(&mut from_journal)).is_some())
+                Ok(fields
+                    .map(|fields| fields.entries(&mut from_journal))
+                    .is_some())
             }
             Form::Lines => {
                 let bytes = match log.content.fill_buf() {
@@ -107,13 +120,28 @@ impl Reader {
     /// Also gives the last of ignfetch's own reports. What the log tells of the machine's name ranks
     /// between the two names given.
     pub fn finish(self, given_name: Option<String>, file_name: String) -> (Vec<Found>, Machine) {
-        let Self { mut lines, mut forms } = self;
+        let Self {
+            mut lines,
+            mut forms,
+        } = self;
         lines.push(b"\n", &mut |line, part| forms.take_line(line, part));
-        let Forms { mut text, mut output, has_text, .. } = forms;
+        let Forms {
+            mut text,
+            mut output,
+            has_text,
+            ..
+        } = forms;
         text.finish(&mut |entry| output.history.feed(entry));
         output.find_own(Finder::finish);
         let (names, boots) = output.history.finish(!has_text);
-        let machine = Machine { given_name, file_name, names, boots, is_empty: !has_text, has_shared_name: false };
+        let machine = Machine {
+            given_name,
+            file_name,
+            names,
+            boots,
+            is_empty: !has_text,
+            has_shared_name: false,
+        };
         (output.found, machine)
     }
 }
@@ -122,13 +150,19 @@ impl Forms {
     fn take_line(&mut self, line: &[u8], part: Part) {
         let output = &mut self.output;
         self.has_text = self.has_text || !line.trim_ascii().is_empty();
-        if self.json.push(line, &mut |entry| output.take_journal_entry(entry)) {
+        if self
+            .json
+            .push(line, &mut |entry| output.take_journal_entry(entry))
+        {
             return;
         }
         // The rest of an overlong line may begin in the middle of a secret.
         if part != Part::Later {
-            let text = str::from_utf8(line).map_or_else(|_| String::from_utf8_lossy(line), Cow::from);
-            self.text.push(&text, part == Part::First, &mut |entry| output.history.feed(entry));
+            let text =
+                str::from_utf8(line).map_or_else(|_| String::from_utf8_lossy(line), Cow::from);
+            self.text.push(&text, part == Part::First, &mut |entry| {
+                output.history.feed(entry)
+            });
         }
         output.search(line);
     }

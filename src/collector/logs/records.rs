@@ -24,7 +24,10 @@ pub const SERVICES: [&str; 9] = [
 
 /// The records do not name their service, so one with another name than those is taken for bootkube's.
 pub fn read(file_name: &str, input: impl Read, sink: &mut Sink<'_>) -> io::Result<()> {
-    let stem = file_name.rsplit('/').next().and_then(|name| name.split('.').next());
+    let stem = file_name
+        .rsplit('/')
+        .next()
+        .and_then(|name| name.split('.').next());
     let service = stem.filter(|stem| SERVICES.contains(stem));
     let unit = format!("{}.service", service.unwrap_or("bootkube"));
     let (lists, mut starts) = (saved::json_values(input)?, 0);
@@ -33,19 +36,46 @@ pub fn read(file_name: &str, input: impl Read, sink: &mut Sink<'_>) -> io::Resul
         let wall = time::wall(field("timestamp")).map(|(wall, _)| wall);
         let has_failed = field("result") == "failure";
         // The last lines that the service had logged.
-        for message in field("errorMessage").lines().filter(|_| field("phase") != "stage end") {
-            sink(&Entry { wall, unit: &unit, message, ..Entry::default() });
+        for message in field("errorMessage")
+            .lines()
+            .filter(|_| field("phase") != "stage end")
+        {
+            sink(&Entry {
+                wall,
+                unit: &unit,
+                message,
+                ..Entry::default()
+            });
         }
         let outcome = Some((field("stage"), field("result")));
-        sink(&Entry { wall, unit: &unit, message: field("errorMessage"), record: outcome, ..Entry::default() });
-        if (field("phase"), field("result"), unit.as_str()) == ("service end", "success", BOOTKUBE) {
-            sink(&Entry { wall, unit: &unit, message: BOOTKUBE_COMPLETE, ..Entry::default() });
+        sink(&Entry {
+            wall,
+            unit: &unit,
+            message: field("errorMessage"),
+            record: outcome,
+            ..Entry::default()
+        });
+        if (field("phase"), field("result"), unit.as_str()) == ("service end", "success", BOOTKUBE)
+        {
+            sink(&Entry {
+                wall,
+                unit: &unit,
+                message: BOOTKUBE_COMPLETE,
+                ..Entry::default()
+            });
         }
-        let mut tell = |message: String| sink(&Entry { wall, ..Entry::of_systemd(&message) });
+        let mut tell = |message: String| {
+            sink(&Entry {
+                wall,
+                ..Entry::of_systemd(&message)
+            })
+        };
         match field("phase") {
             "service start" => {
                 if starts > 0 {
-                    tell(format!("{unit}: Scheduled restart job, restart counter is at {starts}."));
+                    tell(format!(
+                        "{unit}: Scheduled restart job, restart counter is at {starts}."
+                    ));
                 }
                 tell(format!("Starting {unit}..."));
                 starts += 1;

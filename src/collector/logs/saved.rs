@@ -15,14 +15,42 @@ const GZIP: &[u8] = b"\x1f\x8b";
 
 /// Where a file has these bytes, and what to do with it.
 const UNREAD: [(usize, &[u8], &str); 8] = [
-    (0, b"LPKSHHRH", "it is a binary journal; give it as: journalctl --file FILE | ignfetch-collector decode"),
-    (0, b"\xfd7zXZ", "it is compressed with xz; unpack it with unxz"),
-    (0, b"\x28\xb5\x2f\xfd", "it is compressed with zstd; unpack it with unzstd"),
-    (4, b"1AY&SY", "it is compressed with bzip2; unpack it with bunzip2"),
-    (0, b"PK\x03\x04", "it is a zip archive; unpack it with unzip, and give the logs in it"),
-    (257, b"ustar", "it is a tar archive; unpack it with tar -xf, and give the logs in it"),
+    (
+        0,
+        b"LPKSHHRH",
+        "it is a binary journal; give it as: journalctl --file FILE | ignfetch-collector decode",
+    ),
+    (
+        0,
+        b"\xfd7zXZ",
+        "it is compressed with xz; unpack it with unxz",
+    ),
+    (
+        0,
+        b"\x28\xb5\x2f\xfd",
+        "it is compressed with zstd; unpack it with unzstd",
+    ),
+    (
+        4,
+        b"1AY&SY",
+        "it is compressed with bzip2; unpack it with bunzip2",
+    ),
+    (
+        0,
+        b"PK\x03\x04",
+        "it is a zip archive; unpack it with unzip, and give the logs in it",
+    ),
+    (
+        257,
+        b"ustar",
+        "it is a tar archive; unpack it with tar -xf, and give the logs in it",
+    ),
     (0, b"\x89PNG", "it is a picture; save the console's text"),
-    (0, b"\xff\xd8\xff", "it is a picture; save the console's text"),
+    (
+        0,
+        b"\xff\xd8\xff",
+        "it is a picture; save the console's text",
+    ),
 ];
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -64,14 +92,20 @@ pub fn open<'a>(mut input: impl Read + 'a) -> io::Result<Vec<Saved<'a>>> {
     if head.trim_ascii().contains(&b'\n') {
         start.read_to_end(&mut head)?;
     }
-    let has_magic = |at, magic| head.get(at..).is_some_and(|rest: &[u8]| rest.starts_with(magic));
+    let has_magic = |at, magic| {
+        head.get(at..)
+            .is_some_and(|rest: &[u8]| rest.starts_with(magic))
+    };
     if let Some((.., why)) = UNREAD.iter().find(|(at, magic, _)| has_magic(*at, magic)) {
         return Err(io::Error::other(*why));
     }
     let start = String::from_utf8_lossy(head.trim_ascii_start()).into_owned();
     let content = Box::new(Cursor::new(head).chain(text));
     if is_answer(&start) {
-        return Ok(json_values(content)?.iter().map(of_answer).collect::<Result<_, _>>()?);
+        return json_values(content)?
+            .iter()
+            .map(of_answer)
+            .collect::<Result<_, _>>();
     }
     let form = match start.strip_prefix('[').map(str::trim_start) {
         Some(list) if list.starts_with('{') && list.contains("\"phase\"") => Form::Records,
@@ -84,7 +118,11 @@ pub fn open<'a>(mut input: impl Read + 'a) -> io::Result<Vec<Saved<'a>>> {
         (id.strip_prefix("i-")).is_some_and(|id| id.bytes().all(|byte| byte.is_ascii_hexdigit()))
     };
     let name = id.filter(is_id).map(String::from);
-    Ok(vec![Saved { name, form, content }])
+    Ok(vec![Saved {
+        name,
+        form,
+        content,
+    }])
 }
 
 pub fn json_values(input: impl Read) -> io::Result<Vec<Value>> {
@@ -97,13 +135,20 @@ pub fn json_values(input: impl Read) -> io::Result<Vec<Value>> {
     }
     // serde's errors for a `Value` give only a place, and never the text there.
     values.map_err(|error| {
-        io::Error::other(format!("its JSON is cut or damaged ({error}); save it again"))
+        io::Error::other(format!(
+            "its JSON is cut or damaged ({error}); save it again"
+        ))
     })
 }
 
 /// Whether a file that starts so is the answer of a cloud's tool.
 fn is_answer(start: &str) -> bool {
-    const KEYS: [&str; 4] = ["\"InstanceId\"", "\"Output\"", "\"contents\"", "\"selfLink\""];
+    const KEYS: [&str; 4] = [
+        "\"InstanceId\"",
+        "\"Output\"",
+        "\"contents\"",
+        "\"selfLink\"",
+    ];
     if let Some(object) = start.strip_prefix('{') {
         let object = object.trim_start();
         return KEYS.iter().any(|key| object.starts_with(key))

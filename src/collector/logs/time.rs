@@ -66,7 +66,10 @@ pub fn uptime(text: &str) -> Option<(u64, &str)> {
     let caller = (rest.strip_prefix('[').map(str::trim_ascii_start))
         .and_then(|caller| digits(caller.strip_prefix(['T', 'C'])?, 1..=7))
         .and_then(|(_, rest)| rest.strip_prefix(']'));
-    Some(((seconds * 1000 + micros / 1000) as u64, caller.unwrap_or(rest)))
+    Some((
+        (seconds * 1000 + micros / 1000) as u64,
+        caller.unwrap_or(rest),
+    ))
 }
 
 /// Splits off a stamp of journalctl's, of syslog's or of a console server's.
@@ -74,7 +77,9 @@ pub fn wall(text: &str) -> Option<(Wall, &str)> {
     if let Some((seconds, rest)) = digits(text, 10..=10) {
         let (millis, rest) = fraction(rest);
         let (millis, is_date) = (seconds * 1000 + millis, true);
-        return rest.starts_with(' ').then_some((Wall { millis, is_date }, rest));
+        return rest
+            .starts_with(' ')
+            .then_some((Wall { millis, is_date }, rest));
     }
     let inside = text.strip_prefix('[');
     let text = inside.unwrap_or(text);
@@ -150,7 +155,10 @@ fn time_of_day(text: &str) -> Option<(i64, &str)> {
     let (minutes, rest) = digits(rest.strip_prefix(':')?, 2..=2)?;
     let (seconds, rest) = digits(rest.strip_prefix(':')?, 2..=2)?;
     let (millis, rest) = fraction(rest);
-    Some(((hours * 60 + minutes) * MINUTE + seconds * 1000 + millis, rest))
+    Some((
+        (hours * 60 + minutes) * MINUTE + seconds * 1000 + millis,
+        rest,
+    ))
 }
 
 /// In milliseconds.
@@ -206,7 +214,11 @@ mod tests {
         ] {
             let (millis, is_date) = (1_772_532_000_000, true);
             let line = format!("{stamp} rest");
-            assert_eq!(wall(&line), Some((Wall { millis, is_date }, " rest")), "{stamp}");
+            assert_eq!(
+                wall(&line),
+                Some((Wall { millis, is_date }, " rest")),
+                "{stamp}"
+            );
         }
     }
 
@@ -224,7 +236,11 @@ mod tests {
             let (wall, rest) = wall(&line).expect(stamp);
             assert_eq!((wall.is_date, rest), (false, " rest"), "{stamp}");
         }
-        for text in ["E0303 10:00:00.000000 1 a.go:1] x", "it began at 10:00:00", "é:"] {
+        for text in [
+            "E0303 10:00:00.000000 1 a.go:1] x",
+            "it began at 10:00:00",
+            "é:",
+        ] {
             assert_eq!(wall(text), None, "{text}");
         }
     }
@@ -234,7 +250,10 @@ mod tests {
         let mut clock = Clock::default();
         let mut after = |stamp| {
             let wall = wall(stamp).map(|(wall, _)| wall);
-            clock.advance(&Entry { wall, ..Entry::default() });
+            clock.advance(&Entry {
+                wall,
+                ..Entry::default()
+            });
             clock.now / 1000
         };
         let stamps = [
@@ -246,6 +265,9 @@ mod tests {
             "Jun 01 00:00:05",
         ];
         assert_eq!(stamps.map(&mut after), [0, 120, 120, 130, 130, 135]);
-        assert_eq!(["2h 3min 5s", "1 day 2h"].map(span), [Some(7_385_000), Some(93_600_000)]);
+        assert_eq!(
+            ["2h 3min 5s", "1 day 2h"].map(span),
+            [Some(7_385_000), Some(93_600_000)]
+        );
     }
 }

@@ -86,7 +86,10 @@ pub fn run(options: &Options) -> Result<()> {
     // The files are as secret as what is in them.
     let is_private = settings.are_private
         || options.append_to.as_deref().is_some_and(files::is_private)
-        || options.post_install_url.as_deref().is_some_and(holds_secret);
+        || options
+            .post_install_url
+            .as_deref()
+            .is_some_and(holds_secret);
     let mask = if is_private { 0o700 } else { 0o777 };
     let mut listing = format!("wrote to {}, for {arch}:", out.display());
     for (name, mode, file) in &outputs {

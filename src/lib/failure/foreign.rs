@@ -90,7 +90,16 @@ const ERRORS: &[(&str, ErrorKind)] = {
 };
 
 /// One of these is in every error of podman, skopeo or rpm-ostree about a pull.
-const WORDS_OF_A_PULL: [&str; 8] = ["docker://", "registry", "manifest ", "blob", "pull", "/v2/", "importer", "rebase"];
+const WORDS_OF_A_PULL: [&str; 8] = [
+    "docker://",
+    "registry",
+    "manifest ",
+    "blob",
+    "pull",
+    "/v2/",
+    "importer",
+    "rebase",
+];
 
 impl ErrorKind {
     pub fn of(error: &str) -> Option<Self> {
@@ -150,7 +159,10 @@ impl Failure {
     }
 
     pub(super) fn is_about_image(&self) -> bool {
-        self.role() == Some(Role::BootstrapPull) || WORDS_OF_A_PULL.iter().any(|words| self.mentions(Fact::Error, words))
+        self.role() == Some(Role::BootstrapPull)
+            || WORDS_OF_A_PULL
+                .iter()
+                .any(|words| self.mentions(Fact::Error, words))
     }
 
     pub(super) fn role(&self) -> Option<Role> {

@@ -30,7 +30,14 @@ pub struct Failure {
 impl Failure {
     /// All that [`advice_from_error`](Self::advice_from_error) goes by, with the longest last.
     pub const FACTS_BEHIND_ADVICE: [Fact; 8] = [
-        Fact::Unit, Fact::RunFree, Fact::RootFree, Fact::Network, Fact::DnsServers, Fact::Pod, Fact::MirrorError, Fact::Error,
+        Fact::Unit,
+        Fact::RunFree,
+        Fact::RootFree,
+        Fact::Network,
+        Fact::DnsServers,
+        Fact::Pod,
+        Fact::MirrorError,
+        Fact::Error,
     ];
 
     #[inline(never)]

@@ -70,7 +70,11 @@ impl Boot {
             // The real root has units of the same names.
             (self.units, self.has_switched_root) = (Units::default(), true);
         } else if let Some((change, subject)) = Change::of(entry.message) {
-            let name = if entry.unit.is_empty() { subject } else { entry.unit };
+            let name = if entry.unit.is_empty() {
+                subject
+            } else {
+                entry.unit
+            };
             self.units.on_change(name, change, entry.message, entry.at);
             if name == KUBELET && matches!(change, Change::Starting | Change::Started) {
                 self.units.end_those_before_kubelet(entry.at);
@@ -110,7 +114,10 @@ impl Boot {
     /// For the real root, or a reboot.
     pub fn is_leaving(&self) -> bool {
         self.has_job(Role::WayOut, Job::Waiting)
-            || self.units.find(|unit| unit.role == Role::WayOut && unit.has_started()).is_some()
+            || self
+                .units
+                .find(|unit| unit.role == Role::WayOut && unit.has_started())
+                .is_some()
     }
 
     /// Evidence that marks a bootstrap machine. A single node is to be a node.
@@ -124,7 +131,10 @@ impl Boot {
 
     /// A kubelet that is merely installed makes no node.
     pub fn will_join(&self) -> bool {
-        let kubelet = self.snapshot.as_ref().and_then(|snapshot| snapshot.get(KUBELET));
+        let kubelet = self
+            .snapshot
+            .as_ref()
+            .and_then(|snapshot| snapshot.get(KUBELET));
         self.signs.is_bootstrap
             || kubelet.is_some_and(|it| it.is_loaded && (it.is_enabled || it.job.is_some()))
             || self.units.get(KUBELET).is_some_and(|it| it.has_started())

@@ -24,7 +24,10 @@ impl Bootkube {
         if text.contains(PODS_ARE_UP) {
             self.pods.clear();
         }
-        let mut words = text.split_once(POD_STATUS).map_or("", |(_, it)| it).split_ascii_whitespace();
+        let mut words = text
+            .split_once(POD_STATUS)
+            .map_or("", |(_, it)| it)
+            .split_ascii_whitespace();
         if let (Some(pod), Some(state)) = (words.next(), words.next()) {
             self.pods.retain(|(known, _)| known != pod);
             if state != "Ready" && self.pods.len() < MOST_PODS {
@@ -35,7 +38,10 @@ impl Bootkube {
 
     /// The other pods need the API server's.
     pub fn awaited_pod(&self) -> Option<&(String, String)> {
-        let api_server = self.pods.iter().find(|(pod, _)| pod.ends_with("/kube-apiserver"));
+        let api_server = self
+            .pods
+            .iter()
+            .find(|(pod, _)| pod.ends_with("/kube-apiserver"));
         api_server.or(self.pods.first())
     }
 }
@@ -72,7 +78,8 @@ impl Record {
         let mut record = Self::default();
         for entry in json.split("\"timestamp\"").skip(1) {
             let entry = ["{\"\"", entry].concat();
-            let [stage, result, message] = ["stage", "result", "errorMessage"].map(|key| string_in(&entry, key));
+            let [stage, result, message] =
+                ["stage", "result", "errorMessage"].map(|key| string_in(&entry, key));
             record.add_entry(&stage, &result, &message);
         }
         record
@@ -88,7 +95,8 @@ fn string_in(json: &str, key: &str) -> String {
             let inside = event.span.unquoted();
             found = unescaped(&json[inside.start as usize..inside.end as usize]);
         }
-        is_wanted = matches!(event.token, Token::Key(name) if name.text().is_some_and(|name| name == key));
+        is_wanted =
+            matches!(event.token, Token::Key(name) if name.text().is_some_and(|name| name == key));
     });
     found
 }
@@ -99,7 +107,9 @@ fn unescaped(text: &str) -> String {
     for piece in pieces.map_while(Result::ok) {
         match piece {
             serde_json_core::str::EscapedStringFragment::NotEscaped(text) => plain += text,
-            serde_json_core::str::EscapedStringFragment::Escaped(character) => plain.push(character),
+            serde_json_core::str::EscapedStringFragment::Escaped(character) => {
+                plain.push(character)
+            }
         }
     }
     plain
@@ -116,8 +126,13 @@ mod tests {
             {"timestamp":"t","stage":"render","result":"success"}"#;
         let record = Record::of_json(failed);
         assert_eq!(record.stage, "etcd");
-        assert_eq!(record.error.unwrap().shown(), r#"Error: "timestamp" is bad"#);
-        let mended = Record::of_json(&format!(r#"{failed},{{"timestamp":"t","stage":"etcd","result":"success"}}]"#));
+        assert_eq!(
+            record.error.unwrap().shown(),
+            r#"Error: "timestamp" is bad"#
+        );
+        let mended = Record::of_json(&format!(
+            r#"{failed},{{"timestamp":"t","stage":"etcd","result":"success"}}]"#
+        ));
         assert!(mended.stage.is_empty() && mended.error.is_none());
     }
 }

@@ -33,7 +33,10 @@ const EVENTS: &[(&str, Event)] = &[
     ("Attempting to register node", Event::Registering),
     ("Successfully registered node", Event::Registered),
     ("Unable to register node", Event::CannotRegister),
-    ("Failed while requesting a signed certificate", Event::CannotRequest),
+    (
+        "Failed while requesting a signed certificate",
+        Event::CannotRequest,
+    ),
     ("was not signed", Event::RequestExpired),
     (" is approved", Event::Approved),
     (" is issued", Event::Issued),
@@ -79,16 +82,26 @@ impl Kubelet {
             return;
         };
         let name = || words(text.split_once(marker)?.1).last().map(String::from);
-        let csr = || words(text).find(|it| it.starts_with("csr-") || it.starts_with("node-csr-")).map(String::from);
+        let csr = || {
+            words(text)
+                .find(|it| it.starts_with("csr-") || it.starts_with("node-csr-"))
+                .map(String::from)
+        };
         match event {
             Event::Registering => (self.node, self.registered_at) = (name(), None),
             Event::Registered => (self.node, self.registered_at) = (name(), Some(at)),
             Event::CannotRegister => self.register_error = Some(ErrorText::of(line)),
-            Event::CannotRequest => (self.request_error, self.csr) = (Some((ErrorText::of(line), at)), None),
+            Event::CannotRequest => {
+                (self.request_error, self.csr) = (Some((ErrorText::of(line), at)), None)
+            }
             Event::RequestExpired => (self.csr, self.is_approved) = (None, false),
-            Event::Approved => (self.csr, self.is_approved, self.request_error) = (csr(), true, None),
+            Event::Approved => {
+                (self.csr, self.is_approved, self.request_error) = (csr(), true, None)
+            }
             Event::Issued => self.certified_at = self.certified_at.or(Some(at)),
-            Event::Watching if text.contains("Caches populated") => (self.request_error, self.is_approved) = (None, false),
+            Event::Watching if text.contains("Caches populated") => {
+                (self.request_error, self.is_approved) = (None, false)
+            }
             Event::Ready => (self.is_ready, self.not_ready) = (true, None),
             // A node that has been Ready has reached its goal.
             Event::NotReady if !self.is_ready || self.registered_at.is_none() => {
@@ -108,7 +121,11 @@ impl Kubelet {
         if let Some(error) = recent(&self.request_error, now).filter(|_| !is_certified) {
             return Some(Obstacle::Error(error));
         }
-        match self.register_error.as_ref().or(recent(&self.api_error, now)) {
+        match self
+            .register_error
+            .as_ref()
+            .or(recent(&self.api_error, now))
+        {
             // Without a certificate it is nobody, so a refusal shows only that the API answers.
             Some(error) if !is_certified && (error.has(ANONYMOUS) || error.has("Unauthorized")) => {
                 Some(Obstacle::AwaitsApproval)
@@ -120,13 +137,21 @@ impl Kubelet {
 
     /// Why the node is not Ready, and since when, if the kubelet still says so.
     pub fn not_ready(&self, now: Instant) -> Option<(&ErrorText, Instant)> {
-        let (error, since, _) = self.not_ready.as_ref().filter(|(.., at)| now - *at < REPEATS_WITHIN)?;
-        Some((error, self.registered_at.map_or(*since, |at| at.max(*since))))
+        let (error, since, _) = self
+            .not_ready
+            .as_ref()
+            .filter(|(.., at)| now - *at < REPEATS_WITHIN)?;
+        Some((
+            error,
+            self.registered_at.map_or(*since, |at| at.max(*since)),
+        ))
     }
 }
 
 fn recent(error: &Option<(ErrorText, Instant)>, now: Instant) -> Option<&ErrorText> {
-    let (error, _) = error.as_ref().filter(|(_, at)| now - *at < REPEATS_WITHIN)?;
+    let (error, _) = error
+        .as_ref()
+        .filter(|(_, at)| now - *at < REPEATS_WITHIN)?;
     Some(error)
 }
 

@@ -24,7 +24,12 @@ impl Monitor {
     pub fn new(stage: Stage, options: Options, now: Instant) -> Self {
         let mut boot = Boot::new(options);
         (boot.now, boot.followed_since) = (now, now);
-        Self { boot, stage, narrator: Narrator::Unheard, quiet_until: now }
+        Self {
+            boot,
+            stage,
+            narrator: Narrator::Unheard,
+            quiet_until: now,
+        }
     }
 
     pub fn feed(&mut self, entry: &Entry<'_>) {
@@ -45,8 +50,16 @@ impl Monitor {
 
     /// The bootstrap machine's unit whose record is worth reading.
     pub fn recording_unit(&self) -> Option<&str> {
-        let units = self.boot.units.iter().filter(|unit| unit.role.is_of_bootstrap());
-        let is_open = |unit: &&Unit| unit.is_starting() || unit.has_failed() || (unit.role == Role::Bootkube && unit.has_started());
+        let units = self
+            .boot
+            .units
+            .iter()
+            .filter(|unit| unit.role.is_of_bootstrap());
+        let is_open = |unit: &&Unit| {
+            unit.is_starting()
+                || unit.has_failed()
+                || (unit.role == Role::Bootkube && unit.has_started())
+        };
         Some(&units.filter(is_open).max_by_key(|unit| unit.since)?.name)
     }
 
@@ -57,7 +70,10 @@ impl Monitor {
     /// When the last unit failed, or the emergency began. The journal may not have its lines yet.
     pub fn last_failure(&self) -> Option<Instant> {
         let failed = self.boot.units.iter().filter(|unit| unit.has_failed());
-        failed.map(|unit| unit.since).max().max(self.boot.units.emergency)
+        failed
+            .map(|unit| unit.since)
+            .max()
+            .max(self.boot.units.emergency)
     }
 
     /// For while one of Ignition's stages runs, which sends heartbeats of its own. Says whether this
@@ -80,7 +96,8 @@ impl Monitor {
             let verdict = self.verdict();
             let is_done = matches!(verdict, Verdict::Done(_));
             let tell = &mut |update| updates.push((stage, update));
-            self.narrator.tell(verdict, stage.is_of_first_boot(), next.is_some(), tell);
+            self.narrator
+                .tell(verdict, stage.is_of_first_boot(), next.is_some(), tell);
             let Some(next) = next.filter(|_| is_done) else {
                 return updates;
             };
@@ -95,7 +112,9 @@ impl Monitor {
         let is_unheard = matches!(self.narrator, Narrator::Unheard);
         let is_silent = is_unheard || matches!(self.narrator, Narrator::Resting);
         match self.stage.verdict(&self.boot) {
-            Verdict::Working(_) if is_silent && self.boot.now < self.quiet_until => Verdict::Unchanged,
+            Verdict::Working(_) if is_silent && self.boot.now < self.quiet_until => {
+                Verdict::Unchanged
+            }
             // A live system that installs nothing has no such stage.
             Verdict::Done(_) if is_unheard && self.stage == Stage::Install => {
                 self.narrator = Narrator::Done;
@@ -129,6 +148,8 @@ impl Monitor {
     /// Whether the node may be about to run pods, which take a change in `/etc` for tampering.
     pub fn may_run_pods(&self) -> bool {
         let kubelet = &self.boot.kubelet;
-        self.stage == Stage::Ready || (self.stage == Stage::Join && (kubelet.is_approved || kubelet.certified_at.is_some()))
+        self.stage == Stage::Ready
+            || (self.stage == Stage::Join
+                && (kubelet.is_approved || kubelet.certified_at.is_some()))
     }
 }

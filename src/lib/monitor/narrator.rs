@@ -17,7 +17,10 @@ pub enum Update {
     Failing(Failure),
     /// That is not the end: a person may start the unit again, or reboot.
     Failed(Failure),
-    Done { evidence: Evidence, has_more: bool },
+    Done {
+        evidence: Evidence,
+        has_more: bool,
+    },
     /// No heartbeats, until another update.
     Rest,
 }
@@ -36,18 +39,25 @@ pub enum Narrator {
 
 impl Narrator {
     /// `announces_units` has each unit reported at once, and not only in heartbeats.
-    pub fn tell(&mut self, verdict: Verdict, announces_units: bool, has_more: bool, tell: &mut dyn FnMut(Update)) {
+    pub fn tell(
+        &mut self,
+        verdict: Verdict,
+        announces_units: bool,
+        has_more: bool,
+        tell: &mut dyn FnMut(Update),
+    ) {
         match (verdict, &*self) {
             (Verdict::Unchanged, _) | (Verdict::ToldByStage, Self::Resting) => {}
             (Verdict::ToldByStage, _) => {
-*self = Self::Resting;
-tell(Update::Rest);
-}
+                *self = Self::Resting;
+                tell(Update::Rest);
+            }
             // The way out may yet fail, but nothing else is news any more.
             (Verdict::Working(_) | Verdict::Done(_) | Verdict::Unfollowed(_), Self::Done) => {}
             (Verdict::Working(evidence), told) => {
                 let unit = unit_in(&evidence);
-                let goes_on = matches!(told, Self::Working(known) if !announces_units || *known == unit);
+                let goes_on =
+                    matches!(told, Self::Working(known) if !announces_units || *known == unit);
                 if !goes_on {
                     tell(Update::Start(evidence.clone()));
                 }
@@ -58,12 +68,21 @@ tell(Update::Rest);
             (Verdict::Faulty(failure, _), told) => {
                 let (unit, code) = (unit_in(failure.evidence()), failure.code());
                 let has_ended = failure.state() == State::Failed;
-                let is_new_loop = failure.evidence().get("restarts").is_some() && !matches!(told, Self::Failing(known) if *known == code);
+                let is_new_loop = failure.evidence().get("restarts").is_some()
+                    && !matches!(told, Self::Failing(known) if *known == code);
                 if !unit.is_empty() && (has_ended || is_new_loop) {
                     tell(Update::Log(unit));
                 }
-                *self = if has_ended { Self::Failed(failure.clone()) } else { Self::Failing(code) };
-                tell(if has_ended { Update::Failed(failure) } else { Update::Failing(failure) });
+                *self = if has_ended {
+                    Self::Failed(failure.clone())
+                } else {
+                    Self::Failing(code)
+                };
+                tell(if has_ended {
+                    Update::Failed(failure)
+                } else {
+                    Update::Failing(failure)
+                });
             }
             (Verdict::Done(evidence), _) => {
                 *self = Self::Done;

@@ -44,6 +44,7 @@ impl Restarts {
 
     /// Whether the streak may still go on.
     pub fn is_recent(&self, now: Instant) -> bool {
-        self.in_a_row > 0 && now - self.last <= self.last_run.saturating_mul(2).clamp(CALM, LONGEST_CALM)
+        self.in_a_row > 0
+            && now - self.last <= self.last_run.saturating_mul(2).clamp(CALM, LONGEST_CALM)
     }
 }

@@ -19,21 +19,36 @@ pub struct Limits {
 
 impl Limits {
     pub fn usual(stuck: Duration) -> Self {
-        Self { erring: stuck / 20, silent: stuck / 2, stuck }
+        Self {
+            erring: stuck / 20,
+            silent: stuck / 2,
+            stuck,
+        }
     }
 
     /// For units that copy or download without a word.
     pub fn for_quiet_work(stuck: Duration) -> Self {
-        Self { silent: stuck, ..Self::usual(stuck) }
+        Self {
+            silent: stuck,
+            ..Self::usual(stuck)
+        }
     }
 
     /// For what waits on the rest of the cluster, and logs errors meanwhile in a healthy install too.
     pub fn for_cluster(usual: Duration) -> Self {
-        Self { erring: usual, silent: usual.saturating_mul(2), stuck: usual.saturating_mul(3) }
+        Self {
+            erring: usual,
+            silent: usual.saturating_mul(2),
+            stuck: usual.saturating_mul(3),
+        }
     }
 
     pub fn stall(self, since: Instant, now: Instant) -> Stall {
-        let state = if now - since < self.stuck { State::Waiting } else { State::Stuck };
+        let state = if now - since < self.stuck {
+            State::Waiting
+        } else {
+            State::Stuck
+        };
         Stall { state, since }
     }
 }
@@ -71,7 +86,10 @@ impl Errors {
 
 impl StallClock {
     pub fn since(start: Instant) -> Self {
-        Self { moved: start, ..Self::default() }
+        Self {
+            moved: start,
+            ..Self::default()
+        }
     }
 
     pub fn on_error(&mut self, text: &str, at: Instant) {
@@ -82,7 +100,12 @@ impl StallClock {
             Some(earlier) => (earlier.first, earlier.longest_gap.max(at - earlier.last)),
             None => (at, Duration::ZERO),
         };
-        self.errors = Some(Errors { first, last: at, longest_gap, checksum });
+        self.errors = Some(Errors {
+            first,
+            last: at,
+            longest_gap,
+            checksum,
+        });
     }
 
     /// For a line that is no error. Says whether it shows that the unit has got past its errors.
@@ -103,12 +126,16 @@ impl StallClock {
     }
 
     pub fn erring(&self, limits: Limits, now: Instant) -> Option<Stall> {
-        let errors = self.errors.filter(|it| it.last - it.first >= limits.erring && !it.have_ceased(now))?;
+        let errors = self
+            .errors
+            .filter(|it| it.last - it.first >= limits.erring && !it.have_ceased(now))?;
         Some(limits.stall(errors.first, now))
     }
 
     pub fn silent(&self, limits: Limits, now: Instant) -> Option<Stall> {
-        let since = self.errors.map_or(self.moved, |errors| errors.last.max(self.moved));
+        let since = self
+            .errors
+            .map_or(self.moved, |errors| errors.last.max(self.moved));
         (now - since >= limits.silent).then(|| limits.stall(since, now))
     }
 
@@ -116,10 +143,15 @@ impl StallClock {
     /// error would have come again.
     pub fn unresolved(&self, heard: Instant, now: Instant) -> Option<Stall> {
         let errors = self.errors.filter(|_| now - heard <= ERROR_HOLDS)?;
-        Some(Stall { state: State::Waiting, since: errors.first })
+        Some(Stall {
+            state: State::Waiting,
+            since: errors.first,
+        })
     }
 }
 
 fn checksum(bytes: impl Iterator<Item = u8>) -> u32 {
-    bytes.fold(0, |sum: u32, byte| sum.rotate_left(5).wrapping_add(sum) ^ u32::from(byte))
+    bytes.fold(0, |sum: u32, byte| {
+        sum.rotate_left(5).wrapping_add(sum) ^ u32::from(byte)
+    })
 }

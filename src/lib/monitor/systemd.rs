@@ -40,7 +40,10 @@ const ABOUT_A_JOB: [(&str, Change<'static>); 16] = [
     ("Stopped ", Change::Stopped),
     ("Failed to start ", Change::JobFailed("failed")),
     ("Failed to mount ", Change::JobFailed("failed")),
-    ("Timed out waiting for device ", Change::JobFailed("timeout")),
+    (
+        "Timed out waiting for device ",
+        Change::JobFailed("timeout"),
+    ),
     ("Assertion failed for ", Change::JobFailed("assert")),
     ("Dependency failed for ", Change::DependencyFailed),
 ];
@@ -54,7 +57,9 @@ impl<'a> Change<'a> {
         let strip = |&(start, change): &(&str, Self)| Some((change, message.strip_prefix(start)?));
         let skipped = || Some((Self::Skipped, message.split_once(" was skipped because")?.0));
         let (change, subject) = ABOUT_A_JOB.iter().find_map(strip).or_else(skipped)?;
-        let subject = subject.trim_end_matches('.').trim_end_matches(" being skipped");
+        let subject = subject
+            .trim_end_matches('.')
+            .trim_end_matches(" being skipped");
         let name = subject.split(' ').next().filter(|word| is_name(word));
         Some((change, name.unwrap_or(subject)))
     }
@@ -72,7 +77,10 @@ impl<'a> Change<'a> {
             Self::TriggersOnFailure
         } else if matches!(text, "Succeeded" | "Deactivated successfully") {
             Self::Finished
-        } else if ["Failed at step ", "Failed to load ", "Failed to locate "].iter().any(|it| text.starts_with(it)) {
+        } else if ["Failed at step ", "Failed to load ", "Failed to locate "]
+            .iter()
+            .any(|it| text.starts_with(it))
+        {
             Self::CannotRun
         } else {
             return None;
@@ -88,14 +96,38 @@ mod tests {
     #[test]
     fn old_and_new_releases_are_understood() {
         for (message, change, subject) in [
-            ("Starting Kubernetes Kubelet...", Starting, "Kubernetes Kubelet"),
+            (
+                "Starting Kubernetes Kubelet...",
+                Starting,
+                "Kubernetes Kubelet",
+            ),
             ("Started a.service - Does: this.", Started, "a.service"),
             ("Failed to mount /sysroot.", JobFailed("failed"), "/sysroot"),
-            ("a.service: Failed with result 'exit-code'.", Failed("exit-code"), "a.service"),
-            ("a.mount: Mount process exited, code=exited status=32", Exited("exited status=32"), "a.mount"),
-            ("a.service: Scheduled restart job, restart counter is at 7.", Restarting(7), "a.service"),
-            ("Condition check resulted in Pivot Tool being skipped.", Skipped, "Pivot Tool"),
-            ("a.service - A was skipped because of an unmet condition check (B=c).", Skipped, "a.service"),
+            (
+                "a.service: Failed with result 'exit-code'.",
+                Failed("exit-code"),
+                "a.service",
+            ),
+            (
+                "a.mount: Mount process exited, code=exited status=32",
+                Exited("exited status=32"),
+                "a.mount",
+            ),
+            (
+                "a.service: Scheduled restart job, restart counter is at 7.",
+                Restarting(7),
+                "a.service",
+            ),
+            (
+                "Condition check resulted in Pivot Tool being skipped.",
+                Skipped,
+                "Pivot Tool",
+            ),
+            (
+                "a.service - A was skipped because of an unmet condition check (B=c).",
+                Skipped,
+                "a.service",
+            ),
         ] {
             assert_eq!(Change::of(message), Some((change, subject)));
         }

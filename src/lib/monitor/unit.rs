@@ -108,7 +108,11 @@ impl Unit {
                 // systemd's own timeouts use that signal too.
                 self.is_stopping &= result != "timeout";
                 self.ending.text("result", &result);
-                let run = if self.role == Role::Bootkube { at - self.since } else { Duration::ZERO };
+                let run = if self.role == Role::Bootkube {
+                    at - self.since
+                } else {
+                    Duration::ZERO
+                };
                 if !self.is_stopping {
                     self.restarts.on_failure(run, at);
                 }
@@ -163,7 +167,8 @@ impl Unit {
         if phase == earlier {
             return;
         }
-        let is_new_run = phase == Phase::Starting || (phase == Phase::Up && earlier != Phase::Starting);
+        let is_new_run =
+            phase == Phase::Starting || (phase == Phase::Up && earlier != Phase::Starting);
         if is_new_run {
             // A first line may reach the journal before systemd's own does.
             if self.has_started() {
@@ -207,7 +212,11 @@ impl Unit {
             _ => None,
         };
         let own = self.shown(own.or(self.earlier_error.as_ref()), words);
-        if let Some(error) = own.or(self.words_of_systemd.as_ref().filter(|_| words > Words::Nobodys)) {
+        if let Some(error) = own.or(self
+            .words_of_systemd
+            .as_ref()
+            .filter(|_| words > Words::Nobodys))
+        {
             error.add_to(failure.evidence_mut());
         }
         failure.evidence_mut().append(&self.ending);
@@ -221,7 +230,10 @@ impl Unit {
     }
 
     fn note_withheld(&self, failure: &mut Failure, words: Words) {
-        failure.note(Clue::WordsWithheld, self.role == Role::Site && words == Words::Shipped);
+        failure.note(
+            Clue::WordsWithheld,
+            self.role == Role::Site && words == Words::Shipped,
+        );
     }
 
     pub fn evidence(&self) -> Evidence {

@@ -58,7 +58,10 @@ impl Units {
 
     fn drop_dullest(&mut self) {
         let interest = |unit: &Unit| {
-            let is_trigger = self.trigger.as_ref().is_some_and(|(name, _)| *name == unit.name);
+            let is_trigger = self
+                .trigger
+                .as_ref()
+                .is_some_and(|(name, _)| *name == unit.name);
             (
                 is_trigger || unit.role.is_of_openshift() || unit.role == Role::UpdateCheck,
                 unit.is_starting() || unit.phase == Phase::Failed,
@@ -80,8 +83,10 @@ impl Units {
             Change::Failed(_) | Change::JobFailed(_) => self.last_failed = Some(name.into()),
             Change::DependencyFailed => unit.failed_dependency = cause,
             Change::TriggersOnFailure => {
-                let is_stale = |(_, since): &mut (_, Instant)| at - *since > EMERGENCY_FOLLOWS_WITHIN;
-                self.trigger.take_if(|it| self.emergency.is_none() && is_stale(it));
+                let is_stale =
+                    |(_, since): &mut (_, Instant)| at - *since > EMERGENCY_FOLLOWS_WITHIN;
+                self.trigger
+                    .take_if(|it| self.emergency.is_none() && is_stale(it));
                 self.trigger = self.trigger.take().or(cause.map(|cause| (cause, at)));
             }
             _ => {}
@@ -98,11 +103,13 @@ impl Units {
         let mut has_shell = false;
         for state in &snapshot.units {
             let role = Role::of(&state.name);
-            let is_followed = role.is_of_openshift() || matches!(role, Role::UpdateCheck | Role::EmergencyShell);
+            let is_followed =
+                role.is_of_openshift() || matches!(role, Role::UpdateCheck | Role::EmergencyShell);
             if is_followed || state.job != Some(Job::Waiting) {
                 let unit = self.get_or_add(&state.name, now);
                 unit.on_state(state, now);
-                has_shell |= role == Role::EmergencyShell && matches!(unit.phase, Phase::Queued | Phase::Starting | Phase::Up);
+                has_shell |= role == Role::EmergencyShell
+                    && matches!(unit.phase, Phase::Queued | Phase::Starting | Phase::Up);
             }
         }
         self.set_emergency(has_shell, now);
@@ -120,13 +127,18 @@ impl Units {
     /// The unit whose failure made systemd start the present emergency.
     pub fn trigger(&self) -> Option<&Unit> {
         let (name, at) = self.trigger.as_ref()?;
-        self.get(name).filter(|_| self.emergency.is_some_and(|began| began - *at <= EMERGENCY_FOLLOWS_WITHIN))
+        self.get(name).filter(|_| {
+            self.emergency
+                .is_some_and(|began| began - *at <= EMERGENCY_FOLLOWS_WITHIN)
+        })
     }
 
     /// What is ordered before the kubelet is over once that runs, even where a log lacks the line.
     pub fn end_those_before_kubelet(&mut self, at: Instant) {
         for unit in &mut self.all {
-            if unit.phase == Phase::Starting && (unit.role.precedes_kubelet() || unit.role == Role::Update) {
+            if unit.phase == Phase::Starting
+                && (unit.role.precedes_kubelet() || unit.role == Role::Update)
+            {
                 unit.enter(Phase::Ended, at);
             }
         }

@@ -58,7 +58,8 @@ impl<'a> Line<'a> {
             let end = text.match_indices(": ").nth(1);
             Some(Self::Invalid(&text[..end.map_or(text.len(), |(at, _)| at)]))
         } else if level == "CRITICAL"
-            || (level.is_empty() && (text.starts_with("failed to ") || text.contains(": [failed] ")))
+            || (level.is_empty()
+                && (text.starts_with("failed to ") || text.contains(": [failed] ")))
         {
             Some(Self::Error(text))
         } else {
@@ -77,7 +78,8 @@ impl<'a> Line<'a> {
             return false;
         };
         let (step, rest) = text.split_once(": ").unwrap_or_default();
-        let is_of_stage = APPLYING.contains(&step) && (rest.contains("op(") || rest.ends_with(" passed"));
+        let is_of_stage =
+            APPLYING.contains(&step) && (rest.contains("op(") || rest.ends_with(" passed"));
         // Ignition pads the level, as scripts do not.
         (!level.is_empty() && line[level.len()..].starts_with(' '))
             || is_of_stage

@@ -5,11 +5,11 @@ use std::prelude::v1::*;
 use super::line::Line;
 use super::service::is_platform_service;
 use super::{DELEGATED, ERROR_CUT, cause};
-use crate::stage::APPLYING;
 use crate::failure::{Clue, Code, Failure, State};
 use crate::mcs;
 use crate::progress::{FailedAttempt, Target};
 use crate::redact::{redacted, shortened, without_secrets};
+use crate::stage::APPLYING;
 use crate::url::Url;
 
 /// How Ignition ends a fetch over a request that has failed.
@@ -67,14 +67,19 @@ impl Log {
 
     /// Spec 2 gives only a place, and then the reason on a line of its own.
     pub fn awaits_reason(&self) -> bool {
-        self.invalid.as_ref().is_some_and(|text| !text.contains(": "))
+        self.invalid
+            .as_ref()
+            .is_some_and(|text| !text.contains(": "))
     }
 
     /// Takes a further line of the last message. Between a place and its reason, some quote the config.
     pub fn feed_continuation(&mut self, line: &str) {
         let is_plain = |byte: u8| byte.is_ascii_alphabetic() || b" ,.'()-".contains(&byte);
         if self.awaits_reason() && line.contains(' ') && line.bytes().all(is_plain) {
-            self.invalid = self.invalid.take().map(|place| shortened(&format!("{place}: {line}")));
+            self.invalid = self
+                .invalid
+                .take()
+                .map(|place| shortened(&format!("{place}: {line}")));
         }
     }
 
@@ -130,7 +135,9 @@ impl Log {
         };
         self.is_pending = false;
         let line = shortened(line);
-        let unknown = Failure::new(Code::Delegated).starting_as(State::Waiting).flag(DELEGATED, true);
+        let unknown = Failure::new(Code::Delegated)
+            .starting_as(State::Waiting)
+            .flag(DELEGATED, true);
         let failure = match known {
             Some(failure) => failure,
             // The error before it may have been whole.
@@ -147,7 +154,8 @@ impl Log {
 
     fn explain(&mut self, last_asked: Target, cause: &str) -> Option<Failure> {
         let failure = cause::of_error(cause, !last_asked.url.starts_with("http:"));
-        if self.attempt == 0 || (last_asked != self.target && is_platform_service(&self.target.url)) {
+        if self.attempt == 0 || (last_asked != self.target && is_platform_service(&self.target.url))
+        {
             (self.target, self.attempt) = (last_asked, 0);
         } else if last_asked != self.target && !self.target.url.is_empty() {
             return Some(failure?.text("redirected_to", &last_asked.url));
@@ -330,7 +338,8 @@ mod tests {
                 };
             }
             let lines: Vec<_> = text.lines().collect();
-            for (start, end) in (0..=lines.len()).flat_map(|end| (0..end).map(move |at| (at, end))) {
+            for (start, end) in (0..=lines.len()).flat_map(|end| (0..end).map(move |at| (at, end)))
+            {
                 let cut = &lines[start..end];
                 let mut after_attempt = cut.iter().skip_while(|line| !line.contains("worker: att"));
                 if after_attempt.any(|line| *line == answer) || cut.contains(&&*untrusted) {

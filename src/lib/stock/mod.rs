@@ -26,8 +26,8 @@ pub use fips::turns_fips_on;
 pub use line::Line;
 pub use log::Log;
 pub use omission::Omission;
-pub use retry_clock::{RetryClock, least_time_before};
 pub use probe::{Dialled, probe};
+pub use retry_clock::{RetryClock, least_time_before};
 pub use service::is_platform_service;
 
 /// The flag in the evidence of all that is known only through Ignition.

@@ -41,7 +41,10 @@ impl<'a, 's> Follower<'a, 's> {
             true => Words::Everybodys,
             false => Words::Shipped,
         };
-        let options = Options { stuck_after: settings.stuck_after.unwrap_or(STUCK_AFTER), words };
+        let options = Options {
+            stuck_after: settings.stuck_after.unwrap_or(STUCK_AFTER),
+            words,
+        };
         Self {
             session,
             monitor: Monitor::new(stage, options, session.poller.now()),
@@ -57,7 +60,9 @@ impl<'a, 's> Follower<'a, 's> {
     pub async fn look(&mut self, is_past_approval: bool) -> Vec<(Stage, Update)> {
         let known_failure = self.monitor.last_failure();
         self.read().await;
-        if self.monitor.last_failure() > known_failure && systemd::sync_journal(self.session.poller).await.is_ok() {
+        if self.monitor.last_failure() > known_failure
+            && systemd::sync_journal(self.session.poller).await.is_ok()
+        {
             self.read().await;
         }
         if (1..MOST_FAILED_SNAPSHOTS).contains(&self.failed_snapshots) {
@@ -81,7 +86,11 @@ impl<'a, 's> Follower<'a, 's> {
             monitor.feed(entry);
         };
         let read = systemd::read_journal(self.session.poller, &mut self.cursor, &[], feed).await;
-        match self.looks_until_snapshot.checked_sub(1).filter(|_| read.is_ok()) {
+        match self
+            .looks_until_snapshot
+            .checked_sub(1)
+            .filter(|_| read.is_ok())
+        {
             Some(looks) => self.looks_until_snapshot = looks,
             None => drop(self.ask_systemd().await),
         }
@@ -94,7 +103,8 @@ impl<'a, 's> Follower<'a, 's> {
             Some(_) => (0, LOOKS_PER_SNAPSHOT),
             None => (self.failed_snapshots.saturating_add(1), 0),
         };
-        self.monitor.set_snapshot(snapshot, self.session.poller.now());
+        self.monitor
+            .set_snapshot(snapshot, self.session.poller.now());
         self.failed_snapshots == 0
     }
 
@@ -107,9 +117,13 @@ impl<'a, 's> Follower<'a, 's> {
         let Some(unit) = self.monitor.recording_unit().map(String::from) else {
             return;
         };
-        let path = format!("/var/log/openshift/{}.json", unit.trim_end_matches(".service"));
+        let path = format!(
+            "/var/log/openshift/{}.json",
+            unit.trim_end_matches(".service")
+        );
         let json = read_end(Path::new(&path), END_OF_RECORD).unwrap_or_default();
-        self.monitor.set_record(unit, Record::of_json(&String::from_utf8_lossy(&json)));
+        self.monitor
+            .set_record(unit, Record::of_json(&String::from_utf8_lossy(&json)));
     }
 
     /// For while one of Ignition's stages runs.
@@ -125,7 +139,8 @@ impl<'a, 's> Follower<'a, 's> {
             evidence.append(&self.context);
             evidence
         };
-        let with_machine = |failure: Failure| session.in_context(failure.with_evidence(&self.context));
+        let with_machine =
+            |failure: Failure| session.in_context(failure.with_evidence(&self.context));
         match update {
             Update::Start(evidence) => {
                 self.fault = None;
@@ -163,7 +178,11 @@ impl<'a, 's> Follower<'a, 's> {
         }
         // Only a stage knows which of Ignition's lines are safe, so of those units only systemd is heard.
         let of_systemd = format!("UNIT={unit}");
-        let filters = if Role::of(unit) == Role::Ignition { ["_PID=1", &of_systemd] } else { ["--unit", unit] };
+        let filters = if Role::of(unit) == Role::Ignition {
+            ["_PID=1", &of_systemd]
+        } else {
+            ["--unit", unit]
+        };
         if let Ok(tail) = systemd::tail(self.session.poller, &filters).await {
             self.session.send_log(unit, &tail);
         }

@@ -25,7 +25,9 @@ pub fn read_start(path: &Path, limit: usize) -> io::Result<Vec<u8>> {
 /// The last `limit` bytes.
 pub fn read_end(path: &Path, limit: u64) -> io::Result<Vec<u8>> {
     let (mut file, mut bytes) = (File::open(path)?, Vec::new());
-    file.seek(SeekFrom::Start(file.metadata()?.len().saturating_sub(limit)))?;
+    file.seek(SeekFrom::Start(
+        file.metadata()?.len().saturating_sub(limit),
+    ))?;
     file.take(limit).read_to_end(&mut bytes)?;
     Ok(bytes)
 }

@@ -17,26 +17,47 @@ const EXIT_IS_CHECKED_EVERY: Duration = Duration::from_millis(1);
 const LONGEST_RUN: Duration = Duration::from_secs(30);
 
 /// Gives `visit` each line that it prints.
-pub async fn run(poller: &Poller, command: &mut Command, visit: &mut dyn FnMut(&[u8])) -> io::Result<()> {
+pub async fn run(
+    poller: &Poller,
+    command: &mut Command,
+    visit: &mut dyn FnMut(&[u8]),
+) -> io::Result<()> {
     let mut lines = Lines::default();
     stream(poller, command, &mut |bytes| lines.feed(bytes, visit)).await
 }
 
 /// Gives `visit` what it prints. It is an error if the program is missing, hangs or fails.
-pub async fn stream(poller: &Poller, command: &mut Command, visit: &mut dyn FnMut(&[u8])) -> io::Result<()> {
-    command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::null());
+pub async fn stream(
+    poller: &Poller,
+    command: &mut Command,
+    visit: &mut dyn FnMut(&[u8]),
+) -> io::Result<()> {
+    command
+        .stdin(Stdio::null())
+        .stdout(Stdio::piped())
+        .stderr(Stdio::null());
     let mut child = command.spawn()?;
-    let output = child.stdout.take().filter(|pipe| ioctl_fionbio(pipe, true).is_ok());
+    let output = child
+        .stdout
+        .take()
+        .filter(|pipe| ioctl_fionbio(pipe, true).is_ok());
     let to_the_end = poll_fn(|_| {
         let mut buffer = [0; 4096];
-        match output.as_ref().map(|output| (output, rustix::io::read(output, &mut buffer))) {
+        match output
+            .as_ref()
+            .map(|output| (output, rustix::io::read(output, &mut buffer)))
+        {
             Some((output, read @ (Ok(1..) | Err(Errno::AGAIN | Errno::INTR)))) => {
                 visit(&buffer[..read.unwrap_or(0)]);
                 poller.wake_on_readable(output);
             }
             _ => match child.try_wait() {
                 Ok(None) => poller.wake_at(poller.now() + EXIT_IS_CHECKED_EVERY),
-                ended => return Poll::Ready(ended.is_ok_and(|it| it.is_some_and(|status| status.success()))),
+                ended => {
+                    return Poll::Ready(
+                        ended.is_ok_and(|it| it.is_some_and(|status| status.success())),
+                    );
+                }
             },
         }
         Poll::Pending

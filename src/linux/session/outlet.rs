@@ -5,7 +5,7 @@ use std::fmt::Display;
 
 use ignfetch::failure::State;
 use ignfetch::host::{Entropy, Network};
-use ignfetch::report::{Identity, News, Outlet, Shown, Banner};
+use ignfetch::report::{Banner, Identity, News, Outlet, Shown};
 
 use super::boot::{self, Boot};
 use super::{Role, Setup};

@@ -59,7 +59,11 @@ impl Death {
     }
 
     pub(super) fn status(&self) -> u8 {
-        if self.was_stopped && self.has_reported_success() { DONE } else { FAILED }
+        if self.was_stopped && self.has_reported_success() {
+            DONE
+        } else {
+            FAILED
+        }
     }
 
     pub fn has_reported_success(&self) -> bool {

@@ -17,7 +17,7 @@ pub fn heard(input: &[u8]) {
         carrier_changes: 0,
     };
     hearing.sample(sample, true, Instant::default());
-    hearing.watch([192, 0, 2, 9].into());
+    hearing.claim([192, 0, 2, 9].into());
     for (frame, second) in parts(input).into_iter().zip(0..) {
         let now = Instant::from_millis(1000 * second);
         let info = FrameInfo {

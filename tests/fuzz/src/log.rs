@@ -14,31 +14,40 @@ use crate::split::{Split, however_split};
 /// Gives the reports found. Whatever the input is, it must not hide a whole report after it.
 pub fn log(input: &[u8]) -> Vec<String> {
     const JSON: &str = r#"{"v":1,"last":true}"#;
-    // In any form that it may be taken for.
-    decode(input, Split::Whole);
-    let line = format!("\n@ignfetch {:08x} {JSON}\n", crc32fast::hash(JSON.as_bytes()));
+    let line = format!(
+        "\n@ignfetch {:08x} {JSON}\n",
+        crc32fast::hash(JSON.as_bytes())
+    );
     let log = [b"a console\n", input, b"\n}", line.as_bytes()].concat();
-    let mut reports = however_split(input, |split| decode(&log, split));
+    let mut reports = however_split(input, |split| decode(&log, split).own);
     assert_eq!(reports.pop().as_deref(), Some(JSON));
     reports
 }
 
-fn decode(log: &[u8], split: Split) -> Vec<String> {
-    let mut found = Vec::new();
-    for mut saved in saved::open(Pieces(split.apply(log).into_iter().collect())).unwrap_or_default() {
+/// Reports, as JSON.
+#[derive(Default)]
+pub(crate) struct Decoded {
+    /// Those that ignfetch had printed.
+    own: Vec<String>,
+    /// Those made of other programs' lines.
+    pub of_others: Vec<String>,
+}
+
+pub(crate) fn decode(log: &[u8], split: Split) -> Decoded {
+    let mut decoded = Decoded::default();
+    for mut saved in saved::open(Pieces(split.apply(log).into())).unwrap_or_default() {
         let mut reader = Reader::new(Words::Shipped);
         while let Ok(true) = reader.read_some(&mut saved, "bootkube.json") {}
-        let (own, machine) = reader.finish(None, "log".into());
-        found.extend(own);
-        for report in machine.reports() {
-            assert!(report.len() < 8192 && report.parse::<serde_json::Value>().is_ok(), "{report}");
-        }
+        let (found, machine) = reader.finish(saved.name, "log".into());
+        decoded
+            .own
+            .extend(found.into_iter().filter_map(|found| match found {
+                Found::Report(json) => Some(json),
+                Found::Torn => None,
+            }));
+        decoded.of_others.extend(machine.reports());
     }
-    let report = |found| match found {
-        Found::Report(json) => Some(json),
-        Found::Torn => None,
-    };
-    found.into_iter().filter_map(report).collect()
+    decoded
 }
 
 /// Each read gives at most one piece.

@@ -14,7 +14,7 @@ use serde_json::{Value, json};
 
 use super::*;
 use crate::report::Report;
-use crate::time::{HOUR, MINUTE, SECOND};
+use crate::time::{HOUR, MINUTE, Millis, SECOND};
 
 const SERVER: &str = "api-int.demo.test:22623";
 
@@ -66,13 +66,13 @@ impl Scenario {
             .machine_configs
             .map(|names| names.iter().map(ToString::to_string).collect());
         fleet.set_lists(lists);
+        fleet.downtime = self.away.clone();
         fleet
     }
 
     fn rows(&self, fleet: &Fleet, now: Millis) -> Vec<Row> {
         let silence = SilenceRules {
             reboot_grace: Duration::from_secs(1800),
-            away: self.away.clone(),
             last_refusal: None,
         };
         let rules = Rules {

@@ -38,7 +38,11 @@ impl Ignition {
     pub fn starts_over(&self, entry: &Entry<'_>) -> bool {
         let text = Line::split(entry.message).map_or("", |(_, text)| text);
         let place = |stage| STAGES.iter().position(|known| Some(*known) == stage);
-        let Some(begun) = text.starts_with("Stage: ").then(|| place(stage_named_in(text))).flatten() else {
+        let Some(begun) = text
+            .starts_with("Stage: ")
+            .then(|| place(stage_named_in(text)))
+            .flatten()
+        else {
             return false;
         };
         let is_repeat = |run: &Run| run.pid == entry.pid && entry.pid != 0 && run.stage.is_some();
@@ -51,22 +55,35 @@ impl Ignition {
     }
 
     pub fn feed(&mut self, entry: &Entry<'_>, now: u64) {
-        let is_reason = std::mem::take(&mut self.awaits_reason) && !Line::is_ignitions(entry.message);
+        let is_reason =
+            std::mem::take(&mut self.awaits_reason) && !Line::is_ignitions(entry.message);
         if let Some(run) = self.runs.last_mut().filter(|_| is_reason) {
             return run.log.feed_continuation(entry.message.trim_ascii_start());
         }
         let text = Line::split(entry.message).map_or("", |(_, text)| text);
-        let begins = text.starts_with("Stage: ").then(|| stage_named_in(text)).flatten();
+        let begins = text
+            .starts_with("Stage: ")
+            .then(|| stage_named_in(text))
+            .flatten();
         let is_dumping = self.is_dumping();
-        let known = self.runs.iter().rposition(|run| match (run.pid, entry.pid) {
-            // With no process id to go by, a run lasts until the next names its stage.
-            (0, _) | (_, 0) => match begins {
-                Some(_) => run.stage.is_none_or(|stage| Some(stage) == begins),
-                None => !(run.has_passed && text.starts_with("Ignition ") && !text.contains("finished")),
-            },
-            (ours, theirs) => ours == theirs,
+        let known = self
+            .runs
+            .iter()
+            .rposition(|run| match (run.pid, entry.pid) {
+                // With no process id to go by, a run lasts until the next names its stage.
+                (0, _) | (_, 0) => match begins {
+                    Some(_) => run.stage.is_none_or(|stage| Some(stage) == begins),
+                    None => {
+                        !(run.has_passed
+                            && text.starts_with("Ignition ")
+                            && !text.contains("finished"))
+                    }
+                },
+                (ours, theirs) => ours == theirs,
+            });
+        let known = known.filter(|&index| {
+            index + 1 == self.runs.len() || self.runs[index].pid == entry.pid && entry.pid != 0
         });
-        let known = known.filter(|&index| index + 1 == self.runs.len() || self.runs[index].pid == entry.pid && entry.pid != 0);
         let index = match known {
             Some(index) => index,
             // No stage follows a dump, so a new id there is the config's own text.
@@ -88,7 +105,8 @@ impl Ignition {
             self.awaits_reason = run.log.awaits_reason();
             self.has_work_to_come |= WORK_TO_COME.iter().any(|word| text.contains(word));
             if let Some(omission) = Omission::in_line(entry.message) {
-                self.omission.get_or_insert((omission.warning(run.log.target.pool.is_some()), now));
+                self.omission
+                    .get_or_insert((omission.warning(run.log.target.pool.is_some()), now));
             }
         }
     }
@@ -97,7 +115,8 @@ impl Ignition {
     pub fn feed_other(&mut self, entry: &Entry<'_>, now: u64) {
         self.awaits_reason = false;
         if entry.message == NO_CONFIG {
-            self.omission.get_or_insert((Failure::new(Code::ConfigAbsent), now));
+            self.omission
+                .get_or_insert((Failure::new(Code::ConfigAbsent), now));
         }
     }
 
@@ -124,7 +143,8 @@ impl Ignition {
 
     /// An installer needs no config.
     pub fn excuse_missing_config(&mut self) {
-        self.omission.take_if(|(warning, _)| warning.code() == Code::ConfigAbsent);
+        self.omission
+            .take_if(|(warning, _)| warning.code() == Code::ConfigAbsent);
     }
 
     pub fn has_run(&self) -> bool {
@@ -133,7 +153,8 @@ impl Ignition {
 
     /// Whether the log proves that the config leaves nothing to follow in the real root.
     pub fn is_all_there_is(&self) -> bool {
-        let is_all_of_files = |run: &Run| run.stage == Some(FILES) && run.is_whole && run.has_passed;
+        let is_all_of_files =
+            |run: &Run| run.stage == Some(FILES) && run.is_whole && run.has_passed;
         self.runs.iter().any(is_all_of_files)
             && self.runs.iter().all(|run| run.log.served.is_none())
             && !self.has_work_to_come
@@ -141,11 +162,20 @@ impl Ignition {
     }
 
     /// `has_other_cause` says that another unit has ended the boot, and with it Ignition.
-    pub fn stages(&mut self, end: u64, has_left_initramfs: bool, has_other_cause: bool) -> Vec<Stage> {
+    pub fn stages(
+        &mut self,
+        end: u64,
+        has_left_initramfs: bool,
+        has_other_cause: bool,
+    ) -> Vec<Stage> {
         for run in &mut self.runs {
             run.has_unit_failed &= !has_other_cause;
         }
-        let mut all: Vec<_> = self.runs.iter().filter_map(|run| run.to_stage(end)).collect();
+        let mut all: Vec<_> = self
+            .runs
+            .iter()
+            .filter_map(|run| run.to_stage(end))
+            .collect();
         // A stage has passed if another has begun since, or the real root has.
         let over = all.len().saturating_sub(usize::from(!has_left_initramfs));
         for stage in &mut all[..over] {

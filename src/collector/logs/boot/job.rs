@@ -59,7 +59,11 @@ impl Job {
             true => (DEVICE_IS_LATE_MS, millis(STUCK_AFTER), DEVICE_HINT),
             false => (millis(STUCK_AFTER), JOB_IS_STUCK_MS, JOB_HINT),
         };
-        let state = if self.elapsed >= stuck_from { State::Stuck } else { State::Waiting };
+        let state = if self.elapsed >= stuck_from {
+            State::Stuck
+        } else {
+            State::Waiting
+        };
         let failure = Failure::new(Code::StageStalled).starting_as(state);
         let failure = failure.text(Fact::Unit.key(), &self.subject);
         (self.elapsed >= waiting_from).then(|| Stage {

@@ -34,31 +34,91 @@ const FROZEN: &str = "systemd has given up. The image may be damaged or not fit 
 
 /// Of several lines, the one with the first rule is the cause.
 const RULES: &[Rule] = &[
-    ("Fatal glibc error", "CPU ", Ends, "The processor lacks instructions that this image needs. Give a virtual machine the host's CPU model, or use newer hardware."),
-    ("Ran out of memory when unpacking initrd", "", Ends, LOW_MEMORY),
+    (
+        "Fatal glibc error",
+        "CPU ",
+        Ends,
+        "The processor lacks instructions that this image needs. Give a virtual machine the host's CPU model, or use newer hardware.",
+    ),
+    (
+        "Ran out of memory when unpacking initrd",
+        "",
+        Ends,
+        LOW_MEMORY,
+    ),
     ("error: ", "mm.c", Explains, LOADER_MEMORY),
     ("error: out of memory", "", Explains, LOADER_MEMORY),
-    ("Initramfs unpacking failed: write error", "", Explains, LOW_MEMORY),
-    ("Initramfs unpacking failed", "", Explains, "The initramfs is damaged or cut short, or the boot loader joined its parts wrongly. Download it again, and check the initrd lines."),
+    (
+        "Initramfs unpacking failed: write error",
+        "",
+        Explains,
+        LOW_MEMORY,
+    ),
+    (
+        "Initramfs unpacking failed",
+        "",
+        Explains,
+        "The initramfs is damaged or cut short, or the boot loader joined its parts wrongly. Download it again, and check the initrd lines.",
+    ),
     ("VFS: Cannot open root device", "", Ends, NO_INITRAMFS),
-    ("Kernel panic", "VFS: Unable to mount root", Ends, NO_INITRAMFS),
+    (
+        "Kernel panic",
+        "VFS: Unable to mount root",
+        Ends,
+        NO_INITRAMFS,
+    ),
     ("Kernel panic", " memory", Ends, LOW_MEMORY),
     ("Kernel panic", " init", Ends, NO_INIT),
     ("Kernel panic", "", Ends, PANIC),
-    ("dracut: FATAL: FIPS", "", Ends, "The FIPS check of the kernel failed. Check that boot= names the boot partition, and that the kernel is the image's own."),
-    ("dracut: FATAL: ", "", Ends, "The initramfs refuses to go on. Correct the kernel argument that the error names."),
+    (
+        "dracut: FATAL: FIPS",
+        "",
+        Ends,
+        "The FIPS check of the kernel failed. Check that boot= names the boot partition, and that the kernel is the image's own.",
+    ),
+    (
+        "dracut: FATAL: ",
+        "",
+        Ends,
+        "The initramfs refuses to go on. Correct the kernel argument that the error names.",
+    ),
     ("Failed to load SELinux policy", "reezing", Ends, FROZEN),
     ("Failed to isolate default target", "", Ends, FROZEN),
     ("Freezing execution", "", Ends, FROZEN),
     ("error: ", "bad shim signature", EndsLoading, SECURE_BOOT),
     ("error: ", "has invalid signature", EndsLoading, SECURE_BOOT),
-    ("Verification failed: ", "Security Violation", EndsLoading, SECURE_BOOT),
-    ("BdsDxe: failed to load", "Access Denied", EndsLoading, SECURE_BOOT),
-    ("EFI stub: ERROR: ", "", EndsLoading, "The kernel could not start from the firmware. Give the machine more memory, and check that the initramfs can be read."),
+    (
+        "Verification failed: ",
+        "Security Violation",
+        EndsLoading,
+        SECURE_BOOT,
+    ),
+    (
+        "BdsDxe: failed to load",
+        "Access Denied",
+        EndsLoading,
+        SECURE_BOOT,
+    ),
+    (
+        "EFI stub: ERROR: ",
+        "",
+        EndsLoading,
+        "The kernel could not start from the firmware. Give the machine more memory, and check that the initramfs can be read.",
+    ),
     ("error: ", "grub-core/", EndsLoading, NOT_LOADED),
     ("error: file ", "' not found", EndsLoading, NOT_LOADED),
-    ("error: you need to load the kernel first", "", EndsLoading, NOT_LOADED),
-    ("grub rescue>", "", EndsLoading, "GRUB cannot read the boot partition. Write the image to the disk again."),
+    (
+        "error: you need to load the kernel first",
+        "",
+        EndsLoading,
+        NOT_LOADED,
+    ),
+    (
+        "grub rescue>",
+        "",
+        EndsLoading,
+        "GRUB cannot read the boot partition. Write the image to the disk again.",
+    ),
     ("http", "ipxe.org/", EndsLoading, NOT_LOADED),
     ("tftp", "ipxe.org/", EndsLoading, NOT_LOADED),
     ("Could not ", "ipxe.org/", EndsLoading, NOT_LOADED),
@@ -82,7 +142,13 @@ const MAY_START: [bool; 256] = {
 };
 
 const FIRMWARE: [&str; 3] = ["SeaBIOS (version", "BdsDxe: ", "iPXE initialising"];
-const BOOT_LOADER: [&str; 5] = ["GNU GRUB ", "GRUB version", "Booting `", "Probing EDD", "EFI stub: Booting"];
+const BOOT_LOADER: [&str; 5] = [
+    "GNU GRUB ",
+    "GRUB version",
+    "Booting `",
+    "Probing EDD",
+    "EFI stub: Booting",
+];
 
 #[derive(Default)]
 pub struct Kernel {
@@ -101,7 +167,9 @@ impl Kernel {
         self.has_started
             && entry.may_be_from_kernel()
             && (entry.message.starts_with("Linux version ")
-                || entry.uptime.is_some_and(|uptime| uptime < 1000 && now > 5000 && entry.wall.is_none())
+                || entry
+                    .uptime
+                    .is_some_and(|uptime| uptime < 1000 && now > 5000 && entry.wall.is_none())
                 || (entry.uptime.is_none() && !entry.has_sender() && is_loader(entry.message)))
     }
 
@@ -113,7 +181,8 @@ impl Kernel {
             self.has_loader |= is_loader(text);
             self.has_started = is_alive || text.starts_with("Linux version ");
             if self.has_started || BOOT_LOADER.iter().any(|start| text.starts_with(start)) {
-                self.cause.take_if(|(rule, ..)| RULES[*rule].2 == EndsLoading);
+                self.cause
+                    .take_if(|(rule, ..)| RULES[*rule].2 == EndsLoading);
             }
         }
         let is_of_init = entry.is_from_systemd() || entry.program.starts_with("dracut");
@@ -122,7 +191,10 @@ impl Kernel {
             true => &format!("dracut: {text}"),
             false => text,
         };
-        let may_fit = text.bytes().next().is_some_and(|first| MAY_START[usize::from(first)]);
+        let may_fit = text
+            .bytes()
+            .next()
+            .is_some_and(|first| MAY_START[usize::from(first)]);
         if !may_fit || !(entry.may_be_from_kernel() || is_of_init) {
             return;
         }
@@ -144,13 +216,19 @@ impl Kernel {
         let (.., effect, hint) = RULES[*rule];
         let is_cause = self.has_ended || effect == EndsLoading || has_unit_failed || !has_gone_on;
         let failure = Failure::new(Code::StageFailed).text("error", line);
-        is_cause.then(|| Stage { hint: Some(hint), ..Stage::of_failure(BOOT, &failure, *at) })
+        is_cause.then(|| Stage {
+            hint: Some(hint),
+            ..Stage::of_failure(BOOT, &failure, *at)
+        })
     }
 }
 
 fn is_loader(text: &str) -> bool {
     let text = text.trim_ascii_start();
-    FIRMWARE.iter().chain(&BOOT_LOADER).any(|start| text.starts_with(start))
+    FIRMWARE
+        .iter()
+        .chain(&BOOT_LOADER)
+        .any(|start| text.starts_with(start))
 }
 
 #[cfg(test)]
@@ -159,6 +237,10 @@ mod tests {
 
     #[test]
     fn every_hint_fits_a_report() {
-        assert!(RULES.iter().all(|(.., hint)| hint.is_ascii() && hint.len() <= 200));
+        assert!(
+            RULES
+                .iter()
+                .all(|(.., hint)| hint.is_ascii() && hint.len() <= 200)
+        );
     }
 }

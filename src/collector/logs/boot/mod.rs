@@ -36,7 +36,15 @@ const REAL_ROOT: [&str; 5] = [
     "Reached target getty.target",
 ];
 /// Any of these ends the job that the spinner showed. If not, the spinner shows it again.
-const JOB_ENDS: [&str; 7] = ["Started ", "Finished ", "Found ", "Mounted ", "Reached ", "Failed ", "Timed out "];
+const JOB_ENDS: [&str; 7] = [
+    "Started ",
+    "Finished ",
+    "Found ",
+    "Mounted ",
+    "Reached ",
+    "Failed ",
+    "Timed out ",
+];
 
 /// How far a boot's log goes, where that is all that it says.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -72,7 +80,10 @@ impl Boot {
             kernel: Kernel::default(),
             ignition: Ignition::default(),
             job: None,
-            units: Replay::new(Options { stuck_after: STUCK_AFTER, words }),
+            units: Replay::new(Options {
+                stuck_after: STUCK_AFTER,
+                words,
+            }),
             left_initramfs_at: None,
             has_program: false,
             has_login_prompt: false,
@@ -105,7 +116,9 @@ impl Boot {
         }
         self.ignition.feed_other(entry, now);
         if let Some((stage, result)) = entry.record {
-            return self.units.feed_record(entry.unit, stage, result, entry.message);
+            return self
+                .units
+                .feed_record(entry.unit, stage, result, entry.message);
         }
         let is_of_user_manager = entry.program == SYSTEMD && !entry.is_from_systemd();
         if !is_of_user_manager && (entry.has_sender() || !self.is_dumping()) {
@@ -133,13 +146,20 @@ impl Boot {
             self.clock.now = now.max(job.elapsed);
             let now = self.clock.now;
             match stage_of_unit(&job.subject) {
-                Some(stage) => self.ignition.run_of(stage, now).into_iter().for_each(|run| run.has_run_for(job.elapsed, now)),
-                None if self.job.as_ref().is_none_or(|known| job.outranks(known)) => self.job = Some(job),
+                Some(stage) => self
+                    .ignition
+                    .run_of(stage, now)
+                    .into_iter()
+                    .for_each(|run| run.has_run_for(job.elapsed, now)),
+                None if self.job.as_ref().is_none_or(|known| job.outranks(known)) => {
+                    self.job = Some(job)
+                }
                 None => {}
             }
             return;
         }
-        self.job.take_if(|_| JOB_ENDS.iter().any(|start| message.starts_with(start)));
+        self.job
+            .take_if(|_| JOB_ENDS.iter().any(|start| message.starts_with(start)));
         if REAL_ROOT.iter().any(|start| message.starts_with(start)) {
             self.left_initramfs_at.get_or_insert(now);
         }
@@ -151,13 +171,15 @@ impl Boot {
                 None => return,
             },
         };
-        if let Some(run) = stage_of_unit(failed).and_then(|stage| self.ignition.run_of(stage, now)) {
+        if let Some(run) = stage_of_unit(failed).and_then(|stage| self.ignition.run_of(stage, now))
+        {
             run.has_unit_failed = true;
         }
     }
 
     fn feed_console(&mut self, line: &str) {
-        let arguments = (line.strip_prefix("Command line: ")).or(line.strip_prefix("Kernel command line: "));
+        let arguments =
+            (line.strip_prefix("Command line: ")).or(line.strip_prefix("Kernel command line: "));
         if let Some(arguments) = arguments {
             let has = |start| arguments.split(' ').any(|it| it.starts_with(start));
             self.is_live |= has("coreos.live") || has("coreos.inst.");
@@ -176,7 +198,9 @@ impl Boot {
     pub fn extent(&self) -> Extent {
         match () {
             () if self.has_login_prompt => Extent::LoginPrompt,
-            () if self.kernel.has_started || self.has_program || self.ignition.has_run() => Extent::Partway,
+            () if self.kernel.has_started || self.has_program || self.ignition.has_run() => {
+                Extent::Partway
+            }
             () if self.kernel.has_loader => Extent::BeforeKernel,
             () => Extent::Nothing,
         }
@@ -198,13 +222,22 @@ impl Boot {
         let verdicts = self.units.finish(place, Instant::from_millis(end));
         let place = verdicts.first().map_or(place, |(stage, _)| *stage);
         let has_left = place != monitor::Stage::Initramfs;
-        let mut of_units: Vec<_> = verdicts.into_iter().filter_map(|it| Stage::of_verdict(it, end)).collect();
+        let mut of_units: Vec<_> = verdicts
+            .into_iter()
+            .filter_map(|it| Stage::of_verdict(it, end))
+            .collect();
         // Ignition's own lines say more of its units than systemd's do.
-        of_units.retain(|stage| stage.unit().is_none_or(|unit| Role::of(unit) != Role::Ignition));
+        of_units.retain(|stage| {
+            stage
+                .unit()
+                .is_none_or(|unit| Role::of(unit) != Role::Ignition)
+        });
         if self.is_live || place == monitor::Stage::Install {
             self.ignition.excuse_missing_config();
         }
-        let has_other_cause = of_units.iter().any(|it| it.state == State::Failed && it.unit().is_some());
+        let has_other_cause = of_units
+            .iter()
+            .any(|it| it.state == State::Failed && it.unit().is_some());
         let mut stages = self.ignition.stages(end, has_left, has_other_cause);
         if self.skips_ignition && has_left && !self.ignition.has_run() {
             let skipped = Failure::new(Code::IgnitionSkipped);
@@ -219,14 +252,22 @@ impl Boot {
             }
             stages.push(stage);
         }
-        let worst = stages.iter().map(|stage| stage.state).max().filter(|state| *state >= State::Waiting);
-        let outranks = |it: &Stage| has_left || (it.is_faulty() && worst.is_none_or(|worst| worst < it.state));
+        let worst = stages
+            .iter()
+            .map(|stage| stage.state)
+            .max()
+            .filter(|state| *state >= State::Waiting);
+        let outranks =
+            |it: &Stage| has_left || (it.is_faulty() && worst.is_none_or(|worst| worst < it.state));
         stages.extend(of_units.into_iter().filter(outranks));
         let has_failed = |stages: &[Stage]| stages.iter().any(|stage| stage.state == State::Failed);
         if !stages.iter().any(Stage::is_faulty) {
             stages.extend(self.job.and_then(|job| job.stall(place.name(), end)));
         }
-        if let Some(failure) = self.kernel.failure(has_failed(&stages) && !has_left, self.has_program) {
+        if let Some(failure) = self
+            .kernel
+            .failure(has_failed(&stages) && !has_left, self.has_program)
+        {
             stages.retain(|stage| stage.state == State::Ok || stage.is_warning());
             stages.push(failure);
         }

@@ -12,7 +12,15 @@ use super::super::text::masked;
 use super::stage::Stage;
 
 /// Ignition's own names, in order.
-pub const STAGES: [&str; 7] = ["fetch-offline", FETCH, "kargs", DISKS, "mount", FILES, "umount"];
+pub const STAGES: [&str; 7] = [
+    "fetch-offline",
+    FETCH,
+    "kargs",
+    DISKS,
+    "mount",
+    FILES,
+    "umount",
+];
 /// For a fragment that has only the last line.
 const STAGE_OF_ERROR: [(&str, &str); 7] = [
     ("failed to create users", FILES),
@@ -118,7 +126,14 @@ impl Run {
             if let Some((fault, since)) = &mut self.fault {
                 *since = self.began;
                 let start = Instant::from_millis(HEAD_START + self.last - elapsed);
-                self.retries.escalate(&mut FailedAttempt { attempt: 0, ..fault.clone() }, None, start);
+                self.retries.escalate(
+                    &mut FailedAttempt {
+                        attempt: 0,
+                        ..fault.clone()
+                    },
+                    None,
+                    start,
+                );
             }
         }
         self.follow_fault();
@@ -133,7 +148,11 @@ impl Run {
             Some(_) => self.last,
             None => (self.last).saturating_sub(millis(least_time_before(fault.attempt))),
         };
-        (self.retries).escalate(&mut fault, None, Instant::from_millis(HEAD_START + self.last));
+        (self.retries).escalate(
+            &mut fault,
+            None,
+            Instant::from_millis(HEAD_START + self.last),
+        );
         self.fault = Some((fault, since));
     }
 
@@ -147,7 +166,9 @@ impl Run {
     /// boot's last time stamp.
     pub fn to_stage(&self, end: u64) -> Option<Stage> {
         let cause = self.log.cause().unwrap_or("");
-        let by_error = STAGE_OF_ERROR.iter().find(|(start, _)| cause.starts_with(start));
+        let by_error = STAGE_OF_ERROR
+            .iter()
+            .find(|(start, _)| cause.starts_with(start));
         let stage = self.stage.or(by_error.map(|(_, stage)| *stage));
         let applies = stage.filter(|stage| APPLYING.contains(stage));
         let has_failed = self.has_failed() || self.has_unit_failed;
@@ -156,12 +177,17 @@ impl Run {
             Some("umount") => false,
             // The oldest releases fetch at the start of `disks`.
             Some(DISKS) => {
-                (self.asks_for_config && self.log.fault().is_some()) || self.log.ending().is_some_and(|_| !cause.contains("failed"))
+                (self.asks_for_config && self.log.fault().is_some())
+                    || self.log.ending().is_some_and(|_| !cause.contains("failed"))
             }
             None => !self.is_dumping,
             Some(_) => applies.is_none(),
         };
-        let name = if is_fetch { FETCH } else { applies.unwrap_or(INITRAMFS) };
+        let name = if is_fetch {
+            FETCH
+        } else {
+            applies.unwrap_or(INITRAMFS)
+        };
         let mut target = &self.log.target;
         let mut stage = if has_failed {
             self.failed(name)
@@ -186,7 +212,11 @@ impl Run {
         };
         if is_fetch {
             stage.evidence.flag(DELEGATED, true);
-            stage.attempt = if *target == self.log.target { self.log.attempt } else { 0 };
+            stage.attempt = if *target == self.log.target {
+                self.log.attempt
+            } else {
+                0
+            };
             stage.target = Some(target.clone().into());
         }
         Some(stage)
@@ -199,23 +229,37 @@ impl Run {
             return Stage::of_failure(name, &named.failure.starting_as(State::Failed), self.last);
         }
         let mut failure = Failure::new(Code::StageFailed);
-        let detail = self.log.detail().filter(|detail| Some(*detail) != self.log.cause());
+        let detail = self
+            .log
+            .detail()
+            .filter(|detail| Some(*detail) != self.log.cause());
         for (key, text) in [("error", self.log.cause()), ("detail", detail)] {
             if let Some(text) = text {
                 failure = failure.text(key, text);
             }
         }
         let stage = Stage::of_failure(name, &failure, self.last);
-        let hint = if stage.evidence.is_empty() { Some(NO_ERROR_HINT) } else { stage.hint };
+        let hint = if stage.evidence.is_empty() {
+            Some(NO_ERROR_HINT)
+        } else {
+            stage.hint
+        };
         Stage { hint, ..stage }
     }
 
     fn silent(&self, name: &'static str, at: u64) -> Stage {
         let stage = match self.elapsed.max(at - self.began) >= millis(STUCK_AFTER) {
-            true => Stage::of_failure(name, &Failure::new(Code::StageStalled).starting_as(State::Stuck), at),
+            true => Stage::of_failure(
+                name,
+                &Failure::new(Code::StageStalled).starting_as(State::Stuck),
+                at,
+            ),
             false => Stage::new(name, State::Running, at),
         };
-        Stage { since: self.began, ..stage }
+        Stage {
+            since: self.began,
+            ..stage
+        }
     }
 }
 

@@ -53,14 +53,23 @@ impl Stage {
     pub fn of_verdict((stage, verdict): (monitor::Stage, Verdict), end: u64) -> Option<Self> {
         let name = stage.name();
         Some(match verdict {
-            Verdict::Faulty(failure, since) => Self { since: since.as_millis(), ..Self::of_failure(name, &failure, end) },
+            Verdict::Faulty(failure, since) => Self {
+                since: since.as_millis(),
+                ..Self::of_failure(name, &failure, end)
+            },
             Verdict::Done(evidence) if stage != monitor::Stage::Initramfs => Self {
                 has_more: stage != monitor::Stage::Ready && evidence.get("bootstrap").is_none(),
                 evidence,
                 ..Self::new(name, State::Ok, end)
             },
-            Verdict::Working(evidence) if stage > monitor::Stage::Firstboot || evidence.get(Fact::Unit.key()).is_some() => {
-                Self { evidence, ..Self::new(name, State::Running, end) }
+            Verdict::Working(evidence)
+                if stage > monitor::Stage::Firstboot
+                    || evidence.get(Fact::Unit.key()).is_some() =>
+            {
+                Self {
+                    evidence,
+                    ..Self::new(name, State::Running, end)
+                }
             }
             Verdict::Unfollowed(_) => Self::new(name, State::Running, end),
             _ => return None,

@@ -75,7 +75,9 @@ pub fn without_colours(line: &str) -> Cow<'_, str> {
         let is_colour = line[end..].starts_with('m') && line[at + 1..].starts_with(['0', '1', '3']);
         if is_colour || line[at..].starts_with("[K[") {
             let before = &line[kept..at];
-            let bare = SPELLINGS.iter().find_map(|escape| before.strip_suffix(escape));
+            let bare = SPELLINGS
+                .iter()
+                .find_map(|escape| before.strip_suffix(escape));
             plain.push_str(bare.unwrap_or(before));
             kept = end + 1;
         }

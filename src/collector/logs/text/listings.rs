@@ -96,19 +96,28 @@ impl Listing {
                 }
                 // The other fields hold command lines, which may hold secrets.
                 let is_field = line.starts_with(' ') || text.contains(": ") || !text.is_ascii();
-                return !status.has_lines && is_field && leading_unit(text).is_none() && !is_prompt(text);
+                return !status.has_lines
+                    && is_field
+                    && leading_unit(text).is_none()
+                    && !is_prompt(text);
             }
             Self::FailedUnits if is_unit(text) => tell_failure(text, sink),
             Self::FailedLogs { untold, has_lines } if !*has_lines && is_unit(text) => {
                 untold.extend((untold.len() < MOST_UNITS).then(|| text.into()));
             }
             Self::FailedLine(message) => {
-                let named = text.strip_prefix("See ").and_then(|it| it.split(['\'', '"']).nth(1));
+                let named = text
+                    .strip_prefix("See ")
+                    .and_then(|it| it.split(['\'', '"']).nth(1));
                 let unit = named.and_then(|command| command.strip_prefix("systemctl status "));
                 let Some(unit) = unit.filter(|unit| is_unit(unit)) else {
                     return false;
                 };
-                let verb = if message.starts_with("Failed to mount ") { "mount" } else { "start" };
+                let verb = if message.starts_with("Failed to mount ") {
+                    "mount"
+                } else {
+                    "start"
+                };
                 let subject = message.splitn(4, ' ').last().unwrap_or("");
                 let description = subject.split_once(" - ").map_or(subject, |(_, it)| it);
                 *message = format!("Failed to {verb} {unit} - {description}");
@@ -121,13 +130,15 @@ impl Listing {
 
     /// To be called before an entry with a sender is passed on.
     pub fn before(&mut self, entry: &Entry<'_>, sink: &mut Sink<'_>) {
-        let is_failure = || entry.is_from_systemd() && entry.message.contains(": Failed with result ");
+        let is_failure =
+            || entry.is_from_systemd() && entry.message.contains(": Failed with result ");
         match self {
             Self::None => {}
             // These lists show the journal's lines, and the console's own come between them.
             Self::Status(status) if entry.wall.is_some() => {
                 status.has_lines = true;
-                status.has_told_end = is_failure() || (status.has_told_end && entry.is_from_systemd());
+                status.has_told_end =
+                    is_failure() || (status.has_told_end && entry.is_from_systemd());
             }
             Self::FailedLogs { untold, has_lines } => {
                 *has_lines = true;
@@ -146,7 +157,9 @@ impl Listing {
             Self::Status(status) => status.end(sink),
             Self::FailedLogs { untold, .. } => {
                 untold.iter().for_each(|unit| tell_failure(unit, sink));
-                sink(&Entry::of_systemd("Reached target emergency.target - Emergency Mode."));
+                sink(&Entry::of_systemd(
+                    "Reached target emergency.target - Emergency Mode.",
+                ));
             }
             Self::FailedLine(message) => sink(&Entry::of_systemd(&message)),
         }
@@ -168,8 +181,12 @@ impl Status {
     /// `state` is such as `activating (start) since Tue 2026-03-03 10:00:00 UTC; 2h 3min ago`.
     fn begin(&mut self, state: &str, sink: &mut Sink<'_>) {
         self.state = state.into();
-        let since = state.split_once(" since ").and_then(|(_, it)| time::wall_of_status(it));
-        let ago = state.rsplit_once("; ").and_then(|(_, it)| time::span(it.strip_suffix(" ago")?));
+        let since = state
+            .split_once(" since ")
+            .and_then(|(_, it)| time::wall_of_status(it));
+        let ago = state
+            .rsplit_once("; ")
+            .and_then(|(_, it)| time::span(it.strip_suffix(" ago")?));
         self.until = since.zip(ago).map(|(since, ago)| Wall {
             millis: since.millis + ago as i64,
             ..since
@@ -180,7 +197,12 @@ impl Status {
         }
         // For a unit that has ended, `since` is the time of its end.
         let wall = since.filter(|_| is_running || state.starts_with("activating (start"));
-        let mut tell = |message: String| sink(&Entry { wall, ..Entry::of_systemd(&message) });
+        let mut tell = |message: String| {
+            sink(&Entry {
+                wall,
+                ..Entry::of_systemd(&message)
+            })
+        };
         tell(format!("Starting {}...", self.title));
         if is_running {
             tell(format!("Started {}.", self.title));
@@ -188,18 +210,27 @@ impl Status {
     }
 
     fn end(self, sink: &mut Sink<'_>) {
-        let Self { unit, title, state, .. } = &self;
+        let Self {
+            unit, title, state, ..
+        } = &self;
         let mut tell = |message: String| sink(&Entry::of_systemd(&message));
-        let result = state.split_once("(Result: ").and_then(|(_, it)| it.split_once(')'));
+        let result = state
+            .split_once("(Result: ")
+            .and_then(|(_, it)| it.split_once(')'));
         if let Some((result, _)) = result.filter(|_| !self.has_told_end) {
             tell(format!("{unit}: Failed with result '{result}'."));
         }
         if state.starts_with("activating (auto-restart)") {
-            tell(format!("{unit}: Scheduled restart job, restart counter is at 1."));
+            tell(format!(
+                "{unit}: Scheduled restart job, restart counter is at 1."
+            ));
         } else if state.starts_with("active (exited)") {
             tell(format!("Finished {title}."));
         }
-        sink(&Entry { wall: self.until, ..Entry::default() });
+        sink(&Entry {
+            wall: self.until,
+            ..Entry::default()
+        });
     }
 }
 

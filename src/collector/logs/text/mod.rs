@@ -14,8 +14,8 @@ mod prefix;
 use ignfetch::stock::Line;
 
 use self::listings::Listing;
-pub use self::pieces::masked;
 use self::pieces::Pieces;
+pub use self::pieces::masked;
 pub use self::prefix::is_hostname;
 use super::entry::{Entry, KERNEL, SYSTEMD, Sink};
 use super::time;
@@ -93,7 +93,14 @@ impl Text {
     fn end_wrapped_line(&mut self, sink: &mut Sink<'_>) {
         if self.pieces.is_open() {
             let (line, is_cut) = self.pieces.take();
-            self.take_line(&line, Entry { is_cut, ..prefix::parse(&line) }, sink);
+            self.take_line(
+                &line,
+                Entry {
+                    is_cut,
+                    ..prefix::parse(&line)
+                },
+                sink,
+            );
         }
     }
 
@@ -128,10 +135,18 @@ impl Text {
         {
             (entry.message, entry.is_cut) = (kept, true);
         }
-        if !entry.has_sender() && !entry.has_stamp() && self.take_journalctls_own(entry.message, sink) {
+        if !entry.has_sender()
+            && !entry.has_stamp()
+            && self.take_journalctls_own(entry.message, sink)
+        {
             return;
         }
-        let Self { listing, previous, boot, .. } = self;
+        let Self {
+            listing,
+            previous,
+            boot,
+            ..
+        } = self;
         let sink = &mut |entry: &Entry<'_>| sink(&Entry { boot, ..*entry });
         if entry.has_sender() {
             listing.before(&entry, sink);
@@ -165,11 +180,20 @@ impl Text {
                 listing.close(sink);
                 *listing = Listing::FailedLine(failed.into());
             }
-            Some(message) => sink(&Entry { program: SYSTEMD, pid: 1, message, ..entry }),
-            None if has_had_sender && entry.uptime.is_some() => sink(&Entry { program: KERNEL, ..entry }),
+            Some(message) => sink(&Entry {
+                program: SYSTEMD,
+                pid: 1,
+                message,
+                ..entry
+            }),
+            None if has_had_sender && entry.uptime.is_some() => sink(&Entry {
+                program: KERNEL,
+                ..entry
+            }),
             None => {
                 // In a log with prefixes, a line with none may be a piece whose start is lost.
-                let is_piece = self.longest > 0 && !entry.has_stamp() && !message.contains(" login:");
+                let is_piece =
+                    self.longest > 0 && !entry.has_stamp() && !message.contains(" login:");
                 let shown = is_piece.then(|| masked(message, 0, ""));
                 sink(&Entry {
                     wall: entry.wall.or_else(|| time::of_klog(message)),
@@ -183,7 +207,9 @@ impl Text {
     /// Takes the lines between boots, and the explanations that `journalctl -x` adds.
     fn take_journalctls_own(&mut self, line: &str, sink: &mut Sink<'_>) -> bool {
         let line = line.trim_ascii_start();
-        let id = line.strip_prefix("-- Boot ").and_then(|it| it.strip_suffix(" --"));
+        let id = line
+            .strip_prefix("-- Boot ")
+            .and_then(|it| it.strip_suffix(" --"));
         if id.is_some() || line == "-- Reboot --" {
             self.finish(sink);
             self.reboots += 1;
@@ -194,18 +220,25 @@ impl Text {
 }
 
 /// Passes on a program's line, with what the list that it stands in says of it.
-fn pass_on(mut entry: Entry<'_>, listing: &Listing, sink: &mut Sink<'_>) {
+fn pass_on<'a>(mut entry: Entry<'a>, listing: &'a Listing, sink: &mut Sink<'_>) {
     let is_of_a_unit = entry.wall.is_some() && !entry.is_from_systemd() && entry.program != KERNEL;
     if is_of_a_unit && entry.unit.is_empty() {
         entry.unit = listing.unit();
     }
     let message = entry.message;
     let gap = match listing.shortens_lines() {
-        true => message.trim_end_matches('.').find("...").or(message.find('\u{2026}')),
+        true => message
+            .trim_end_matches('.')
+            .find("...")
+            .or(message.find('\u{2026}')),
         false => None,
     };
-    let shown = (gap.or(entry.is_cut.then_some(message.len()))).map(|seam| masked(message, seam, ""));
-    sink(&Entry { message: shown.as_deref().unwrap_or(message), ..entry });
+    let shown =
+        (gap.or(entry.is_cut.then_some(message.len()))).map(|seam| masked(message, seam, ""));
+    sink(&Entry {
+        message: shown.as_deref().unwrap_or(message),
+        ..entry
+    });
 }
 
 impl Sender {

@@ -8,7 +8,9 @@
 const WIDTHS: [usize; 2] = [80, 132];
 const LONGEST_JOINED: usize = 4096;
 const HIDDEN: &str = "[hidden]";
-const LONG_CAPITALS: [&str; 7] = ["CRITICAL", "WARNING", "ERROR", "DEBUG", "FAILURE", "HTTPS", "ECDSA"];
+const LONG_CAPITALS: [&str; 7] = [
+    "CRITICAL", "WARNING", "ERROR", "DEBUG", "FAILURE", "HTTPS", "ECDSA",
+];
 
 #[derive(Default)]
 pub struct Pieces {
@@ -24,7 +26,8 @@ pub struct Pieces {
 impl Pieces {
     /// Whether `line` fills a terminal's row. Some consoles drop a space at the end of one.
     pub fn is_full(&self, line: &str) -> bool {
-        (WIDTHS.contains(&line.len()) && !line.ends_with("  ")) || self.width == Some(line.len() + 1)
+        (WIDTHS.contains(&line.len()) && !line.ends_with("  "))
+            || self.width == Some(line.len() + 1)
     }
 
     pub fn is_open(&self) -> bool {
@@ -84,11 +87,17 @@ pub fn masked(line: &str, seam: usize, known_url: &str) -> String {
 
 /// A URL keeps its scheme, and its host and path if those are plain.
 fn substitute(word: &str) -> String {
-    let Some((scheme, rest)) = word.split_once("://").filter(|(scheme, _)| is_plain(scheme)) else {
+    let Some((scheme, rest)) = word
+        .split_once("://")
+        .filter(|(scheme, _)| is_plain(scheme))
+    else {
         return HIDDEN.into();
     };
     let rest = rest.rsplit('@').next().unwrap_or(rest);
-    let place = rest.split(['?', '#']).next().filter(|place| is_plain(place));
+    let place = rest
+        .split(['?', '#'])
+        .next()
+        .filter(|place| is_plain(place));
     format!("{scheme}://{}", place.unwrap_or(HIDDEN))
 }
 
@@ -102,7 +111,9 @@ fn split_marks(word: &str) -> (&str, &str, &str) {
 fn is_plain(word: &str) -> bool {
     // Ignition's paths into a config begin with `$.`, and Go writes a line feed as `\n`.
     let word = word.strip_prefix("$.").unwrap_or(word);
-    let mut parts = word.split("\\n").flat_map(|line| line.split(|c: char| !c.is_ascii_alphanumeric()));
+    let mut parts = word
+        .split("\\n")
+        .flat_map(|line| line.split(|c: char| !c.is_ascii_alphanumeric()));
     !word.contains(['$', '%', '&', '?']) && parts.all(is_plain_part)
 }
 
@@ -143,10 +154,22 @@ mod tests {
     #[test]
     fn what_may_be_the_rest_of_a_secret_is_hidden() {
         for (line, shown) in [
-            (r#"status 6: Cword" "swordfish" "core" Stdout: """#, r#"status 6: [hidden]" "[hidden]" "[hidden]" Stdout: """#),
-            (r#"Cmd: "useQx7/Lp0aZ9kW" "core""#, r#"Cmd: "[hidden]" "core""#),
-            (r#"Get "https://h/pa9f86d081884c": EOF"#, r#"Get "https://[hidden]": EOF"#),
-            ("GET https://h/a?t=9f86d081884c: attempt #1", "GET https://h/a: attempt #1"),
+            (
+                r#"status 6: Cword" "swordfish" "core" Stdout: """#,
+                r#"status 6: [hidden]" "[hidden]" "[hidden]" Stdout: """#,
+            ),
+            (
+                r#"Cmd: "useQx7/Lp0aZ9kW" "core""#,
+                r#"Cmd: "[hidden]" "core""#,
+            ),
+            (
+                r#"Get "https://h/pa9f86d081884c": EOF"#,
+                r#"Get "https://[hidden]": EOF"#,
+            ),
+            (
+                "GET https://h/a?t=9f86d081884c: attempt #1",
+                "GET https://h/a: attempt #1",
+            ),
         ] {
             assert_eq!(masked(line, 5, ""), shown);
         }

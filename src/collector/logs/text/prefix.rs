@@ -26,9 +26,16 @@ pub fn parse(line: &str) -> Entry<'_> {
         rest = after_first;
     }
     // A console server may log a machine's lines through syslog.
-    if entry.has_sender() && entry.uptime.is_none() && entry.program != KERNEL && time::uptime(rest).is_some() {
+    if entry.has_sender()
+        && entry.uptime.is_none()
+        && entry.program != KERNEL
+        && time::uptime(rest).is_some()
+    {
         let wall = entry.wall;
-        return Entry { wall, ..parse(rest) };
+        return Entry {
+            wall,
+            ..parse(rest)
+        };
     }
     entry.message = rest;
     entry

@@ -25,11 +25,18 @@ fn under_way(boot: &Boot) -> Verdict {
     let is_running = |phase| matches!(phase, Phase::Starting | Phase::Up | Phase::Restarting);
     // systemd's lines alone do not tell that it is about to be started again.
     let will_restart = |phase| phase == Phase::Failed && boot.snapshot.is_none();
-    let Some(unit) = boot.units.get(BOOTKUBE).filter(|it| is_running(it.phase) || will_restart(it.phase)) else {
+    let Some(unit) = boot
+        .units
+        .get(BOOTKUBE)
+        .filter(|it| is_running(it.phase) || will_restart(it.phase))
+    else {
         return blocked(boot, BOOTKUBE);
     };
     // A failed step of the image's overlay is for good, and bootkube does not require it.
-    if let Some(step) = boot.units.find(|it| it.role.is_of_bootstrap() && it.role != Role::Bootkube && it.has_failed()) {
+    if let Some(step) = boot
+        .units
+        .find(|it| it.role.is_of_bootstrap() && it.role != Role::Bootkube && it.has_failed())
+    {
         return boot.failed(Code::BootstrapNoImage, step);
     }
     let mut pod = Evidence::new();
@@ -48,9 +55,14 @@ fn under_way(boot: &Boot) -> Verdict {
 fn writing_disk(boot: &Boot) -> Verdict {
     let limits = Limits::for_cluster(boot.options.stuck_after);
     match boot.units.find(|unit| unit.role == Role::Installer) {
-        Some(unit) if unit.phase != Phase::Ended => (boot.stalled(Code::StageStalled, unit, limits))
-            .or_else(|| unit.has_failed().then(|| boot.failed(Code::StageFailed, unit)))
-            .unwrap_or_else(|| Verdict::Working(unit.evidence())),
+        Some(unit) if unit.phase != Phase::Ended => {
+            (boot.stalled(Code::StageStalled, unit, limits))
+                .or_else(|| {
+                    unit.has_failed()
+                        .then(|| boot.failed(Code::StageFailed, unit))
+                })
+                .unwrap_or_else(|| Verdict::Working(unit.evidence()))
+        }
         _ => Verdict::Unfollowed("the single node reboots into its own disk"),
     }
 }

@@ -26,7 +26,10 @@ pub fn install(boot: &Boot) -> Verdict {
         return boot.failed(Code::StageFailed, unit);
     }
     let is_over = match &boot.snapshot {
-        Some(snapshot) => snapshot.units.iter().all(|unit| unit.job.is_none()) && !installer.is_some_and(Unit::has_failed),
+        Some(snapshot) => {
+            snapshot.units.iter().all(|unit| unit.job.is_none())
+                && !installer.is_some_and(Unit::has_failed)
+        }
         None => installer.is_some_and(|unit| matches!(unit.phase, Phase::Up | Phase::Ended)),
     };
     if is_over || boot.is_leaving() || boot.has_job(Role::ShellAfterInstall, Job::Running) {
@@ -43,8 +46,12 @@ fn follow_jobs(boot: &Boot) -> Verdict {
     let limits = Limits::for_quiet_work(boot.options.stuck_after);
     let jobs = boot.running_jobs();
     let stalled = |unit| boot.stalled(Code::StageStalled, unit, limits);
-    let erring = jobs.clone().find_map(|unit| boot.erring(Code::StageStalled, unit, limits));
-    let is_all_silent = jobs.clone().all(|unit| unit.clock.silent(limits, boot.now).is_some());
+    let erring = jobs
+        .clone()
+        .find_map(|unit| boot.erring(Code::StageStalled, unit, limits));
+    let is_all_silent = jobs
+        .clone()
+        .all(|unit| unit.clock.silent(limits, boot.now).is_some());
     let fault = erring.or_else(|| jobs.clone().filter(|_| is_all_silent).find_map(stalled));
     let working = || Verdict::Working(jobs.clone().next().map(Unit::evidence).unwrap_or_default());
     fault.unwrap_or_else(working).with(&boot.jobs())

@@ -15,7 +15,9 @@ pub fn verdict(boot: &Boot) -> Verdict {
     let Some(kubelet) = boot.units.get(KUBELET) else {
         return blocked(boot, KUBELET);
     };
-    if boot.kubelet.lacks_resolv_conf && let Some(verdict) = awaiting_resolv_conf(boot, kubelet) {
+    if boot.kubelet.lacks_resolv_conf
+        && let Some(verdict) = awaiting_resolv_conf(boot, kubelet)
+    {
         return verdict;
     }
     if let Some(verdict) = boot.looping(Code::JoinKubeletRestarts, kubelet) {
@@ -36,7 +38,9 @@ fn has_registered(boot: &Boot) -> bool {
         && kubelet.node.is_none()
         && kubelet.not_ready(boot.now).is_some()
         && kubelet.obstacle(boot.now).is_none();
-    kubelet.registered_at.is_some() || (boot.signs.has_run_a_pod && boot.had_run_a_pod == Some(false)) || is_implied
+    kubelet.registered_at.is_some()
+        || (boot.signs.has_run_a_pod && boot.had_run_a_pod == Some(false))
+        || is_implied
 }
 
 pub fn node(boot: &Boot) -> Evidence {
@@ -48,7 +52,10 @@ pub fn node(boot: &Boot) -> Evidence {
 /// The fault of a machine that is, or is about to be, the node `localhost`.
 fn bad_name(boot: &Boot) -> Option<Failure> {
     let name = boot.kubelet.node.as_ref().unwrap_or(&boot.signs.hostname);
-    let is_bad = matches!(name.split('.').next(), Some("localhost" | "localhost4" | "localhost6" | "(none)"));
+    let is_bad = matches!(
+        name.split('.').next(),
+        Some("localhost" | "localhost4" | "localhost6" | "(none)")
+    );
     let mut failure = is_bad.then(|| Failure::new(Code::JoinLocalhost).text("hostname", name))?;
     failure.note(Clue::Registered, boot.kubelet.registered_at.is_some());
     Some(failure)
@@ -57,13 +64,17 @@ fn bad_name(boot: &Boot) -> Option<Failure> {
 fn awaiting_resolv_conf(boot: &Boot, kubelet: &Unit) -> Option<Verdict> {
     let limits = boot.limits();
     match boot.units.find(|unit| unit.role == Role::Prepender) {
-        Some(unit) if unit.has_failed() && !unit.restarts.is_recent(boot.now) => Some(boot.failed(Code::JoinBlocked, unit)),
-        // The kubelet's restarts are normal while that unit pulls its image.
-        Some(unit) if unit.is_starting() || unit.has_failed() => {
-            Some(boot.stalled(Code::JoinBlocked, unit, limits).unwrap_or_else(|| Verdict::Working(unit.evidence())))
+        Some(unit) if unit.has_failed() && !unit.restarts.is_recent(boot.now) => {
+            Some(boot.failed(Code::JoinBlocked, unit))
         }
+        // The kubelet's restarts are normal while that unit pulls its image.
+        Some(unit) if unit.is_starting() || unit.has_failed() => Some(
+            boot.stalled(Code::JoinBlocked, unit, limits)
+                .unwrap_or_else(|| Verdict::Working(unit.evidence())),
+        ),
         _ => {
-            let failure = Failure::new(Code::JoinBlocked).with_evidence(&about("on-prem-resolv-prepender.service"));
+            let failure = Failure::new(Code::JoinBlocked)
+                .with_evidence(&about("on-prem-resolv-prepender.service"));
             Some(boot.restart_loop(kubelet)?.verdict(failure))
         }
     }
@@ -71,7 +82,9 @@ fn awaiting_resolv_conf(boot: &Boot, kubelet: &Unit) -> Option<Verdict> {
 
 fn running(boot: &Boot, unit: &Unit) -> Verdict {
     let (kubelet, words) = (&boot.kubelet, boot.options.words);
-    let since = kubelet.certified_at.map_or(unit.since, |at| at.max(unit.since));
+    let since = kubelet
+        .certified_at
+        .map_or(unit.since, |at| at.max(unit.since));
     let mut failure = boot.failure(Code::JoinKubeletError, unit);
     let is_evident = match (bad_name(boot), kubelet.obstacle(boot.now)) {
         (Some(bad_name), _) => {
@@ -91,7 +104,8 @@ fn running(boot: &Boot, unit: &Unit) -> Verdict {
             false
         }
     };
-    once_it_has_lasted(boot, failure, since, is_evident).unwrap_or_else(|| Verdict::Working(unit.evidence()))
+    once_it_has_lasted(boot, failure, since, is_evident)
+        .unwrap_or_else(|| Verdict::Working(unit.evidence()))
 }
 
 fn pending(boot: &Boot, mut failure: Failure) -> Failure {
@@ -104,7 +118,12 @@ fn pending(boot: &Boot, mut failure: Failure) -> Failure {
 }
 
 /// A log may lack the line that ended a wait, so only what it shows plainly is a fault there.
-fn once_it_has_lasted(boot: &Boot, failure: Failure, since: Instant, is_evident: bool) -> Option<Verdict> {
+fn once_it_has_lasted(
+    boot: &Boot,
+    failure: Failure,
+    since: Instant,
+    is_evident: bool,
+) -> Option<Verdict> {
     let (limits, lasted) = (boot.limits(), boot.now - since);
     let is_due = match is_evident {
         true => lasted >= limits.erring || boot.has_log_ended,
@@ -117,34 +136,62 @@ fn once_it_has_lasted(boot: &Boot, failure: Failure, since: Instant, is_evident:
 pub fn blocked(boot: &Boot, name: &str) -> Verdict {
     let awaited = boot.units.get(name);
     let is_queued = awaited.is_some_and(|unit| unit.phase == Phase::Queued);
-    let is_step = |unit: &Unit| unit.role.precedes_kubelet() || (unit.role.is_of_bootstrap() && unit.name != name);
+    let is_step = |unit: &Unit| {
+        unit.role.precedes_kubelet() || (unit.role.is_of_bootstrap() && unit.name != name)
+    };
     let dependency = awaited.and_then(|unit| boot.units.get(unit.failed_dependency.as_ref()?));
-    let failed = dependency.filter(|unit| unit.has_failed()).or(boot.units.find(|unit| is_step(unit) && unit.has_failed()));
+    let failed = dependency
+        .filter(|unit| unit.has_failed())
+        .or(boot.units.find(|unit| is_step(unit) && unit.has_failed()));
     if let Some(unit) = failed.filter(|_| !is_queued) {
         return boot.failed(code_for(unit), unit);
     }
     if let Some(unit) = awaited.filter(|unit| unit.has_failed()) {
         return boot.failed(Code::StageFailed, unit);
     }
-    let ordered = boot.snapshot.as_ref().and_then(|snapshot| boot.units.get(snapshot.blocker_of(name)?));
-    let stalled_in_log = || boot.running_jobs().find(|unit| boot.has_log_ended && waiting_for(boot, unit).is_some());
+    let ordered = boot
+        .snapshot
+        .as_ref()
+        .and_then(|snapshot| boot.units.get(snapshot.blocker_of(name)?));
+    let stalled_in_log = || {
+        boot.running_jobs()
+            .find(|unit| boot.has_log_ended && waiting_for(boot, unit).is_some())
+    };
     // A bootstrap machine may pull its OS before it has queued anything else.
-    let blocker = (boot.units.find(|unit| unit.role == Role::BootstrapPull && unit.is_starting()))
-        .or(ordered)
-        .or(boot.units.find(|unit| is_step(unit) && unit.is_starting()))
-        .or_else(stalled_in_log);
+    let blocker = (boot
+        .units
+        .find(|unit| unit.role == Role::BootstrapPull && unit.is_starting()))
+    .or(ordered)
+    .or(boot.units.find(|unit| is_step(unit) && unit.is_starting()))
+    .or_else(stalled_in_log);
     if let Some(unit) = blocker {
-        return waiting_for(boot, unit).map_or_else(|| Verdict::Working(unit.evidence()), |it| it.with(&boot.jobs()));
+        return waiting_for(boot, unit).map_or_else(
+            || Verdict::Working(unit.evidence()),
+            |it| it.with(&boot.jobs()),
+        );
     }
-    let mut failure = Failure::new(Code::JoinBlocked).with_evidence(&about(name)).with_evidence(&boot.jobs());
+    let mut failure = Failure::new(Code::JoinBlocked)
+        .with_evidence(&about(name))
+        .with_evidence(&boot.jobs());
     failure.note(Clue::NotStarted, !is_queued);
-    let since = boot.units.iter().filter(|unit| unit.role.is_of_openshift()).map(|unit| unit.since).max();
-    once_it_has_lasted(boot, failure, since.unwrap_or(boot.followed_since), false).unwrap_or_else(|| Verdict::Working(about(name)))
+    let since = boot
+        .units
+        .iter()
+        .filter(|unit| unit.role.is_of_openshift())
+        .map(|unit| unit.since)
+        .max();
+    once_it_has_lasted(boot, failure, since.unwrap_or(boot.followed_since), false)
+        .unwrap_or_else(|| Verdict::Working(about(name)))
 }
 
 fn waiting_for(boot: &Boot, unit: &Unit) -> Option<Verdict> {
     match bad_name(boot).filter(|_| unit.role == Role::NameWait) {
-        Some(failure) => once_it_has_lasted(boot, failure.with_evidence(&unit.evidence()), unit.since, true),
+        Some(failure) => once_it_has_lasted(
+            boot,
+            failure.with_evidence(&unit.evidence()),
+            unit.since,
+            true,
+        ),
         None => boot.stalled(code_for(unit), unit, boot.limits()),
     }
 }

@@ -47,7 +47,14 @@ impl Stage {
     pub(super) fn verdict(self, boot: &Boot) -> Verdict {
         let mut verdict = emergency::verdict(boot).unwrap_or_else(|| self.verdict_of_units(boot));
         if let Verdict::Faulty(failure, _) = &mut verdict {
-            failure.note(if self.is_of_first_boot() { Clue::InRealRoot } else { Clue::Watched }, true);
+            failure.note(
+                if self.is_of_first_boot() {
+                    Clue::InRealRoot
+                } else {
+                    Clue::Watched
+                },
+                true,
+            );
         }
         verdict
     }

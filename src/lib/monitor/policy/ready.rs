@@ -25,16 +25,24 @@ pub fn verdict(boot: &Boot) -> Verdict {
         (true, Some(_)) => limits.erring / 2,
         (true, None) => core::time::Duration::ZERO,
     };
-    let last_sign = kubelet.not_ready.as_ref().map(|(.., at)| *at).max(kubelet.registered_at);
+    let last_sign = kubelet
+        .not_ready
+        .as_ref()
+        .map(|(.., at)| *at)
+        .max(kubelet.registered_at);
     match kubelet.not_ready(boot.now) {
         Some((error, since)) if boot.now - since >= grace => {
             let mut failure = boot.failure(Code::NodeNotReady, unit).with_evidence(&node);
             unit.add_error(error, &mut failure, boot.options.words);
             limits.stall(since, boot.now).verdict(failure)
         }
-        None if unit.has_failed() && boot.snapshot.is_some() => boot.failed(Code::StageFailed, unit),
+        None if unit.has_failed() && boot.snapshot.is_some() => {
+            boot.failed(Code::StageFailed, unit)
+        }
         // The kubelet says that it is Ready only with `--v=2`, and the journal may drop that line.
-        None if !boot.has_log_ended && boot.now - last_sign.unwrap_or(unit.since) >= limits.stuck => {
+        None if !boot.has_log_ended
+            && boot.now - last_sign.unwrap_or(unit.since) >= limits.stuck =>
+        {
             Verdict::Unfollowed("the kubelet has not logged whether the node is Ready")
         }
         _ => Verdict::Working(node),

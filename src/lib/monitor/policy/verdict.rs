@@ -44,7 +44,8 @@ impl Boot {
             if !record.stage.is_empty() {
                 failure = failure.text("failed_step", &record.stage);
             }
-            (record.error.iter()).for_each(|error| unit.add_error(error, &mut failure, self.options.words));
+            (record.error.iter())
+                .for_each(|error| unit.add_error(error, &mut failure, self.options.words));
         }
         failure
     }
@@ -67,7 +68,10 @@ impl Boot {
 
     pub(super) fn erring(&self, code: Code, unit: &Unit, limits: Limits) -> Option<Verdict> {
         self.looping(code, unit).or_else(|| {
-            let unresolved = || unit.clock.unresolved(unit.heard.filter(|_| self.has_log_ended)?, self.now);
+            let unresolved = || {
+                unit.clock
+                    .unresolved(unit.heard.filter(|_| self.has_log_ended)?, self.now)
+            };
             let stall = unit.clock.erring(limits, self.now).or_else(unresolved)?;
             Some(self.complaining(code, unit, stall))
         })
@@ -81,22 +85,31 @@ impl Boot {
 
     pub(super) fn looping(&self, code: Code, unit: &Unit) -> Option<Verdict> {
         let stall = self.restart_loop(unit)?;
-        let mut failure = self.failure(code, unit).number("restarts", unit.restarts.count);
+        let mut failure = self
+            .failure(code, unit)
+            .number("restarts", unit.restarts.count);
         unit.add_ending(&mut failure, self.options.words);
         Some(stall.verdict(failure))
     }
 
     pub(super) fn restart_loop(&self, unit: &Unit) -> Option<Stall> {
         let (restarts, limits) = (&unit.restarts, self.limits());
-        let fewest = if unit.role == Role::Bootkube { 2 } else { FEWEST_IN_A_LOOP };
-        let is_loop = restarts.in_a_row >= fewest && restarts.last - restarts.first >= limits.erring;
+        let fewest = if unit.role == Role::Bootkube {
+            2
+        } else {
+            FEWEST_IN_A_LOOP
+        };
+        let is_loop =
+            restarts.in_a_row >= fewest && restarts.last - restarts.first >= limits.erring;
         let counts = is_loop || restarts.last_run >= limits.stuck || self.has_log_ended;
-        (counts && restarts.is_recent(self.now)).then(|| limits.stall(restarts.first, restarts.last))
+        (counts && restarts.is_recent(self.now))
+            .then(|| limits.stall(restarts.first, restarts.last))
     }
 
     /// The units whose start is under way, and which all others are waiting for.
     pub(super) fn running_jobs(&self) -> impl Iterator<Item = &Unit> + Clone {
-        let is_at_work = |unit: &&Unit| unit.phase == Phase::Starting && unit.role != Role::EmergencyShell;
+        let is_at_work =
+            |unit: &&Unit| unit.phase == Phase::Starting && unit.role != Role::EmergencyShell;
         self.units.iter().filter(is_at_work)
     }
 
@@ -104,7 +117,10 @@ impl Boot {
     pub(super) fn jobs(&self) -> Evidence {
         let mut evidence = Evidence::new();
         if self.snapshot.is_some() {
-            evidence.list("jobs", self.running_jobs().take(MOST_JOBS).map(|unit| &unit.name));
+            evidence.list(
+                "jobs",
+                self.running_jobs().take(MOST_JOBS).map(|unit| &unit.name),
+            );
         }
         evidence
     }

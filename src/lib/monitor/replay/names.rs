@@ -29,7 +29,10 @@ const DESCRIPTIONS: &[(&str, &str)] = &[
     ("Ensure Unique `boot`", UNIQUE_BOOT),
     ("Ensure filesystem labeled `boot`", UNIQUE_BOOT),
     ("CoreOS Boot Edit", "coreos-boot-edit.service"),
-    ("CoreOS Ignition User Config Setup", "coreos-ignition-setup-user.service"),
+    (
+        "CoreOS Ignition User Config Setup",
+        "coreos-ignition-setup-user.service",
+    ),
     ("Afterburn Hostname", "afterburn-hostname.service"),
     ("Afterburn (Metadata)", "afterburn.service"),
     ("OSTree Prepare OS", "ostree-prepare-root.service"),
@@ -37,13 +40,25 @@ const DESCRIPTIONS: &[(&str, &str)] = &[
     ("CoreOS Installer", INSTALLER),
     ("Machine Config Daemon Pull", PULL),
     ("Machine Config Daemon Firstboot", UPDATE_DAEMON),
-    ("Machine Config Daemon Initial", "machine-config-daemon-host.service"),
+    (
+        "Machine Config Daemon Initial",
+        "machine-config-daemon-host.service",
+    ),
     ("Pivot Tool", "pivot.service"),
     ("Configures OVS", OVS),
-    ("Writes IP address configuration", "nodeip-configuration.service"),
+    (
+        "Writes IP address configuration",
+        "nodeip-configuration.service",
+    ),
     ("Wait for br-ex", "wait-for-br-ex-up.service"),
-    ("Wait for a non-localhost hostname", "node-valid-hostname.service"),
-    ("Ensure the node hostname is valid", "node-valid-hostname.service"),
+    (
+        "Wait for a non-localhost hostname",
+        "node-valid-hostname.service",
+    ),
+    (
+        "Ensure the node hostname is valid",
+        "node-valid-hostname.service",
+    ),
     ("Populates resolv.conf", PREPENDER),
     ("Container Runtime Interface", "crio.service"),
     ("Open Container Initiative Daemon", "crio.service"),
@@ -71,7 +86,15 @@ const PROGRAMS: &[(&str, &str)] = &[
 ];
 
 /// Any unit may run these.
-const TOOLS: [&str; 7] = ["sh", "bash", "podman", "rdcore", "ostree", "curl", "afterburn"];
+const TOOLS: [&str; 7] = [
+    "sh",
+    "bash",
+    "podman",
+    "rdcore",
+    "ostree",
+    "curl",
+    "afterburn",
+];
 const FAMILIES: [&str; 3] = ["coreos-", "ignition-ostree-", "rhcos-"];
 
 /// Words that only one unit logs.
@@ -108,7 +131,11 @@ pub fn described_as(description: &str) -> Option<String> {
     if description.starts_with('/') {
         return Some(of_path(description));
     }
-    let fits = |start: &str| description.get(..start.len()).is_some_and(|it| it.eq_ignore_ascii_case(start));
+    let fits = |start: &str| {
+        description
+            .get(..start.len())
+            .is_some_and(|it| it.eq_ignore_ascii_case(start))
+    };
     let (_, unit) = DESCRIPTIONS.iter().find(|(start, _)| fits(start))?;
     Some((*unit).into())
 }
@@ -123,19 +150,34 @@ pub fn of_program(program: &str) -> String {
 
 /// Whether it comes with the system, but its name does not tell its unit.
 pub fn is_tool(program: &str) -> bool {
-    program.is_empty() || program == "mount" || TOOLS.contains(&program) || FAMILIES.iter().any(|it| program.starts_with(it))
+    program.is_empty()
+        || program == "mount"
+        || TOOLS.contains(&program)
+        || FAMILIES.iter().any(|it| program.starts_with(it))
 }
 
 pub fn by_words(message: &str) -> Option<String> {
-    let mounted = message.strip_prefix("mount: ").and_then(|it| it.split_once(": "));
+    let mounted = message
+        .strip_prefix("mount: ")
+        .and_then(|it| it.split_once(": "));
     match mounted.filter(|(path, _)| path.starts_with('/')) {
         Some((path, _)) => Some(of_path(path)),
-        None => WORDS.iter().find(|(words, _)| message.contains(words)).map(|(_, unit)| (*unit).into()),
+        None => WORDS
+            .iter()
+            .find(|(words, _)| message.contains(words))
+            .map(|(_, unit)| (*unit).into()),
     }
 }
 
 /// As systemd-escape makes it.
 fn of_path(path: &str) -> String {
-    let kind = if path.starts_with("/dev/") { "device" } else { "mount" };
-    format!("{}.{kind}", path[1..].replace('-', "\\x2d").replace('/', "-"))
+    let kind = if path.starts_with("/dev/") {
+        "device"
+    } else {
+        "mount"
+    };
+    format!(
+        "{}.{kind}",
+        path[1..].replace('-', "\\x2d").replace('/', "-")
+    )
 }

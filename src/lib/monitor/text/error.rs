@@ -53,7 +53,8 @@ impl ErrorText {
 
     /// Whether its last line calls for another.
     pub fn is_unfinished(&self) -> bool {
-        let lists_mirrors = self.text.ends_with(']') && self.has(MIRRORS) && !self.has(END_OF_MIRRORS);
+        let lists_mirrors =
+            self.text.ends_with(']') && self.has(MIRRORS) && !self.has(END_OF_MIRRORS);
         lists_mirrors || self.text.ends_with(':')
     }
 
@@ -65,7 +66,10 @@ impl ErrorText {
         if !mirrors.is_empty() {
             evidence.text(Fact::MirrorError.key(), &shown_mirrors(mirrors, is_cut));
         }
-        evidence.text(Fact::Error.key(), &redacted(&[before, after].concat(), is_cut));
+        evidence.text(
+            Fact::Error.key(),
+            &redacted(&[before, after].concat(), is_cut),
+        );
     }
 
     pub fn shown(&self) -> String {
@@ -77,7 +81,10 @@ impl ErrorText {
     fn cleaned(&self) -> (String, bool) {
         let text = unquoted(&self.text);
         let kept = text.split('{').next().unwrap_or("");
-        (with_short_digests(kept), self.is_cut || kept.len() < text.len())
+        (
+            with_short_digests(kept),
+            self.is_cut || kept.len() < text.len(),
+        )
     }
 }
 
@@ -105,7 +112,9 @@ fn shown_mirrors(all: &str, is_cut: bool) -> String {
 /// Makes `what: Get "URL": why` of `"what" err="Get \"URL\": why" more="..."`, and likewise of
 /// CRI-O's `msg`. Otherwise the cause would be taken for a part of the URL.
 fn unquoted(message: &str) -> String {
-    let structured = message.split_once("\" err=\"").or(message.split_once("\" networkReady=\""));
+    let structured = message
+        .split_once("\" err=\"")
+        .or(message.split_once("\" networkReady=\""));
     let (mut text, quoted) = match (structured, message.split_once(" msg=\"")) {
         (Some((what, quoted)), _) => ([what.trim_start_matches('"'), ": "].concat(), quoted),
         (None, Some((start, quoted))) if start.starts_with("time=") => (String::new(), quoted),

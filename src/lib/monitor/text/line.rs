@@ -34,12 +34,26 @@ const KNOWN: &[(&str, Kind)] = &[
 const EXIT_TRAP: &str = "+ handle_exit";
 /// In any case. The first four also count after a klog header of a harmless level.
 const ERROR_STARTS: [&str; 11] = [
-    "error:", "panic:", "fatal", "curl: (", "error ", "failed ", "cannot ", "unable to ", "couldn't ",
-    "could not ", "mount: ",
+    "error:",
+    "panic:",
+    "fatal",
+    "curl: (",
+    "error ",
+    "failed ",
+    "cannot ",
+    "unable to ",
+    "couldn't ",
+    "could not ",
+    "mount: ",
 ];
 /// As tools, CRI-O, bash and etcdctl mark an error.
 const ERROR_MARKS: [&str; 7] = [
-    ": error", ": Error", "level=error ", "level=fatal ", ".sh: line ", ": command not found",
+    ": error",
+    ": Error",
+    "level=error ",
+    "level=fatal ",
+    ".sh: line ",
+    ": command not found",
     " is unhealthy: ",
 ];
 
@@ -56,8 +70,11 @@ impl<'a> Line<'a> {
     /// klog's header is as in `E1225 10:00:00.000000    2301 update.go:46] message`.
     pub fn new(line: &'a str, is_cut: bool) -> Self {
         let header = match line.as_bytes().get(..6) {
-            Some([level @ (b'I' | b'W' | b'E' | b'F'), date @ .., b' ']) if date.iter().all(u8::is_ascii_digit) => {
-                line.split_once(']').map(|(_, text)| (*level, text.trim_ascii_start()))
+            Some([level @ (b'I' | b'W' | b'E' | b'F'), date @ .., b' '])
+                if date.iter().all(u8::is_ascii_digit) =>
+            {
+                line.split_once(']')
+                    .map(|(_, text)| (*level, text.trim_ascii_start()))
             }
             _ => None,
         };
@@ -86,14 +103,20 @@ impl<'a> Line<'a> {
 
     fn is_error(&self) -> bool {
         let text = self.text;
-        let starts = |start: &&str| text.get(..start.len()).is_some_and(|it| it.eq_ignore_ascii_case(start));
+        let starts = |start: &&str| {
+            text.get(..start.len())
+                .is_some_and(|it| it.eq_ignore_ascii_case(start))
+        };
         match self.level {
             Some(b'E' | b'F') => true,
             // The daemon only warns of a failure that it will retry.
             Some(b'W') if text.contains("retry") => true,
             Some(_) => ERROR_STARTS[..4].iter().any(starts),
             None if text.starts_with([' ', '\t']) => false,
-            None => ERROR_STARTS.iter().any(starts) || ERROR_MARKS.iter().any(|mark| text.contains(mark)),
+            None => {
+                ERROR_STARTS.iter().any(starts)
+                    || ERROR_MARKS.iter().any(|mark| text.contains(mark))
+            }
         }
     }
 }
@@ -123,7 +146,10 @@ mod tests {
             (format!("E{header} \"command failed\" err=\"a\""), Error),
             ("time=\"1\" level=fatal msg=\"no runtime\"".into(), Error),
             ("/bin/bootkube.sh: line 6: oc: not found".into(), Error),
-            (format!("E{header} Merged secret file does not exist"), Noise),
+            (
+                format!("E{header} Merged secret file does not exist"),
+                Noise,
+            ),
             ("+ echo 'Error: a'".into(), Noise),
             ("ERROR: configure-ovs exited with error: 2".into(), Summary),
             ("Pull failed. Retrying a...".into(), Retry),

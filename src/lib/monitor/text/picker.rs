@@ -34,7 +34,10 @@ enum State {
     #[default]
     BetweenTries,
     /// The line before is part of the error.
-    InError { further_lines: u8, takes_any_line: bool },
+    InError {
+        further_lines: u8,
+        takes_any_line: bool,
+    },
     /// Other lines have followed the error, but the try goes on.
     AfterError,
     /// The try has failed, and later errors are its consequences.
@@ -78,10 +81,18 @@ impl Picker {
     }
 
     fn continues_error(&mut self, line: &Line<'_>, kind: Kind, is_continuation: bool) -> bool {
-        let (State::InError { further_lines, takes_any_line }, Some(error)) = (self.state, &mut self.error) else {
+        let (
+            State::InError {
+                further_lines,
+                takes_any_line,
+            },
+            Some(error),
+        ) = (self.state, &mut self.error)
+        else {
             return false;
         };
-        let is_called_for = takes_any_line || error.is_unfinished() || line.text.starts_with([' ', '\t']);
+        let is_called_for =
+            takes_any_line || error.is_unfinished() || line.text.starts_with([' ', '\t']);
         let is_own_message = line.level.is_some()
             || matches!(kind, Kind::Retry | Kind::Cleanup | Kind::Milestone)
             || line.text.starts_with("goroutine ");
@@ -89,7 +100,10 @@ impl Picker {
             && (is_continuation || line.text == CAUSED_BY || (is_called_for && !is_own_message));
         if continues {
             error.append(line);
-            self.state = State::InError { further_lines: further_lines + 1, takes_any_line };
+            self.state = State::InError {
+                further_lines: further_lines + 1,
+                takes_any_line,
+            };
         }
         continues
     }
@@ -111,18 +125,27 @@ impl Picker {
             _ => self.error = Some(ErrorText::of(line)),
         }
         // The journal makes an entry of each line of a klog message, and only the first has a header.
-        self.state = State::InError { further_lines: 0, takes_any_line: line.level.is_some() };
+        self.state = State::InError {
+            further_lines: 0,
+            takes_any_line: line.level.is_some(),
+        };
     }
 
     fn take_plain(&mut self, line: &Line<'_>, is_close: bool) {
         match &mut self.paragraph {
-            Some(paragraph) if is_close && self.is_paragraph_open && line.level.is_none() && paragraph.len() < ROOM => {
+            Some(paragraph)
+                if is_close
+                    && self.is_paragraph_open
+                    && line.level.is_none()
+                    && paragraph.len() < ROOM =>
+            {
                 paragraph.append(line);
             }
             _ => self.paragraph = Some(ErrorText::of(line)),
         }
         let text = line.text.trim_ascii();
-        let is_wrapped = text.len() >= WRAPPED_FROM && text.ends_with(|c: char| c.is_ascii_alphabetic() || c == ',');
+        let is_wrapped = text.len() >= WRAPPED_FROM
+            && text.ends_with(|c: char| c.is_ascii_alphabetic() || c == ',');
         self.is_paragraph_open = line.level.is_none() && (is_wrapped || text.ends_with(':'));
     }
 
@@ -165,16 +188,43 @@ mod tests {
     #[test]
     fn the_cause_is_the_first_error_of_the_last_try_with_what_explains_it() {
         for (log, expected) in [
-            ("curl: (7) refused\ncurl: (22) 404\nError: input ended\nCheck the URL.", "curl: (22) 404 Error: input ended"),
-            ("Installing\nError: opening sdb\n \nCaused by:\n    No such file\nBye", "Error: opening sdb Caused by: No such file"),
+            (
+                "curl: (7) refused\ncurl: (22) 404\nError: input ended\nCheck the URL.",
+                "curl: (22) 404 Error: input ended",
+            ),
+            (
+                "Installing\nError: opening sdb\n \nCaused by:\n    No such file\nBye",
+                "Error: opening sdb Caused by: No such file",
+            ),
             ("Error: no DNS\n\nError: refused", "Error: refused"),
-            ("Error: no DNS\nPull failed. Retrying\nError: refused", "Error: refused"),
-            ("Error: bad type\nRolling back\nError: no such link", "Error: bad type"),
-            ("Error: bad type\n+ handle_exit\n\nError: no link\n\nERROR: x exited with error: 2", "Error: bad type"),
-            ("Error: once\n\nError: timed out waiting for the condition", "Error: timed out waiting for the condition"),
-            ("E0303 1 a.go:1] rebase: exited\nsetpriv: bad\nI0303 1 a.go:2] Again", "rebase: exited setpriv: bad"),
-            ("F0303 1 a.go:1] no config\ngoroutine 1 [running]:\n\tmain.go:4", "no config"),
-            ("Error: once\nWriting manifest\nExpected one ref, found:\na b", "Expected one ref, found: a b"),
+            (
+                "Error: no DNS\nPull failed. Retrying\nError: refused",
+                "Error: refused",
+            ),
+            (
+                "Error: bad type\nRolling back\nError: no such link",
+                "Error: bad type",
+            ),
+            (
+                "Error: bad type\n+ handle_exit\n\nError: no link\n\nERROR: x exited with error: 2",
+                "Error: bad type",
+            ),
+            (
+                "Error: once\n\nError: timed out waiting for the condition",
+                "Error: timed out waiting for the condition",
+            ),
+            (
+                "E0303 1 a.go:1] rebase: exited\nsetpriv: bad\nI0303 1 a.go:2] Again",
+                "rebase: exited setpriv: bad",
+            ),
+            (
+                "F0303 1 a.go:1] no config\ngoroutine 1 [running]:\n\tmain.go:4",
+                "no config",
+            ),
+            (
+                "Error: once\nWriting manifest\nExpected one ref, found:\na b",
+                "Expected one ref, found: a b",
+            ),
             (
                 "Starting\nNo image was found. Change the configuration to add one as a\nsecond initrd.",
                 "No image was found. Change the configuration to add one as a second initrd.",

@@ -51,7 +51,10 @@ mod tests {
             "got {{SECRET}}\n+ curl -u a:SECRET\n{{\n  \"a\": \"SECRET\"\n}}\n{long}\nSECRET\nGET http://u:SECRET@h/a?SECRET\n\
             GET http://u:SECRET{{@h/"
         );
-        assert_eq!(tail(&log).lines(), ["got", "GET http://h/a", "GET http:[hidden]"]);
+        assert_eq!(
+            tail(&log).lines(),
+            ["got", "GET http://h/a", "GET http:[hidden]"]
+        );
     }
 
     #[test]

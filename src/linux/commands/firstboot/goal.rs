@@ -31,8 +31,11 @@ impl Goal {
         let exists = |path: &str| place(path).symlink_metadata().is_ok();
         let signs = Signs::of_files(&exists);
         let presets = read_fact(place(PRESETS)).unwrap_or_default();
-        let has_kubelet = presets.lines().any(|line| line == "enable kubelet.service") || exists(KUBELET_LINK);
-        let has_installer = Cmdline::new(kernel_cmdline()).value("coreos.inst.install_dev").is_some()
+        let has_kubelet =
+            presets.lines().any(|line| line == "enable kubelet.service") || exists(KUBELET_LINK);
+        let has_installer = Cmdline::new(kernel_cmdline())
+            .value("coreos.inst.install_dev")
+            .is_some()
             || entries(place(INSTALLER_CONFIGS)).next().is_some()
             || exists(AGENT);
         match () {

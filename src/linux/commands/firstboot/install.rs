@@ -32,7 +32,10 @@ pub async fn after_files_stage(session: &Session<'_>, root: &Path) {
     let has_sink = !settings.report.is_empty();
     let unit = match goal {
         Goal::Install | Goal::Boot if is_live => has_sink.then_some(WATCH_UNIT),
-        _ => settings.firstboot.unwrap_or(has_sink).then_some(FIRSTBOOT_UNIT),
+        _ => settings
+            .firstboot
+            .unwrap_or(has_sink)
+            .then_some(FIRSTBOOT_UNIT),
     };
     let is_installed = match unit {
         Some(unit) => install_unit(session, root, unit).await,
@@ -43,7 +46,9 @@ pub async fn after_files_stage(session: &Session<'_>, root: &Path) {
     }
     // Nobody can know whether the disk that an installer writes will report.
     let has_more = is_installed || boot::has(Mark::Watched);
-    session.reporter.expect_more((has_more || !is_live).then_some(has_more));
+    session
+        .reporter
+        .expect_more((has_more || !is_live).then_some(has_more));
 }
 
 /// Installs the program, its settings, and a unit with this text. Says whether that has worked.
@@ -57,7 +62,9 @@ async fn install_unit(session: &Session<'_>, root: &Path, unit: &str) -> bool {
         Ok(()) => labels::apply(session, root, &writer.created).await,
         Err(failure) => {
             layout::remove(root);
-            session.reporter.warn(&failure.clone().noting(Clue::FirstbootUnwatched));
+            session
+                .reporter
+                .warn(&failure.clone().noting(Clue::FirstbootUnwatched));
         }
     }
     written.is_ok()
@@ -141,7 +148,10 @@ fn reporting_lines(settings: &Settings<'_>) -> String {
         (Name::Ntp, settings.ntp),
         (Name::Console, settings.console),
         (Name::Delegate, no_tls),
-        (Name::Net, (settings.net == Backend::Kernel).then_some("kernel")),
+        (
+            Name::Net,
+            (settings.net == Backend::Kernel).then_some("kernel"),
+        ),
         (Name::Logs, settings.logs.then_some("on")),
     ] {
         value.inspect(|value| line(name, value));

@@ -85,7 +85,9 @@ pub fn setup_in_real_root(invocation: &Invocation) -> Result<Setup, Usage> {
     });
     setup.follows_first_boot = true;
     restore_machine_id();
-    if setup.settings.report_ca == Some(layout::REPORT_CA) && fs::copy(layout::REPORT_CA, RUNNING_CA).is_ok() {
+    if setup.settings.report_ca == Some(layout::REPORT_CA)
+        && fs::copy(layout::REPORT_CA, RUNNING_CA).is_ok()
+    {
         setup.settings.report_ca = Some(RUNNING_CA);
     }
     Ok(setup)
@@ -101,13 +103,19 @@ fn restore_machine_id() {
 async fn see_through(session: &Session<'_>) {
     let mut follower = Follower::new(session, Stage::Firstboot);
     follower.context = aleph::evidence();
-    follower.report(Stage::Firstboot, Update::Start(Default::default())).await;
+    follower
+        .report(Stage::Firstboot, Update::Start(Default::default()))
+        .await;
     session.warn_of_settings();
     let age = Cell::new(age::read());
     let time = age::run_out(session.poller, session.setup.settings.heartbeat, &age);
     if let Either::Second(()) = select(follow(session, &mut follower, &age), time).await {
-        let failure = follower.fault.unwrap_or_else(|| Failure::new(Code::StageStalled));
-        session.reporter.failed(&failure.text(Fact::GaveUp.key(), age::LONGEST_IN_WORDS));
+        let failure = follower
+            .fault
+            .unwrap_or_else(|| Failure::new(Code::StageStalled));
+        session
+            .reporter
+            .failed(&failure.text(Fact::GaveUp.key(), age::LONGEST_IN_WORDS));
     }
     within(session.poller, WAIT_FOR_SINKS, session.reporter.delivered()).await;
     removal::remove_everything();
@@ -130,7 +138,11 @@ async fn follow(session: &Session<'_>, follower: &mut Follower<'_, '_>, age: &Ce
         if follower.monitor.is_done() {
             return;
         }
-        sleep(session.poller, LOOK_EVERY.min(session.setup.settings.heartbeat)).await;
+        sleep(
+            session.poller,
+            LOOK_EVERY.min(session.setup.settings.heartbeat),
+        )
+        .await;
     }
 }
 
@@ -147,7 +159,12 @@ fn announce_reboot(mut setup: Setup, stage: &str) {
         if !Path::new(layout::HOOK).exists() || machine::describe().live {
             evidence.text("unfollowed", &"reboot");
         }
-        session.reporter.start_with(stage, &Target::default(), &evidence);
-        session.reporter.flush(WAIT_BEFORE_REBOOT, Retries::UntilLimit).await;
+        session
+            .reporter
+            .start_with(stage, &Target::default(), &evidence);
+        session
+            .reporter
+            .flush(WAIT_BEFORE_REBOOT, Retries::UntilLimit)
+            .await;
     });
 }

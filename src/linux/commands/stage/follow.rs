@@ -212,7 +212,9 @@ impl<'a, 's> Run<'a, 's> {
             if let (Some(id), true) = (self.id, self.wants_journal_lines()) {
                 // Debug lines hold the arguments of commands, and in old releases whole configs.
                 let filters = ["--priority=info", &format!("_PID={id}")];
-                self.printed = systemd::tail(self.session.poller, &filters).await.unwrap_or_default();
+                self.printed = systemd::tail(self.session.poller, &filters)
+                    .await
+                    .unwrap_or_default();
             }
         }
         let shown = |text: Option<&str>| text.filter(|_| !is_confidential()).unwrap_or("").into();
@@ -239,10 +241,21 @@ impl<'a, 's> Run<'a, 's> {
     /// Most stages log to the journal only. To make them print instead would lose the priorities
     /// by which CoreOS picks the warnings for its login banner.
     async fn read_journal(&mut self) {
-        let Some(id) = self.id.filter(|_| has_journal()) else { return };
-        let filters = ["--lines=40", "SYSLOG_IDENTIFIER=ignition", &format!("_PID={id}")];
+        let Some(id) = self.id.filter(|_| has_journal()) else {
+            return;
+        };
+        let filters = [
+            "--lines=40",
+            "SYSLOG_IDENTIFIER=ignition",
+            &format!("_PID={id}"),
+        ];
         let poller = self.session.poller;
-        let take = &mut |entry: &Entry<'_>| entry.message.lines().for_each(|line| self.take_line(line, entry.is_cut));
+        let take = &mut |entry: &Entry<'_>| {
+            entry
+                .message
+                .lines()
+                .for_each(|line| self.take_line(line, entry.is_cut))
+        };
         // Without the journal, Ignition's exit status still tells how it has ended.
         let _ = systemd::read_journal(poller, &mut Cursor::default(), &filters, take).await;
     }

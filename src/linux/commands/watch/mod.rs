@@ -48,7 +48,9 @@ pub fn main(invocation: &Invocation) -> Result<u8, Usage> {
     };
     let listener = Listener::new();
     boot::set(Mark::Watched);
-    session::run(&setup, async |session| follow(session, stage, &listener).await);
+    session::run(&setup, async |session| {
+        follow(session, stage, &listener).await
+    });
     Ok(DONE)
 }
 
@@ -65,7 +67,11 @@ async fn follow(session: &Session<'_>, stage: Stage, listener: &Listener) {
     let heartbeat = session.setup.settings.heartbeat;
     let mut follower = Follower::new(session, stage);
     follower.keep_quiet_for(heartbeat, clock.now());
-    let first_look = if stage == Stage::Install { LOOK_EVERY } else { FIRST_LOOK };
+    let first_look = if stage == Stage::Install {
+        LOOK_EVERY
+    } else {
+        FIRST_LOOK
+    };
     let mut look_at = clock.now() + first_look.min(heartbeat);
     // The teardown and the switch of root may yet fail, so in the initramfs it stays until the latter.
     while !follower.monitor.is_done() || in_initramfs() {
@@ -120,7 +126,9 @@ fn describe_what_follows(session: &Session<'_>, evidence: &mut Evidence) {
     if let Some(goal) = boot::goal() {
         evidence.text("goal", &goal);
         let is_known = goal != Goal::Install.name();
-        session.reporter.expect_more(is_known.then(|| boot::has(Mark::Followed)));
+        session
+            .reporter
+            .expect_more(is_known.then(|| boot::has(Mark::Followed)));
     }
     evidence.append(&boot::findings_of_fetch());
 }

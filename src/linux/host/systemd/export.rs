@@ -47,7 +47,10 @@ impl Export {
                 Part::Line if self.field.is_empty() => self.end_entry(visit),
                 Part::Line if !self.field.contains(&b'=') => {
                     self.push(b'=');
-                    self.part = Part::Length { bytes_read: 0, length: 0 };
+                    self.part = Part::Length {
+                        bytes_read: 0,
+                        length: 0,
+                    };
                 }
                 Part::Line | Part::Value { bytes_left: 0 } => self.end_field(),
                 Part::Length { bytes_read, length } => {
@@ -59,7 +62,9 @@ impl Export {
                 }
                 Part::Value { bytes_left } => {
                     self.push(byte);
-                    self.part = Part::Value { bytes_left: bytes_left - 1 };
+                    self.part = Part::Value {
+                        bytes_left: bytes_left - 1,
+                    };
                 }
             }
         }
@@ -76,11 +81,15 @@ impl Export {
         let (name, value) = field.split_once('=').unwrap_or_default();
         match name {
             "__CURSOR" => entry.cursor = value.into(),
-            "__MONOTONIC_TIMESTAMP" => entry.at = Instant::from_millis(value.parse().unwrap_or(0u64) / 1000),
+            "__MONOTONIC_TIMESTAMP" => {
+                entry.at = Instant::from_millis(value.parse().unwrap_or(0u64) / 1000)
+            }
             "_PID" => entry.is_systemds = value == "1",
             "_SYSTEMD_UNIT" => entry.sender = value.into(),
             "UNIT" => entry.subject = value.into(),
-            "MESSAGE" => (entry.message, entry.is_cut) = (value.into(), self.field.len() == LONGEST_LINE),
+            "MESSAGE" => {
+                (entry.message, entry.is_cut) = (value.into(), self.field.len() == LONGEST_LINE)
+            }
             _ => {}
         }
         self.field.clear();
@@ -93,7 +102,11 @@ impl Export {
         let is_systemds = fields.is_systemds || !fields.subject.is_empty();
         let entry = Entry {
             at: fields.at,
-            unit: if is_systemds { &fields.subject } else { &fields.sender },
+            unit: if is_systemds {
+                &fields.subject
+            } else {
+                &fields.sender
+            },
             program: if is_systemds { SYSTEMD } else { "" },
             message: &fields.message,
             is_cut: fields.is_cut,
@@ -119,9 +132,17 @@ mod tests {
         for size in [1, 7, 4096] {
             let (mut export, mut seen) = (Export::default(), Vec::new());
             for chunk in stream.concat().chunks(size) {
-                export.feed(chunk, &mut |it, cursor| seen.push([cursor, it.unit, it.program, it.message].join("|")));
+                export.feed(chunk, &mut |it, cursor| {
+                    seen.push([cursor, it.unit, it.program, it.message].join("|"))
+                });
             }
-            assert_eq!(seen, [format!("c1|a.service||{message}"), "c2|b.service|systemd|Started".into()]);
+            assert_eq!(
+                seen,
+                [
+                    format!("c1|a.service||{message}"),
+                    "c2|b.service|systemd|Started".into()
+                ]
+            );
         }
     }
 }

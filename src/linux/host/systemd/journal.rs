@@ -36,15 +36,31 @@ pub async fn read_journal(
 
 /// Waits until the journal has all that was written to it so far.
 pub async fn sync_journal(poller: &Poller) -> io::Result<()> {
-    tool::stream(poller, Command::new("journalctl").arg("--sync"), &mut |_| {}).await
+    tool::stream(
+        poller,
+        Command::new("journalctl").arg("--sync"),
+        &mut |_| {},
+    )
+    .await
 }
 
 /// The last of the lines that `filters` select.
 pub async fn tail(poller: &Poller, filters: &[&str]) -> io::Result<Tail> {
     let mut tail = Tail::default();
     if !is_confidential() {
-        let add = &mut |entry: &Entry<'_>| entry.message.lines().for_each(|line| tail.add(line, entry.is_cut));
-        read_journal(poller, &mut Cursor::default(), &[&["--lines=60"], filters].concat(), add).await?;
+        let add = &mut |entry: &Entry<'_>| {
+            entry
+                .message
+                .lines()
+                .for_each(|line| tail.add(line, entry.is_cut))
+        };
+        read_journal(
+            poller,
+            &mut Cursor::default(),
+            &[&["--lines=60"], filters].concat(),
+            add,
+        )
+        .await?;
     }
     Ok(tail)
 }

@@ -19,7 +19,10 @@ pub async fn snapshot(poller: &Poller) -> io::Result<Snapshot> {
     let mut snapshot = Snapshot::default();
     let mut list = Command::new("systemctl");
     list.args(["list-jobs", "--no-legend", "--full"]);
-    tool::run(poller, &mut list, &mut |line| add_job(&mut snapshot.units, &String::from_utf8_lossy(line))).await?;
+    tool::run(poller, &mut list, &mut |line| {
+        add_job(&mut snapshot.units, &String::from_utf8_lossy(line))
+    })
+    .await?;
 
     let mut show = Command::new("systemctl");
     // The state limits only the pattern, and the units that are named come first.
@@ -33,7 +36,8 @@ pub async fn snapshot(poller: &Poller) -> io::Result<Snapshot> {
         Some((property, value)) => set_property(&mut unit, property, value, &snapshot),
         None => {
             let unit = std::mem::take(&mut unit);
-            snapshot.has_reached_default_target |= answers == 0 && unit.activity == Activity::Active;
+            snapshot.has_reached_default_target |=
+                answers == 0 && unit.activity == Activity::Active;
             answers += usize::from(!unit.name.is_empty());
             add_state(&mut snapshot.units, unit);
         }
@@ -50,10 +54,16 @@ fn add_job(units: &mut Vec<UnitState>, line: &str) {
     let words: Vec<_> = line.split_whitespace().collect();
     let job = match words[..] {
         [_, name, "start" | "restart", "running"] => (name, Job::Running),
-        [_, name, "start" | "restart", "waiting"] if units.len() < MOST_UNITS => (name, Job::Waiting),
+        [_, name, "start" | "restart", "waiting"] if units.len() < MOST_UNITS => {
+            (name, Job::Waiting)
+        }
         _ => return,
     };
-    units.push(UnitState { name: job.0.into(), job: Some(job.1), ..UnitState::default() });
+    units.push(UnitState {
+        name: job.0.into(),
+        job: Some(job.1),
+        ..UnitState::default()
+    });
 }
 
 fn set_property(unit: &mut UnitState, property: &str, value: &str, known: &Snapshot) {
@@ -62,9 +72,15 @@ fn set_property(unit: &mut UnitState, property: &str, value: &str, known: &Snaps
         ("LoadState", _) => unit.is_loaded = value == "loaded",
         ("UnitFileState", _) => unit.is_enabled = value == "enabled",
         ("ConditionTimestampMonotonic", _) => unit.had_its_turn = !matches!(value, "" | "0"),
-        ("SubState", _) if value.starts_with("auto-restart") => unit.activity = Activity::Restarting,
-        ("ActiveState", "activating") if unit.activity != Activity::Restarting => unit.activity = Activity::Starting,
-        ("ActiveState", "active" | "reloading" | "deactivating") => unit.activity = Activity::Active,
+        ("SubState", _) if value.starts_with("auto-restart") => {
+            unit.activity = Activity::Restarting
+        }
+        ("ActiveState", "activating") if unit.activity != Activity::Restarting => {
+            unit.activity = Activity::Starting
+        }
+        ("ActiveState", "active" | "reloading" | "deactivating") => {
+            unit.activity = Activity::Active
+        }
         ("ActiveState", "failed") => unit.activity = Activity::Failed,
         ("After", _) => {
             let has_job = |name: &&str| known.get(name).is_some_and(|it| it.job.is_some());
@@ -76,7 +92,12 @@ fn set_property(unit: &mut UnitState, property: &str, value: &str, known: &Snaps
 
 fn add_state(units: &mut Vec<UnitState>, unit: UnitState) {
     match units.iter().position(|known| known.name == unit.name) {
-        Some(at) => units[at] = UnitState { job: units[at].job, ..unit },
+        Some(at) => {
+            units[at] = UnitState {
+                job: units[at].job,
+                ..unit
+            }
+        }
         None if unit.is_loaded && units.len() < 2 * MOST_UNITS => units.push(unit),
         None => {}
     }
