@@ -1,11 +1,13 @@
-//! The first-boot unit's files, and its reports on a systemd that is a mock.
+//! The first-boot unit's files and deliveries, on a systemd that is a mock. The suite `monitor` has
+//! what it makes of the units.
 
 use std::fs;
 use std::os::unix::fs::{MetadataExt, symlink};
 
+use ignfetch::unit::KUBELET;
 use kit::{Behaviour, Response, Sandbox, Script, Signal, json};
 
-use crate::real_root::{QUEUED, RealRoot, SKIPPED, files_stage, files_under};
+use crate::real_root::{AGE, RealRoot, files_stage, files_under};
 use crate::{MAIN, PULL, STAMP, shell};
 
 /// A root with ostree's link and a small SELinux policy.
@@ -48,12 +50,12 @@ fn the_files_stage_leaves_a_labelled_unit_with_only_the_settings_for_reports() {
             "etc/systemd/system/ignfetch-firstboot.service",
             "systemd_unit_file_t",
         ),
-        ("etc/ignfetch-firstboot/settings", "default_t"),
+        ("var/lib/ignfetch-firstboot/settings", "default_t"),
     ] {
         let found = shell(r#"getfattr -n security.selinux "$1/$2""#, &[&root, path]);
         assert!(found.stdout.contains(label), "{found}");
     }
-    let kept = format!("{root}/etc/ignfetch-firstboot/settings");
+    let kept = format!("{root}/var/lib/ignfetch-firstboot/settings");
     let lines = fs::read_to_string(&kept).unwrap();
     assert_eq!(lines, "report-token=CANARY-1\nheartbeat=30000ms\n");
     assert_eq!(fs::metadata(kept).unwrap().mode() & 0o777, 0o600);
@@ -68,18 +70,23 @@ fn where_the_initramfs_cannot_label_tmpfiles_is_asked_to() {
     let run = files_stage(&sandbox, "true", &root, &["--firstboot"]).success();
     assert_eq!(run.last()["more"], true);
     let list = fs::read_to_string("/run/tmpfiles.d/ignfetch-firstboot.conf").unwrap();
-    assert!(
-        list.starts_with("Z /var\nZ /etc/ignfetch-firstboot\n"),
-        "{list}"
-    );
+    assert!(list.starts_with("Z /var\nZ /etc/systemd\n"), "{list}");
 }
 
 #[test]
-fn nothing_is_installed_unasked_after_a_failure_or_in_a_live_boot() {
+fn nothing_is_installed_without_a_sink_when_declined_after_a_failure_or_in_a_live_boot() {
     let sandbox = Sandbox::new();
     let root = ostree_root(&sandbox);
     let run = files_stage(&sandbox, "true", &root, &[]).success();
     assert_eq!(run.last()["more"], false);
+    let sink = sandbox.sink_at("127.0.0.1:0", None);
+    files_stage(
+        &sandbox,
+        "true",
+        &root,
+        &["--firstboot=off", "--report", &sink.url()],
+    )
+    .success();
     files_stage(&sandbox, "false", &root, &["--firstboot"]).exits(1);
     let first_record = format!("{:>80}", "coreos.liveiso=rhcos ignfetch.fir");
     sandbox.set_cmdline(&format!("{first_record}\nstboot"));
@@ -93,11 +100,11 @@ fn nothing_is_installed_unasked_after_a_failure_or_in_a_live_boot() {
 fn a_root_without_room_is_a_warning_and_keeps_none_of_the_files() {
     let sandbox = Sandbox::new();
     shell(
-        "mkdir -p /run/root/etc; mount -t tmpfs -o size=4k none /run/root/etc",
+        "mkdir -p /run/root/var; mount -t tmpfs -o size=4k none /run/root/var",
         &[],
     );
     let run = files_stage(&sandbox, "true", "/run/root", &["--firstboot"]).success();
-    let evidence = json!({ "path": "/etc/ignfetch-firstboot/*" });
+    let evidence = json!({ "path": "/var/lib/ignfetch-firstboot/*" });
     run.report("HOST_NO_SPACE")
         .expect("HOST_NO_SPACE", "running", evidence);
     assert_eq!((run.last().event(), run.last().state()), ("done", "ok"));
@@ -110,17 +117,17 @@ fn the_daemon_is_followed_across_its_reboot_and_then_the_unit_is_gone() {
     let sandbox = Sandbox::new();
     let root = RealRoot::new(&sandbox, "1h");
     sandbox.install(STAMP, "{}");
-    root.set_units(&[(PULL, "running"), (MAIN, QUEUED)]);
+    root.set_units(&[(PULL, "activating"), (MAIN, "queued")]);
     let mut unit = root.start_unit();
     let first = root.wait_for("start", "running", PULL);
-    root.set_units(&[(PULL, "done"), (MAIN, "running")]);
+    root.set_units(&[(PULL, "active"), (MAIN, "activating")]);
     root.wait_for("start", "running", MAIN);
 
     fs::rename(STAMP, format!("{STAMP}.bak")).unwrap();
     root.set_units(&[
-        (PULL, "done"),
+        (PULL, "active"),
         (MAIN, "failed"),
-        ("shutdown.target", QUEUED),
+        ("shutdown.target", "queued"),
     ]);
     // A sink that takes longer than a process usually lingers.
     let busy = Response::status(503).header("Retry-After", "2");
@@ -138,71 +145,13 @@ fn the_daemon_is_followed_across_its_reboot_and_then_the_unit_is_gone() {
     fs::remove_dir_all("/run/ignfetch").unwrap();
     sandbox.cover("/proc/sys/kernel/random/boot_id", "second-boot");
     sandbox.install("/etc/machine-id", "another");
-    root.set_units(&[(PULL, SKIPPED), (MAIN, SKIPPED)]);
+    root.set_units(&[(PULL, "skipped"), (MAIN, "skipped")]);
     root.start_unit().finish().success();
     let done = root.wait_for("done", "ok", MAIN);
     assert_eq!(done["machine"]["id"], first["machine"]["id"]);
     assert_eq!(done["more"], false);
     assert_ne!(done["boot_id"], first["boot_id"]);
     assert!(root.sink.reports().iter().all(|it| it.code().is_empty()));
-    assert_eq!(root.files(), [""; 0]);
-}
-
-#[test]
-fn a_pull_that_keeps_failing_is_stuck_with_its_error_and_without_its_secrets() {
-    let sandbox = Sandbox::new();
-    let root = RealRoot::new(&sandbox, "1s");
-    let log =
-        "token CANARY-1\nError: Get \"https://u:CANARY-2@quay.test/v2/?t=CANARY-3\": no route\n";
-    sandbox.install(&format!("/run/mock/{PULL}.log"), log);
-    root.set_units(&[(PULL, "running"), (MAIN, QUEUED)]);
-    let _unit = root.start_unit();
-    let evidence = json!({ "error": "Error: Get \"https://quay.test/v2/*\": no route" });
-    root.wait_for("failure", "stuck", PULL)
-        .expect("STAGE_STALLED", "stuck", evidence.clone());
-    root.wait_for("heartbeat", "stuck", PULL)
-        .expect("STAGE_STALLED", "stuck", evidence);
-}
-
-#[test]
-fn the_daemons_warning_stays_the_cause_until_the_unit_gets_further() {
-    let sandbox = Sandbox::new();
-    let root = RealRoot::new(&sandbox, "1s");
-    let failed = "W1225 10:00:00.000000 7 update.go:2933] Failed to update OS to public.test/x \
-        (will retry): (Mirrors also failed: [mirror.test/x: unauthorized]): public.test/x: refused\n";
-    let chatter = "I1225 10:00:01.000000 7 update.go:46] Running: rpm-ostree rebase\n".repeat(40);
-    root.log(MAIN, &format!("{failed}{chatter}"));
-    root.set_units(&[(MAIN, "running")]);
-    let _unit = root.start_unit();
-    let evidence = json!({
-        "error": "Failed to update OS to public.test/x (will retry): public.test/x: refused",
-        "mirror_error": "mirror.test/x: unauthorized",
-    });
-    root.wait_for("failure", "stuck", MAIN)
-        .expect("STAGE_STALLED", "stuck", evidence.clone());
-    root.log(MAIN, &chatter);
-    let later = root.after_a_look();
-    later.expect("STAGE_STALLED", "stuck", evidence);
-    assert!(later["hint"].to_string().contains("mirror_error"));
-    root.log(MAIN, "Staging deployment...done\n");
-    let no_error = json!({ "error": null, "mirror_error": null });
-    (root.after_a_look()).expect("STAGE_STALLED", "stuck", no_error);
-}
-
-#[test]
-fn a_failed_unit_is_reported_and_may_still_be_mended() {
-    let sandbox = Sandbox::new();
-    let root = RealRoot::new(&sandbox, "1h");
-    let log = "F1225 10:00:00.000000 7 main.go:1] cannot parse {\"secret\":\"CANARY-1\"}\n";
-    sandbox.install(&format!("/run/mock/{MAIN}.log"), log);
-    root.set_units(&[(MAIN, "failed")]);
-    let mut unit = root.start_unit();
-    let evidence = json!({ "error": "cannot parse", "result": "exit-code", "exit_status": 125 });
-    root.wait_for("done", "failed", MAIN)
-        .expect("STAGE_FAILED", "failed", evidence);
-    root.set_units(&[(MAIN, "done")]);
-    unit.finish().success();
-    root.wait_for("done", "ok", MAIN);
     assert_eq!(root.files(), [""; 0]);
 }
 
@@ -237,20 +186,91 @@ fn a_failed_unit_comes_with_the_network_and_if_asked_with_its_last_lines() {
     }
 }
 
+fn recorded(name: &str) -> String {
+    fs::read_to_string(kit::repository().join(format!("tests/data/kubelet/{name}.log"))).unwrap()
+}
+
 #[test]
-fn without_the_daemon_the_default_target_ends_it_and_what_holds_that_up_is_named() {
+fn a_node_is_rid_of_every_file_before_it_can_run_pods_and_is_followed_on_until_ready() {
+    let sandbox = Sandbox::new();
+    let root = RealRoot::new(&sandbox, "1h");
+    root.set_units(&[(KUBELET, "active")]);
+    let mut unit = root.start_unit();
+    root.wait_for("start", "running", KUBELET);
+    assert_eq!(root.files().len(), 8);
+    root.log(KUBELET, &recorded("approved"));
+    kit::wait_until("the files are gone", || root.files().is_empty());
+    root.log(KUBELET, &(recorded("registered") + &recorded("ready")));
+    unit.finish().success();
+    let mut ends = root.sink.reports();
+    ends.retain(|it| it.state() == "ok");
+    let ends: Vec<_> = ends
+        .iter()
+        .map(|it| format!("{} {}", it["stage"], it["more"]))
+        .collect();
+    assert_eq!(
+        ends[1..],
+        [r#""firstboot" true"#, r#""join" true"#, r#""ready" false"#]
+    );
+}
+
+#[test]
+fn a_reboot_during_the_join_is_announced_and_says_whether_the_next_boot_goes_on() {
+    let sandbox = Sandbox::new();
+    let root = RealRoot::new(&sandbox, "1h");
+    for (log, stage, unfollowed) in [
+        ("pending", "join", json!(null)),
+        ("registered", "ready", json!("reboot")),
+    ] {
+        root.set_units(&[(KUBELET, "active")]);
+        root.log(KUBELET, &recorded(log));
+        let mut unit = root.start_unit();
+        unit.wait_for_text(&format!("{stage} start"));
+        root.set_units(&[(KUBELET, "active"), ("shutdown.target", "queued")]);
+        unit.signal(Signal::TERM);
+        unit.finish().success();
+        let farewell = root
+            .sink
+            .wait_for_report(|it| it["evidence"]["rebooting"] == true && it["stage"] == stage);
+        assert_eq!(farewell["evidence"]["unfollowed"], unfollowed);
+    }
+}
+
+#[test]
+fn after_a_week_it_gives_up_with_the_last_fault_and_removes_itself() {
     let sandbox = Sandbox::new();
     let root = RealRoot::new(&sandbox, "1s");
-    let jobs = "1 multi-user.target start waiting\n9 slow.service start running\n";
-    sandbox.install("/run/mock/jobs", jobs);
-    // At first systemd does not answer at all.
+    root.set_units(&[(KUBELET, "active")]);
+    root.log(KUBELET, &recorded("pending"));
     let mut unit = root.start_unit();
-    let evidence = json!({ "jobs": ["slow.service"], "boot_image": "none" });
-    root.wait_for("failure", "stuck", "default.target")
-        .expect("STAGE_STALLED", "stuck", evidence);
-    root.set_units(&[("default.target", "done")]);
-    unit.finish().success();
-    root.wait_for("done", "ok", "default.target");
+    root.sink.wait_for_code("JOIN_CSR_PENDING");
+    kit::wait_until("it has given up", || {
+        let _ = fs::write(AGE, (7 * 24 * 3_600_000).to_string());
+        unit.has_exited()
+    });
+    let last = root.sink.wait_for_report(|it| it.state() == "failed");
+    last.expect("JOIN_CSR_PENDING", "failed", json!({ "gave_up": "7 days" }));
+    assert_eq!(root.files(), [""; 0]);
+}
+
+#[test]
+fn what_the_initramfs_could_not_deliver_is_delivered_from_the_real_root() {
+    let sandbox = Sandbox::new();
+    let root = RealRoot::new(&sandbox, "1h");
+    root.sink.play(Behaviour::Absent);
+    let late = [
+        "stage",
+        "--report",
+        &root.sink.url(),
+        "--",
+        "true",
+        "--stage=mount",
+    ];
+    sandbox.ignfetch(&late).run().success();
+    root.sink.play(Behaviour::Serve);
+    let _unit = root.start_unit();
+    root.sink
+        .wait_for_report(|it| it["stage"] == "mount" && it.state() == "ok");
 }
 
 #[test]
@@ -258,7 +278,7 @@ fn the_unit_stays_until_its_result_has_been_delivered() {
     let sandbox = Sandbox::new();
     let root = RealRoot::new(&sandbox, "1h");
     root.sink.play(Behaviour::Absent);
-    root.set_units(&[("default.target", "done")]);
+    root.set_units(&[("default.target", "active")]);
     let mut unit = root.start_unit();
     unit.wait_for_text("cannot report to");
     unit.wait_for_text("firstboot done: ok");

@@ -8,7 +8,6 @@ mod firstboot;
 mod guest;
 mod hook;
 mod iso_wrapper;
-mod join;
 mod ostree;
 mod ostree_initramfs;
 mod ostree_installs;

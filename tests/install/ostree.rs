@@ -9,8 +9,7 @@ use crate::guest::wait_for_report;
 use crate::shell;
 use crate::site::{BOOT, Site};
 
-pub const SETTINGS: &str =
-    "report=http://192.0.2.2:9622/v1/reports\nreport-token=CANARY-token\nfirstboot=on\n";
+pub const SETTINGS: &str = "report=http://192.0.2.2:9622/v1/reports\nreport-token=CANARY-token\n";
 
 /// The directory of `qemu/ostree/build`, which the suite's `prepare` script has filled.
 pub fn system() -> String {

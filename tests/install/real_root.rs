@@ -4,18 +4,14 @@ use std::fs;
 use std::os::unix::fs::symlink;
 use std::process::Command;
 
+use ignfetch::monitor::Snapshot;
 use kit::pki::Authority;
 use kit::{HttpSink, Process, Report, Run, Sandbox};
 
 use crate::shell;
 
-pub const AGE: &str = "/etc/ignfetch-firstboot/age-ms";
+pub const AGE: &str = "/var/lib/ignfetch-firstboot/age-ms";
 const PROGRAM: &str = "/usr/local/bin/ignfetch-firstboot";
-pub const QUEUED: &str = "LoadState=loaded ActiveState=inactive Job=7";
-pub const SKIPPED: &str =
-    "LoadState=loaded ActiveState=inactive Job= ConditionTimestampMonotonic=5";
-pub const STARTED: &str =
-    "LoadState=loaded ConditionTimestampMonotonic=5 InactiveExitTimestampMonotonic=6";
 
 /// `ignition` stands for Ignition, and is `true` or `false`.
 pub fn files_stage(sandbox: &Sandbox, ignition: &str, root: &str, flags: &[&str]) -> Run {
@@ -26,7 +22,7 @@ pub fn files_stage(sandbox: &Sandbox, ignition: &str, root: &str, flags: &[&str]
 
 pub fn files_under(directories: &[&str]) -> Vec<String> {
     let listing = shell(
-        r#"find "$@" -path '*ignfetch-firstboot*' -type f | sort"#,
+        r#"find "$@" -path '*ignfetch-firstboot*' -type f 2>/dev/null | sort || true"#,
         directories,
     );
     listing.stdout.lines().map(str::to_owned).collect()
@@ -44,8 +40,9 @@ impl<'a> RealRoot<'a> {
         let sink = sandbox.sink_at("127.0.0.1:0", Some(&authority.server(&["127.0.0.1"])));
         let ca = sandbox.write("ca.pem", authority.pem());
         sandbox.overlay("/usr/local");
+        sandbox.overlay("/var/lib");
         let flags = [
-            ["--firstboot", "--heartbeat=200ms"],
+            ["--heartbeat", "200ms"],
             ["--report", &sink.url()],
             ["--report-ca", &ca],
             ["--stuck-after", stuck_after],
@@ -60,23 +57,47 @@ impl<'a> RealRoot<'a> {
         for name in ["bin/systemctl", "bin/journalctl"] {
             symlink(&mock, sandbox.path(name)).unwrap();
         }
+        sandbox.install("/run/mock/journal", "");
         Self { sandbox, sink }
     }
 
-    /// Gives each unit its properties; `running`, `up`, `done` and `failed` stand for theirs.
+    /// A state is systemd's `ActiveState`, or `queued` or `skipped`.
     pub fn set_units(&self, units: &[(&str, &str)]) {
-        let line = |&(unit, state): &(&str, &str)| match state {
-            "running" => format!("{unit} {STARTED} ActiveState=activating Job=7\n"),
-            "up" => format!("{unit} {STARTED} ActiveState=active SubState=running\n"),
-            "done" => format!("{unit} {STARTED} ActiveState=active SubState=exited\n"),
-            "failed" => {
-                format!("{unit} {STARTED} ActiveState=failed Result=exit-code ExecMainStatus=125\n")
-            }
-            properties => format!("{unit} {properties}\n"),
-        };
-        self.sandbox
-            .install("/run/mock/new", units.iter().map(line).collect::<String>());
-        fs::rename("/run/mock/new", "/run/mock/units").unwrap();
+        let (mut jobs, mut shown) = (String::new(), String::new());
+        let own = units.iter().map(|(name, _)| *name);
+        for name in ["default.target"]
+            .into_iter()
+            .chain(Snapshot::ASKED)
+            .chain(own)
+        {
+            let state = units
+                .iter()
+                .find(|(unit, _)| *unit == name)
+                .map(|(_, state)| *state);
+            let load = state.map_or("not-found", |_| "loaded");
+            let (active, turn) = (
+                state.unwrap_or("inactive"),
+                u8::from(state != Some("queued")),
+            );
+            shown += &format!(
+                "Id={name}\nLoadState={load}\nActiveState={active}\nConditionTimestampMonotonic={turn}\n\n"
+            );
+        }
+        for (name, state) in units {
+            let job = [("queued", "waiting"), ("activating", "running")]
+                .into_iter()
+                .find(|(it, _)| it == state);
+            jobs.extend(job.map(|(_, job)| format!("7 {name} start {job}\n")));
+        }
+        // With no file, systemd does not answer, so no look sees half of a change.
+        let _ = fs::remove_file("/run/mock/show");
+        self.replace("list-jobs", &jobs);
+        self.replace("show", &shown);
+    }
+
+    fn replace(&self, name: &str, content: &str) {
+        self.sandbox.install("/run/mock/new", content);
+        fs::rename("/run/mock/new", format!("/run/mock/{name}")).unwrap();
     }
 
     pub fn start_unit(&self) -> Process {
@@ -87,34 +108,21 @@ impl<'a> RealRoot<'a> {
     #[track_caller]
     pub fn wait_for(&self, event: &str, state: &str, unit: &str) -> Report {
         self.sink.wait_for_report(|report| {
-            let is_about_unit =
-                report["stage"] == "firstboot" && report["evidence"]["unit"] == unit;
-            is_about_unit && (report.event(), report.state()) == (event, state)
+            report["evidence"]["unit"] == unit && (report.event(), report.state()) == (event, state)
         })
     }
 
     /// Adds lines to the unit's journal, all at once.
     pub fn log(&self, unit: &str, lines: &str) {
-        let journal = format!("/run/mock/{unit}.log");
-        let earlier = fs::read_to_string(&journal).unwrap_or_default();
-        self.sandbox.install("/run/mock/new", earlier + lines);
-        fs::rename("/run/mock/new", journal).unwrap();
-    }
-
-    /// A report that was made after the unit has looked at all that the test has set up so far.
-    pub fn after_a_look(&self) -> Report {
-        let looks = || fs::read("/run/mock/looks").map_or(0, |marks| marks.len());
-        let before = looks();
-        kit::wait_until("a whole look has passed", || looks() >= before + 2);
-        let last: u64 = (fs::read_to_string("/run/ignfetch/seq")
-            .unwrap()
-            .trim()
-            .parse())
-        .unwrap();
-        (self.sink).wait_for_report(|report| report["seq"].as_u64() > Some(last))
+        let mut journal = fs::read_to_string("/run/mock/journal").unwrap();
+        for line in lines.lines() {
+            let cursor = journal.lines().count() + 4;
+            journal += &format!("__CURSOR={cursor}\n_SYSTEMD_UNIT={unit}\nMESSAGE={line}\n\n");
+        }
+        self.replace("journal", &journal);
     }
 
     pub fn files(&self) -> Vec<String> {
-        files_under(&["/etc", "/usr/local/bin"])
+        files_under(&["/etc", "/usr/local/bin", "/var/lib/ignfetch-firstboot"])
     }
 }

@@ -1,9 +1,11 @@
-//! The library's [`Host`](ignfetch::host::Host) in memory and in virtual time.
+//! The library's [`Host`](ignfetch::host::Host) in memory and in virtual time, and units for its monitor.
 
 #![forbid(unsafe_code)]
 
 mod clock;
 mod files;
+pub mod install;
+pub mod systemd;
 mod turn;
 
 use std::cell::RefCell;

@@ -144,8 +144,7 @@ impl Picker {
             _ => self.paragraph = Some(ErrorText::of(line)),
         }
         let text = line.text.trim_ascii();
-        let is_wrapped = text.len() >= WRAPPED_FROM
-            && text.ends_with(|c: char| c.is_ascii_alphabetic() || c == ',');
+        let is_wrapped = text.len() >= WRAPPED_FROM && !text.ends_with(['.', '!', '?', ')']);
         self.is_paragraph_open = line.level.is_none() && (is_wrapped || text.ends_with(':'));
     }
 
