@@ -21,10 +21,10 @@ pub fn minutes_ago(minutes: i64) -> Value {
 }
 
 /// The recorded objects, all made that long ago.
-struct Cluster(Vec<Value>);
+pub struct Cluster(Vec<Value>);
 
 impl Cluster {
-    fn aged(minutes: i64) -> Self {
+    pub fn aged(minutes: i64) -> Self {
         let list: Value = RECORDED.parse().unwrap();
         let mut items = list["items"].as_array().unwrap().clone();
         for item in &mut items {
@@ -36,12 +36,12 @@ impl Cluster {
         Self(items)
     }
 
-    fn item(&mut self, name: &str) -> &mut Value {
+    pub fn item(&mut self, name: &str) -> &mut Value {
         let mut items = self.0.iter_mut();
         items.find(|item| item["metadata"]["name"] == name).unwrap()
     }
 
-    fn save(&self, site: &Site) {
+    pub fn save(&self, site: &Site) {
         site.write(
             "cluster",
             json!({"kind": "List", "items": self.0}).to_string(),
@@ -50,7 +50,7 @@ impl Cluster {
 }
 
 /// Each row as `ID STATE: SUMMARY`, by id.
-fn standings(site: &Site) -> Vec<String> {
+fn states(site: &Site) -> Vec<String> {
     let rows = site.get("/v1/machines").json();
     let word = |row: &Value, field| row[field].as_str().unwrap().to_owned();
     let line = |row| {
@@ -78,7 +78,7 @@ fn machines_that_never_reported_show_and_become_problems_in_time() {
     Cluster::aged(2).save(&site);
     let _collector = site.serve(&["--cluster=cluster"]);
     assert_eq!(
-        standings(&site),
+        states(&site),
         [
             "aws-a running: Not yet a Ready node",
             "aws-failed failed: Its Machine has failed",
@@ -129,7 +129,7 @@ fn machines_that_never_reported_show_and_become_problems_in_time() {
         site.machine("aws-a")["state"] == "stuck"
     });
     assert_eq!(
-        standings(&site),
+        states(&site),
         [
             "aws-a stuck: Has a Machine, but no node and no report",
             "aws-failed failed: Its Machine has failed",
@@ -226,7 +226,11 @@ fn a_machine_without_a_node_is_not_ok_and_only_a_later_node_ends_a_fault() {
     for (machine, news) in [
         (json!({"id": "aws-a"}), done("files")),
         (json!({"id": "metal-a"}), done("files")),
-        (json!({"id": "vsphere-a"}), done("files")),
+        // A request from before its boot would be an earlier install's.
+        (
+            json!({"id": "vsphere-a"}),
+            changed(done("files"), json!({"uptime_ms": 3_600_000})),
+        ),
         (json!({"id": "ip-10-0-1-7"}), refused("waiting")),
         (
             json!({"id": "fetch", "uuid": UUID_OF_GCP_A}),
@@ -247,13 +251,13 @@ fn a_machine_without_a_node_is_not_ok_and_only_a_later_node_ends_a_fault() {
         let live = json!({"boot_id": format!("round-{round}"), "live": true, "machine": machine});
         site.send(&report("loop", 1, live));
     }
-    let shown = standings(&site);
+    let shown = states(&site);
     for expected in [
         "aws-a stuck: Reported no fault, but has no node",
         "metal-a running: Not yet a Ready node",
         "vsphere-a stuck: A CSR waits for approval",
         "ip-10-0-1-7 stuck: The connection was refused",
-        "bare stuck: The machine booted with no config",
+        "bare failed: The machine was given no config, so it boots with none",
         "loop stuck: Rebooting without getting further",
         "fetch stuck: The connection was refused",
     ] {
@@ -263,13 +267,9 @@ fn a_machine_without_a_node_is_not_ok_and_only_a_later_node_ends_a_fault() {
         );
     }
 
-    // A script that goes on to approve the CSRs must not wait for the nodes.
-    site.status(&["--wait=3", "--through=files"]).success();
-    assert_fails(
-        &site.status(&["--wait=3", "--through=join"]),
-        3,
-        "is failed",
-    );
+    for through in ["--through=files", "--through=join"] {
+        assert_fails(&site.status(&["--wait=3", through]), 3, "is failed");
+    }
 
     let node = cluster.item("gcp-a.c.demo.internal");
     node["status"]["conditions"][0]["lastTransitionTime"] = minutes_ago(-1);

@@ -29,10 +29,10 @@ fn several_boots_and_logs_make_one_table_and_torn_reports_are_counted() {
         ))
     });
     site.write("one.log", boots.join("\x1bcSeaBIOS\r\n"));
-    let fine = line(&report("fine", 2, done("files")));
+    let fine = line(&report("fine", 2, reached_real_root()));
     site.write(
         "two.log",
-        [&fine, &fine, &fine.replace("files", "filez")]
+        [&fine, &fine, &fine.replace("goal", "gaol")]
             .map(String::as_str)
             .concat(),
     );
@@ -43,9 +43,9 @@ fn several_boots_and_logs_make_one_table_and_torn_reports_are_counted() {
     assert_eq!(
         output.stdout.lines().take(3).collect::<Vec<_>>(),
         [
-            "MACHINE  NAME  POOL    STATE    STAGE  FOR  DETAIL",
-            "looping  -     worker  waiting  fetch  2m   TCP_REFUSED, reboot-loop",
-            "fine     -     -       ok       files  0s   config applied",
+            "MACHINE  NAME  POOL    STATE    STAGE      FOR  DETAIL",
+            "looping  -     worker  waiting  fetch      2m   TCP_REFUSED, reboot-loop",
+            "fine     -     -       ok       initramfs  0s   config applied",
         ]
     );
 }
@@ -69,7 +69,7 @@ fn a_file_that_is_no_log_has_no_reports() {
     assert_eq!(output.stdout, "no machines\n");
     assert_eq!(
         output.stderr,
-        "ignfetch-collector: /bin/sh has no line of ignfetch's or Ignition's\n\
+        "ignfetch-collector: /bin/sh has no line of a boot's console or journal\n\
         ignfetch-collector: 0 reports, 0 torn\n"
     );
 }

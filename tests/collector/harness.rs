@@ -140,6 +140,12 @@ pub fn fault(state: &str, code: &str, pool: &str) -> Value {
     json!({"event": "failure", "state": state, "code": code, "pool": pool, "url": url})
 }
 
+/// The end of the initramfs, on a machine that has no further goal.
+pub fn reached_real_root() -> Value {
+    let proof = json!({"more": false, "evidence": {"switch_root": true, "goal": "boot"}});
+    changed(done("initramfs"), proof)
+}
+
 pub fn done(stage: &str) -> Value {
     json!({"event": "done", "state": "ok", "stage": stage})
 }

@@ -12,7 +12,7 @@ use crate::http::{Answer, request};
 fn a_report_shows_at_once_with_its_cause_and_next_step() {
     let site = Site::new();
     let _collector = site.serve(&[]);
-    site.send(&report("fine", 1, done("files")));
+    site.send(&report("fine", 1, reached_real_root()));
     let closed = fault("stuck", "TLS_CLOSED_EARLY", "worker");
     site.send(&report(
         "52:54:00:12:34:56",

@@ -33,7 +33,7 @@ fn a_wrong_token_shows_on_the_page_and_in_status() {
 fn at_the_machine_limit_all_is_not_well() {
     let site = Site::new();
     let _collector = site.serve(&["--max-machines=1"]);
-    site.send(&report("a", 1, done("files")));
+    site.send(&report("a", 1, reached_real_root()));
     assert!(site.get("/").body.contains("All is well"));
     assert_eq!(site.post(report("b", 1, json!({})).to_string()).status, 429);
     let page = site.get("/").body;
@@ -45,13 +45,16 @@ fn at_the_machine_limit_all_is_not_well() {
 fn a_machine_that_floods_is_held_back_and_others_at_its_address_are_not() {
     let site = Site::new();
     let _collector = site.serve(&["--max-reports-per-minute=3"]);
-    let mut answers = (1..100).map(|seq| site.post(report("loud", seq, json!({})).to_string()));
-    answers
-        .find(|answer| answer.status != 202)
-        .unwrap()
-        .refuses(429, "3 reports a minute");
+    // It does not wait for one answer before it sends the next report.
+    let answers: Vec<_> = std::thread::scope(|scope| {
+        let post = |seq| site.post(report("loud", seq, json!({})).to_string());
+        let posts: Vec<_> = (1..60).map(|seq| scope.spawn(move || post(seq))).collect();
+        posts.into_iter().map(|post| post.join().unwrap()).collect()
+    });
+    let refused = answers.into_iter().find(|answer| answer.status != 202);
+    refused.unwrap().refuses(429, "3 reports a minute");
     (0..10).for_each(|n| site.send(&report(&n.to_string(), 1, json!({}))));
-    assert!(site.get("/").body.contains("loud has reached the limit"));
+    assert!(site.get("/").body.contains("loud keeps sending"));
 }
 
 #[test]

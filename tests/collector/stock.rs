@@ -5,6 +5,7 @@ use std::fs;
 
 use kit::{Process, Value, assert_clean, json};
 
+use crate::forms::{folded, pieces};
 use crate::harness::*;
 
 const BANNER: &str = "[    0.000000] Linux version 5.14.0-570.el9.x86_64\n";
@@ -73,7 +74,7 @@ fn two_lines_are_enough_for_the_table() {
 }
 
 #[test]
-fn patience_goes_by_the_time_stamps_or_else_by_the_attempts() {
+fn stuck_goes_by_the_time_stamps_or_else_by_the_attempts() {
     let later =
         |seconds: &str, attempt: &str| EOF.replace("  12.", seconds).replace("#41", attempt);
     let stuck = "fetch stuck TLS_CLOSED_EARLY";
@@ -115,7 +116,6 @@ fn a_log_is_taken_as_each_cloud_saves_it() {
             utf16.encode_utf16().flat_map(u16::to_le_bytes).collect(),
             "i-0abc",
         ),
-        (aws("i-0abc", &kit::encode::base64(&text)).into(), "i-0abc"),
         (
             format!("i-0abc\t{text}\t2026-03-01T10:00:00+00:00\n").into(),
             "i-0abc",
@@ -139,11 +139,14 @@ fn a_log_is_taken_as_each_cloud_saves_it() {
         reports_of(aws("i-0a", &text) + &aws("i-0b", &text)).len(),
         2
     );
-    assert!(reports_of(r#"{"InstanceId": "i-0abc"}"#).is_empty());
+    let empty = reports_of(r#"{"InstanceId": "i-0abc"}"#).remove(0);
+    assert_eq!(empty["evidence"]["unfollowed"], "the log is empty");
 
     let site = Site::new();
     site.write("cut.json", &aws("i-0abc", &text)[..150]);
     assert_fails(&site.run(&["decode", "cut.json"]), 1, "cut or damaged");
+    site.write("raw.json", aws("i-0abc", &kit::encode::base64(&text)));
+    assert_fails(&site.run(&["decode", "raw.json"]), 1, "base64 -d");
 }
 
 #[test]
@@ -172,9 +175,12 @@ fn the_machine_is_named_by_its_log_or_else_by_its_file() {
 }
 
 #[test]
-fn only_a_boot_that_got_through_is_ok() {
+fn a_node_is_not_ok_for_having_got_through_ignition() {
     let boot = recorded("OK.boot");
-    assert_eq!(row(&boot), "worker-a - worker ok files 0s config applied");
+    assert_eq!(
+        row(&boot),
+        "worker-a - worker unconfirmed files 0s config applied"
+    );
     for stage in ["kargs", "files"] {
         let before = &boot[..boot.find(&format!("Stage: {stage}")).unwrap()];
         assert!(!row(before).contains(" ok "), "{}", row(before));
@@ -184,7 +190,7 @@ fn only_a_boot_that_got_through_is_ok() {
     assert!(!row(&installer).contains(" ok "), "{}", row(&installer));
     let then_from_disk = format!("{installer}{BANNER}{EOF}");
     assert!(row(then_from_disk).ends_with("TLS_CLOSED_EARLY"));
-    assert!(row(format!("{EOF}\n{BANNER}{boot}")).contains(" ok "));
+    assert!(row(format!("{EOF}\n{BANNER}{boot}")).contains(" unconfirmed files "));
     assert!(row(format!("{BANNER}{EOF}\n").repeat(4)).contains("reboot-loop"));
 }
 
@@ -246,9 +252,43 @@ fn nothing_of_a_dump_gets_out_wherever_the_log_begins_or_wraps() {
     }
 }
 
-fn folded(log: &str, width: usize) -> Vec<u8> {
-    let pieces = log.lines().flat_map(|line| line.as_bytes().chunks(width));
-    pieces.collect::<Vec<_>>().join(&b'\n')
+/// A console can lose any piece of a wrapped line, and with it the landmark of a secret.
+#[test]
+fn no_secret_gets_out_of_a_recorded_log_whichever_piece_of_it_is_lost() {
+    let (site, mut logs) = (Site::new(), Vec::new());
+    for file in fs::read_dir(kit::repository().join("tests/data/ignition")).unwrap() {
+        let log = fs::read_to_string(file.unwrap().path()).unwrap();
+        let all = pieces(&log, 80);
+        for lost in (0..all.len()).filter(|_| log.contains("CANARY")) {
+            let rest = [&all[..lost], &all[lost + 1..]].concat().join(&b'\n');
+            logs.push(site.write(&logs.len().to_string(), rest));
+        }
+    }
+    assert!(logs.len() > 500, "{}", logs.len());
+    let logs: Vec<_> = logs.iter().map(String::as_str).collect();
+    let output = site
+        .run(&[&["decode", "--json"], &logs[..]].concat())
+        .success();
+    assert!(output.stdout.contains("useradd"));
+    assert_clean(&output.stdout);
+}
+
+#[test]
+fn each_file_is_one_machines_whatever_names_the_logs_tell() {
+    let site = Site::new();
+    let log = format!("Last login: Tue Mar  3 10:00:00 2026\nnode-0 login: \n{BANNER}{EOF}");
+    let table = site
+        .run(&[
+            "decode",
+            &site.write("a.log", &log),
+            &site.write("b.log", &log),
+        ])
+        .success()
+        .stdout;
+    assert!(
+        table.contains("\na ") && table.contains("\nb ") && !table.contains("Last"),
+        "{table}"
+    );
 }
 
 #[test]
@@ -313,5 +353,5 @@ fn send_puts_the_last_boot_into_a_collector_and_a_later_copy_supersedes_it() {
 [  905.100000] ignition[712]: fetch: fetch passed
 [  909.000000] ignition[790]: INFO     : files: files passed";
     send(&format!("{later}\n{mended}"), &named).success();
-    shown("1 ok");
+    shown("1 unconfirmed");
 }

@@ -121,13 +121,13 @@ fn a_version_1_database_is_read_and_its_old_heartbeats_are_thinned() {
 fn a_file_that_it_must_not_write_is_refused_and_left_alone() {
     let site = Site::new();
     let newer = format!(
-        "{} PRAGMA user_version = 3;",
+        "{} PRAGMA user_version = 4;",
         include_str!("data/version-1.sql")
     );
     for (sql, why) in [
         (
             newer.as_str(),
-            "schema version 3, and this collector knows versions up to 2",
+            "schema version 4, and this collector knows versions up to 3",
         ),
         ("CREATE TABLE recipes (name)", "another program's database"),
     ] {
@@ -162,7 +162,7 @@ fn retention_forgets_all_but_expected_machines() {
         "--expect",
         &site.write("expect", "listed"),
     ]);
-    site.send(&report("listed", 1, done("files")));
+    site.send(&report("listed", 1, reached_real_root()));
     site.send(&report("other", 1, done("files")));
     wait_until("the other is forgotten", || site.ids("") == ["listed"]);
     assert_eq!(site.machine("listed")["state"], "ok");
@@ -201,8 +201,8 @@ fn a_database_of_the_first_release_opens_whole() {
     let expected = [
         ("failed", 2),
         ("failed", 1),
-        ("ok", 1),
-        ("ok", 3),
+        ("unconfirmed", 1),
+        ("unconfirmed", 3),
         ("ok", 5),
     ];
     assert_eq!(
@@ -212,6 +212,21 @@ fn a_database_of_the_first_release_opens_whole() {
     assert_eq!((before.len(), reports()), (12, before));
     let table = site.status(&[]).success().stdout;
     assert!(table.lines().all(|line| line.len() < 300), "{table}");
+}
+
+/// Release 0.2.0 could not start again on two of these reports.
+#[test]
+fn a_database_of_the_second_release_opens_whole() {
+    let site = Site::new();
+    site.write(DB, include_bytes!("data/release-0.2.0.db"));
+    let reports = || column(&site, "SELECT received_ms || json FROM reports ORDER BY id");
+    let before = reports();
+    let _collector = site.serve(&["--retention", "100y"]);
+    assert_eq!(
+        ["wedged", "joined"].map(|id| site.machine(id)["state"].take()),
+        ["failed", "unconfirmed"]
+    );
+    assert_eq!((before.len(), reports()), (4, before));
 }
 
 #[test]

@@ -81,12 +81,13 @@ fn processes_that_report_at_once_never_share_a_number() {
 }
 
 #[test]
-fn the_machine_keeps_its_id_when_a_nic_appears_later() {
+fn the_machine_keeps_its_id_once_it_has_an_address() {
     let sandbox = Sandbox::new();
-    let first = report(&sandbox, "early", "ok").run().success();
-    sandbox.ip("link add late address 02:00:00:00:00:01 up type veth peer name far");
+    sandbox.ip("link add first address 02:00:00:00:00:02 up type veth peer name far");
     sandbox.ip("link set far up");
-    sandbox.ip("address add 192.0.2.7/24 dev late");
+    sandbox.ip("address add 192.0.2.7/24 dev first");
+    let first = report(&sandbox, "early", "ok").run().success();
+    sandbox.ip("link add late address 02:00:00:00:00:01 type veth peer name other");
     let second = report(&sandbox, "late", "ok").run().success();
     let machine = &second.last()["machine"];
     assert_eq!(machine["id"], first.last()["machine"]["id"]);

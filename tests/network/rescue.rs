@@ -221,6 +221,7 @@ fn a_rescue_that_ends_with_its_process_or_is_killed_leaves_no_nic_up() {
         "report",
         "--stage=mine",
         "--result=failed",
+        "--console=stderr",
         "--report",
         &sink.url(),
     ];

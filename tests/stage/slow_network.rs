@@ -103,11 +103,10 @@ fn the_id_is_the_mac_of_a_nic_that_comes_late_and_the_collector_shows_one_row() 
         .map(|run| run.stderr.clone())
         .concat();
     let mut decode = std::process::Command::new(kit::binary("ignfetch-collector"));
-    decode.args(["decode", "--json", &initramfs.write("console.log", log)]);
+    decode.args(["decode", &initramfs.write("console.log", log)]);
     let shown = kit::Process::start(&mut decode).finish().stdout;
-    let fleet: kit::Value = shown.parse().unwrap();
-    let ids: Vec<_> = (fleet["machines"].as_array().unwrap().iter())
-        .map(|it| &it["id"])
-        .collect();
-    assert_eq!(ids, [MAC], "{shown}");
+    assert!(
+        shown.contains(&format!("\n{MAC} ")) && shown.contains("\n1 machine: 1 "),
+        "{shown}"
+    );
 }

@@ -8,7 +8,7 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result, bail, ensure};
 use ignfetch::settings::{Assignment, Name, Origin, Settings, file};
-use ignfetch::url::{Url, scheme_of};
+use ignfetch::url::HIDDEN;
 
 use crate::arch::Arch;
 use crate::boot::{self, entries};
@@ -21,7 +21,6 @@ use crate::overlay::{PROGRAM, SETTINGS, program, scripts, settings};
 const ABSENT: u8 = 3;
 /// Kernel arguments that post-install has carried over from the installer's boot.
 const CARRIED: &str = "etc/ignfetch.cmdline";
-const HIDDEN: &str = "[hidden]";
 /// Anything larger is not searched for archives. A live system's, with its root, is about 1.3 GiB.
 const LARGEST_INITRD: u64 = 4 << 30;
 const LONGEST_SCRIPT: u64 = 64 << 20;
@@ -126,7 +125,7 @@ fn settings_lines(conf: &str, carried: &str) -> Vec<String> {
                 format!(
                     "{place}{}={}",
                     name.text(),
-                    shown(name, assignment.value.unwrap_or("on"))
+                    settings::shown(name, assignment.value.unwrap_or("on"))
                 )
             }
             (Some(name), Some(bad)) => {
@@ -136,23 +135,4 @@ fn settings_lines(conf: &str, carried: &str) -> Vec<String> {
         }
     };
     sources.assignments().map(line).collect()
-}
-
-/// Each name is listed, so that a new setting cannot be shown before someone has thought about it.
-fn shown(name: Name, value: &str) -> String {
-    use Name::*;
-    match name {
-        _ if value.is_empty() => String::new(),
-        ReportToken => HIDDEN.into(),
-        Report | ReportProxy | Proxy => {
-            Url::parse(value).map_or(HIDDEN.into(), |url| url.redacted().to_string())
-        }
-        Ca | ReportCa if scheme_of(value).is_some() => format!("data:{HIDDEN}"),
-        Exec => match value.split_once(char::is_whitespace) {
-            Some((program, _)) => format!("{program} {HIDDEN}"),
-            None => value.into(),
-        },
-        Out | Spec | Hash | Ca | ReportCa | NoProxy | Delegate | Firstboot | Net | Deadline
-        | Attempts | Heartbeat | StuckAfter | MaxSize | Ntp | Console | Json | Logs => value.into(),
-    }
 }

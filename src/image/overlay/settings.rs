@@ -9,6 +9,7 @@ use ignfetch::cmdline::Cmdline;
 use ignfetch::codec::{data_url, pem};
 use ignfetch::settings::{Complaint, Delegate, Name, Origin, Settings, Sources, file};
 use ignfetch::tls::Certificate;
+use ignfetch::url::{HIDDEN, Url, scheme_of};
 
 use crate::host::files;
 use crate::host::progress::say;
@@ -57,7 +58,7 @@ impl Options {
         if let Some(path) = &self.settings {
             files.text = read_text(path, MOST_KIB)?;
             check(&files.text, path)?;
-            files.are_private = files.text.contains("report-token") || files::is_private(path);
+            files.are_private = holds_secret(&files.text) || files::is_private(path);
         }
         for (name, given) in [(Name::Ca, &self.ca), (Name::ReportCa, &self.report_ca)] {
             if let Some(path) = given {
@@ -220,4 +221,38 @@ fn check_pem(text: &str) -> Result<()> {
         "holds no PEM certificate; 'openssl x509 -inform der' converts a binary one"
     );
     Ok(())
+}
+
+/// Each name is listed, so that a new setting cannot be shown before someone has thought about it.
+pub fn shown(name: Name, value: &str) -> String {
+    use Name::*;
+    match name {
+        _ if value.is_empty() => String::new(),
+        ReportToken => HIDDEN.into(),
+        Report | ReportProxy | Proxy => {
+            Url::parse(value).map_or(HIDDEN.into(), |url| url.redacted().to_string())
+        }
+        Ca | ReportCa if scheme_of(value).is_some() => format!("data:{HIDDEN}"),
+        Exec => match value.split_once(char::is_whitespace) {
+            Some((program, _)) => format!("{program} {HIDDEN}"),
+            None => value.into(),
+        },
+        Out | Spec | Hash | Ca | ReportCa | NoProxy | Delegate | Firstboot | Net | Deadline
+        | Attempts | Heartbeat | StuckAfter | MaxSize | Ntp | Console | Json | Logs => value.into(),
+    }
+}
+
+/// A setting that is commented out goes into the image too.
+fn holds_secret(text: &str) -> bool {
+    let uncommented = text.replace(['#', ';'], " ");
+    let is_hidden = |name: Name, value: &str| {
+        !matches!(name, Name::Ca | Name::ReportCa) && shown(name, value) != value
+    };
+    [text, &uncommented].into_iter().any(|text| {
+        (sources(text, "").assignments()).any(|it| {
+            it.name()
+                .zip(it.value)
+                .is_some_and(|(name, value)| is_hidden(name, value))
+        })
+    })
 }

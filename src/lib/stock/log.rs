@@ -112,6 +112,9 @@ impl Log {
 
     fn record_answer(&mut self, line: &str, is_cut: bool) {
         let (kind, text) = line.split_once(':').unwrap_or((line, ""));
+        // Go's errors name their request and then the cause.
+        let is_cut = is_cut
+            || (kind.ends_with("error") && text.starts_with(" Get ") && !text.contains(": "));
         let known = match text.trim() {
             error if kind.ends_with("error") => {
                 let request = split_request(error);

@@ -106,7 +106,10 @@ fn send_fleet(site: &Site) {
             site,
             &format!("infra-{n}"),
             330 + n,
-            &[(MINUTE, changed(done("firstboot"), json!({"pool": "infra"})))],
+            &[(
+                MINUTE,
+                changed(done("ready"), json!({"pool": "infra", "more": false})),
+            )],
         );
     }
 }
@@ -217,7 +220,7 @@ fn an_operator_goes_from_the_worst_problem_to_one_machines_timeline() {
             "Expected, but never reported",
             "The pool's rendered config is in doubt",
             "Installing",
-            "First boot done"
+            "Joined"
         ]
     );
     assert_eq!(

@@ -35,7 +35,11 @@ fn install(
         .pass(&AFTER_FETCH);
     let now = boot.start("firstboot").now;
 
-    scenario.boot(id, now + 15 * MINUTE).pass(&["firstboot"]);
+    let mut boot = scenario.boot(id, now + 15 * MINUTE);
+    for stage in ["firstboot", "join", "ready"] {
+        boot.start(stage)
+            .say(stage, "done", "ok", json!({ "more": stage != "ready" }));
+    }
 }
 
 fn cluster() -> Scenario {
@@ -112,7 +116,7 @@ fn a_machine_never_reads_further_than_it_is() {
         (40, State::Waiting, "fetching config"),
         (58, State::Running, "config delivered"),
         (70, State::Running, "in first boot"),
-        (90, State::Ok, "first boot done"),
+        (90, State::Ok, "joined"),
     ] {
         let row = scenario.row("worker-0", minute * MINUTE);
         assert_eq!((row.state, row.progress.as_str()), (state, progress));
@@ -126,7 +130,8 @@ fn a_machine_that_says_more_follows_is_ok_only_at_its_last_stage() {
         ("fetch", true, "config delivered"),
         ("files", true, "config applied"),
         ("firstboot", true, "first boot done"),
-        ("join", false, "joined"),
+        ("join", true, "joined"),
+        ("ready", false, "joined"),
     ];
     let mut boot = scenario.boot("node", 0);
     for (minute, (stage, more, _)) in (1..).zip(steps) {
@@ -199,6 +204,7 @@ fn the_rollout_counts_each_step_over_all_the_boots_of_an_install() {
         .collect();
     let steps = rollout::tally(&passages).into_iter();
     let steps: Vec<_> = steps
+        .take(4)
         .map(|step| (step.reached, step.within, step.slowest.unwrap() / MINUTE))
         .collect();
     assert_eq!(steps, [(2, 0, 12), (2, 1, 7), (1, 0, 8), (1, 0, 15)]);

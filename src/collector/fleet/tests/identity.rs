@@ -176,7 +176,7 @@ fn an_install_may_rename_a_machine_that_has_no_serial() {
         .with("machine", named("w-1"))
         .pass(&["firstboot"]);
     assert!(
-        matches!(&scenario.at(HOUR)[..], [row] if row.state == State::Ok && row.flags.is_empty())
+        matches!(&scenario.at(HOUR)[..], [row] if row.state == State::Unconfirmed && row.flags.is_empty())
     );
 }
 

@@ -4,6 +4,7 @@ mod flags;
 mod healthy;
 mod identity;
 mod order;
+mod proof;
 mod shuffled;
 mod silence;
 mod watcher;

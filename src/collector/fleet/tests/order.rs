@@ -13,7 +13,7 @@ fn a_late_report_does_not_undo_a_newer_one() {
     let row = scenario.row("m", HOUR);
     assert_eq!(
         (row.state, row.code, row.progress.as_str()),
-        (State::Ok, None, "config applied")
+        (State::Unconfirmed, None, "config applied")
     );
 }
 
@@ -137,7 +137,7 @@ fn another_unit_hides_neither_a_failure_nor_how_far_the_machine_came() {
     let mended = scenario.row("mended", MINUTE);
     assert_eq!(
         (mended.state, mended.passed.as_deref()),
-        (State::Ok, Some("files"))
+        (State::Unconfirmed, Some("files"))
     );
 }
 
@@ -196,6 +196,6 @@ fn a_later_stage_of_ignition_shows_that_it_got_past_a_lost_end_or_a_crash() {
             .boot("m", 0)
             .say("fetch", "failure", state, json!({ "code": code }))
             .pass(&["disks", "files"]);
-        assert_eq!(scenario.row("m", HOUR).state, State::Ok);
+        assert_eq!(scenario.row("m", HOUR).state, State::Unconfirmed);
     }
 }

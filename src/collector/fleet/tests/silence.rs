@@ -27,7 +27,7 @@ fn a_last_word_never_turns_silent() {
         .iter()
         .map(|row| row.state)
         .collect();
-    assert_eq!(states, [State::Failed, State::Ok, State::Ok]);
+    assert_eq!(states, [State::Failed, State::Unconfirmed, State::Ok]);
 }
 
 #[test]
@@ -36,7 +36,13 @@ fn a_machine_that_does_not_come_back_from_a_reboot_turns_silent_after_the_grace(
     scenario
         .boot("installer", 0)
         .with("live", json!(true))
-        .pass(&["fetch", "files"]);
+        .pass(&["fetch", "files"])
+        .say(
+            "initramfs",
+            "done",
+            "ok",
+            json!({"evidence": {"switch_root": true, "goal": "install"}}),
+        );
     scenario.boot("kargs", 0).pass(&["fetch"]).start("kargs");
     scenario
         .boot("firstboot", 0)

@@ -8,7 +8,7 @@ fn failure_of(unit: &str) -> Value {
     json!({"code": "STAGE_FAILED", "evidence": {"unit": unit, "error": "no"}})
 }
 
-fn standing(scenario: &Scenario, now: Millis) -> (State, String) {
+fn state_and_progress(scenario: &Scenario, now: Millis) -> (State, String) {
     let row = scenario.row("m", now);
     (row.state, row.progress)
 }
@@ -26,12 +26,12 @@ fn a_slow_boot_ends_as_a_quick_one_does_even_if_the_watcher_dies() {
             boot.say("initramfs", "done", "ok", json!({}));
         }
         assert_eq!(
-            standing(&scenario, copying),
+            state_and_progress(&scenario, copying),
             (State::Running, "in the initramfs".into())
         );
         assert_eq!(
-            standing(&scenario, HOUR),
-            (State::Ok, "config applied".into())
+            state_and_progress(&scenario, HOUR),
+            (State::Unconfirmed, "config applied".into())
         );
     }
 }
@@ -40,7 +40,7 @@ fn a_slow_boot_ends_as_a_quick_one_does_even_if_the_watcher_dies() {
 fn the_watchers_success_alone_is_not_ok() {
     let mut scenario = Scenario::default();
     scenario.boot("m", 0).pass(&["initramfs"]);
-    assert_eq!(standing(&scenario, MINUTE).0, State::Running);
+    assert_eq!(state_and_progress(&scenario, MINUTE).0, State::Running);
 }
 
 #[test]
@@ -51,7 +51,7 @@ fn a_unit_that_fails_after_files_fails_the_machine() {
         .boot("m", 0)
         .pass(&ALL)
         .say("initramfs", "done", "failed", failure);
-    assert_eq!(standing(&scenario, HOUR).0, State::Failed);
+    assert_eq!(state_and_progress(&scenario, HOUR).0, State::Failed);
 }
 
 #[test]

@@ -74,9 +74,7 @@ impl Ignition {
                 (0, _) | (_, 0) => match begins {
                     Some(_) => run.stage.is_none_or(|stage| Some(stage) == begins),
                     None => {
-                        !(run.has_passed
-                            && text.starts_with("Ignition ")
-                            && !text.contains("finished"))
+                        !run.has_ended && (!run.has_passed || text.starts_with("Ignition finished"))
                     }
                 },
                 (ours, theirs) => ours == theirs,

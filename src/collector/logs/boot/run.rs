@@ -59,7 +59,7 @@ pub struct Run {
     /// How long systemd says that it has run.
     elapsed: u64,
     pub has_passed: bool,
-    has_ended: bool,
+    pub has_ended: bool,
     has_said_why: bool,
     began: u64,
     last: u64,

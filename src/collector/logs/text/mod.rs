@@ -64,7 +64,12 @@ impl Text {
         if has_prefix {
             self.longest = self.longest.max(line.len());
         }
-        let may_go_on = || has_prefix || (self.longest == 0 && Line::is_ignitions(line));
+        let may_go_on = || {
+            has_prefix
+                || console::after_tag(line).is_some()
+                || line.starts_with("http")
+                || (self.longest == 0 && Line::is_ignitions(line))
+        };
         if self.pieces.is_full(line) && self.longest <= line.len() + 1 && may_go_on() {
             self.is_wrapped_stamped = entry.has_stamp();
             self.pieces.add(line);

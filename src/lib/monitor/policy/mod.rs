@@ -3,9 +3,8 @@
 //! | Module | Job |
 //! |---|---|
 //! | `verdict` | The result, and the wording that all policies share |
-//! | `emergency`, `jobs`, `update`, `ready` | Any stage's emergency; `initramfs` and `install`; `firstboot`; `ready` |
-//! | `join` | A node's `join` |
-//! | `bootstrap` | A bootstrap machine's `join` |
+//! | `emergency`, `update`, `join` | Any stage's emergency; `firstboot`; a node's `join` |
+//! | `jobs`, `bootstrap`, `ready` | `initramfs` and `install`; a bootstrap machine's `join`; `ready` |
 
 mod bootstrap;
 mod emergency;

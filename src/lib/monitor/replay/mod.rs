@@ -168,11 +168,7 @@ impl Replay {
     fn feed_unnamed(&mut self, entry: &Entry<'_>) {
         if self.program.0 != entry.program || self.program.1.is_empty() {
             let unit = names::of_program(entry.program);
-            let is_tool = names::is_tool(entry.program)
-                && !matches!(
-                    Role::of(&unit),
-                    Role::Initramfs | Role::Rootfs | Role::Installer
-                );
+            let is_tool = names::is_tool(entry.program, &unit);
             self.program = (entry.program.into(), unit, is_tool);
         }
         let (program, unit, is_tool) = core::mem::take(&mut self.program);

@@ -2,7 +2,7 @@
 
 use std::prelude::v1::*;
 
-use crate::unit::{BOOTKUBE, KUBELET, UPDATE_DAEMON};
+use crate::unit::{BOOTKUBE, KUBELET, Role, UPDATE_DAEMON};
 
 const PULL: &str = "machine-config-daemon-pull.service";
 const ROOTFS: &str = "coreos-livepxe-rootfs.service";
@@ -86,16 +86,8 @@ const PROGRAMS: &[(&str, &str)] = &[
 ];
 
 /// Any unit may run these.
-const TOOLS: [&str; 7] = [
-    "sh",
-    "bash",
-    "podman",
-    "rdcore",
-    "ostree",
-    "curl",
-    "afterburn",
-];
-const FAMILIES: [&str; 3] = ["coreos-", "ignition-ostree-", "rhcos-"];
+const TOOLS: [&str; 7] = ["sh", "bash", "podman", "rdcore", "ostree", "curl", "mount"];
+const FAMILIES: [&str; 3] = ["coreos-", "rhcos-", "afterburn-"];
 
 /// Words that only one unit logs.
 const WORDS: &[(&str, &str)] = &[
@@ -148,12 +140,14 @@ pub fn of_program(program: &str) -> String {
     }
 }
 
-/// Whether it comes with the system, but its name does not tell its unit.
-pub fn is_tool(program: &str) -> bool {
+/// Whether it comes with the system, but is not known to run only in `own_unit`.
+pub fn is_tool(program: &str, own_unit: &str) -> bool {
+    let is_of_family =
+        FAMILIES.iter().any(|it| program.starts_with(it)) && Role::of(own_unit) == Role::Site;
     program.is_empty()
-        || program == "mount"
         || TOOLS.contains(&program)
-        || FAMILIES.iter().any(|it| program.starts_with(it))
+        || program.starts_with("ignition-ostree-")
+        || is_of_family
 }
 
 pub fn by_words(message: &str) -> Option<String> {

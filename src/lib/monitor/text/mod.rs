@@ -2,7 +2,8 @@
 //!
 //! | Module | Job |
 //! |---|---|
-//! | `line`, `error`, `tail` | What kind one line is; an error as evidence; the last lines of a log |
+//! | `line` | What kind one line is |
+//! | `error`, `tail` | An error as evidence; the last lines of a log |
 //! | `picker` | Finding the cause among many lines |
 
 mod error;
