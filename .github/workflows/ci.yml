@@ -5,18 +5,21 @@ on:
     branches: [main]
     tags: ["v*"]
   pull_request:
+  schedule:
+    - cron: "17 3 * * 0"
+  workflow_dispatch:
 
 permissions:
   contents: read
 
 concurrency:
-  group: ${{ github.workflow }}-${{ github.ref }}
+  group: ${{ github.workflow }}-${{ github.event_name }}-${{ github.ref }}
   cancel-in-progress: true
 
 jobs:
   tests:
     runs-on: ubuntu-latest
-    timeout-minutes: 90
+    timeout-minutes: 300
     container:
       # The tests run against Debian's packages, and make namespaces and mounts.
       image: rust:1.95-bookworm
@@ -34,6 +37,8 @@ jobs:
           init-shell: none
       - run: git config --global --add safe.directory "$GITHUB_WORKSPACE"
       - run: tests/run
+      - if: github.event_name == 'schedule' || github.event_name == 'workflow_dispatch'
+        run: tests/run long
       - if: failure()
         uses: actions/upload-artifact@v4
         with:

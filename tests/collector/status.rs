@@ -64,7 +64,7 @@ fn waiting_outlasts_a_missing_collector_and_ends_when_enough_are_really_done() {
     status.wait_for_text("3 machines: 1 running, 1 unconfirmed, 1 ok");
     site.send(&report("b", 2, done("files")));
     let table = status.finish().success().stdout;
-    assert_eq!(table.matches("config applied").count(), 2, "{table}");
+    assert_eq!(table.matches("  config applied").count(), 2, "{table}");
 }
 
 #[test]

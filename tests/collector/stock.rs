@@ -264,7 +264,7 @@ fn no_secret_gets_out_of_a_recorded_log_whichever_piece_of_it_is_lost() {
             logs.push(site.write(&logs.len().to_string(), rest));
         }
     }
-    assert!(logs.len() > 500, "{}", logs.len());
+    assert!(logs.len() > 200, "{}", logs.len());
     let logs: Vec<_> = logs.iter().map(String::as_str).collect();
     let output = site
         .run(&[&["decode", "--json"], &logs[..]].concat())

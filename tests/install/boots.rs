@@ -112,6 +112,7 @@ fn a_pxe_install_runs_post_install_and_all_its_reports_say_live() {
 }
 
 #[test]
+#[ignore = "tests/run long runs it"]
 fn an_install_is_reported_from_the_fetch_to_the_boot_after_the_update() {
     let site = site_serving(&updating_config());
     site.boot_disk("first-boot", &[]).finish();
@@ -144,7 +145,7 @@ fn an_install_is_reported_from_the_fetch_to_the_boot_after_the_update() {
         );
     }
     assert_eq!(site.cluster.server.requests().len(), 1);
-    for directory in ["/etc", "/etc/systemd/system", "/usr/local/bin"] {
+    for directory in ["/var/lib", "/etc/systemd/system", "/usr/local/bin"] {
         let names = site.debugfs(ROOT, &format!("ls -p {directory}"));
         let is_left = |line: &str| line.contains("ignfetch") && !line.starts_with("/0/");
         assert!(
@@ -176,9 +177,8 @@ fn a_files_stage_that_fails_is_reported_without_the_config() {
 #[test]
 #[ignore = "tests/run long runs it"]
 fn a_first_boot_unit_that_hangs_is_waiting_and_then_stuck() {
-    let daemon = "echo pull secret CANARY-log
-        echo 'Error: Get \"https://u:CANARY-url@quay.test/v2/\": i/o timeout'
-        exec sleep infinity";
+    let daemon = "echo 'pull secret {CANARY-log}'
+        while sleep 2; do echo 'Error: Get \"https://u:CANARY-url@quay.test/v2/\": i/o timeout'; done";
     let site = site_serving(&worker_config(daemon));
     site.add_first_boot_arguments("ignfetch.stuck-after=20");
     let guest = site.boot_disk("unit-hangs", &[]);
@@ -212,8 +212,8 @@ fn a_healthy_install_with_all_its_reboots_is_never_silent_and_raises_no_problem(
     };
     let server = collector("serve --listen 0.0.0.0:9623");
     server.wait_for_text("listening on");
-    // It ends at the first `ok`, `stuck`, `failed` or `silent`.
-    let mut status = collector("status http://127.0.0.1:9623 --wait 1 --fail-on-silent --json");
+    // It also ends at the first `stuck`, `failed` or `silent`.
+    let mut status = collector("status http://127.0.0.1:9623 --wait 1 --through firstboot --fail-on-silent --json");
 
     let sections = ["Write the settings", "PXE", "With iPXE"];
     site.follow_manual(&sections, "ignfetch.report=http://bastion:9623/v1/reports");

@@ -70,7 +70,7 @@ fn where_the_initramfs_cannot_label_tmpfiles_is_asked_to() {
     let run = files_stage(&sandbox, "true", &root, &["--firstboot"]).success();
     assert_eq!(run.last()["more"], true);
     let list = fs::read_to_string("/run/tmpfiles.d/ignfetch-firstboot.conf").unwrap();
-    assert!(list.starts_with("Z /var\nZ /etc/systemd\n"), "{list}");
+    assert!(list.starts_with("Z /var\n") && list.contains("Z /etc/systemd\n"), "{list}");
 }
 
 #[test]
@@ -115,6 +115,9 @@ fn a_root_without_room_is_a_warning_and_keeps_none_of_the_files() {
 #[test]
 fn the_daemon_is_followed_across_its_reboot_and_then_the_unit_is_gone() {
     let sandbox = Sandbox::new();
+    sandbox.ip("link add eth0 up type veth peer name far");
+    sandbox.ip("link set far up");
+    sandbox.ip("address add 192.0.2.31/24 dev eth0");
     let root = RealRoot::new(&sandbox, "1h");
     sandbox.install(STAMP, "{}");
     root.set_units(&[(PULL, "activating"), (MAIN, "queued")]);
@@ -144,7 +147,7 @@ fn the_daemon_is_followed_across_its_reboot_and_then_the_unit_is_gone() {
     // Nothing of the first boot's is left, and the machine would now go by another id.
     fs::remove_dir_all("/run/ignfetch").unwrap();
     sandbox.cover("/proc/sys/kernel/random/boot_id", "second-boot");
-    sandbox.install("/etc/machine-id", "another");
+    sandbox.ip("link set eth0 address 02:00:00:00:00:01");
     root.set_units(&[(PULL, "skipped"), (MAIN, "skipped")]);
     root.start_unit().finish().success();
     let done = root.wait_for("done", "ok", MAIN);
@@ -242,7 +245,7 @@ fn after_a_week_it_gives_up_with_the_last_fault_and_removes_itself() {
     let root = RealRoot::new(&sandbox, "1s");
     root.set_units(&[(KUBELET, "active")]);
     root.log(KUBELET, &recorded("pending"));
-    let mut unit = root.start_unit();
+    let unit = root.start_unit();
     root.sink.wait_for_code("JOIN_CSR_PENDING");
     kit::wait_until("it has given up", || {
         let _ = fs::write(AGE, (7 * 24 * 3_600_000).to_string());

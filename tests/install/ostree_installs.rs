@@ -50,7 +50,6 @@ fn install_without_alarm(machine: &Machine, boots: &[&str], arguments: &str) -> 
 }
 
 #[test]
-#[ignore = "tests/run long runs it"]
 fn a_healthy_worker_is_followed_through_a_staged_update_to_ready_and_nothing_is_left() {
     let machine = worker("healthy");
     let reports = install_without_alarm(&machine, &["first", "updated"], "");

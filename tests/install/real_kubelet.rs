@@ -1,4 +1,4 @@
-//! The stage `join` with a real kubelet, in a guest, and a real API server.
+//! The stages `join` and `ready` with a real kubelet, in a guest, and a real API server.
 
 use std::process::Command;
 
@@ -13,7 +13,7 @@ const NODE: &str = "worker-0.demo.test";
 const TOKENS: &str = "admin,admin,1,system:masters\nCANARY-token,new-node,2,system:bootstrappers\n";
 const ARGUMENTS: &str = "quiet mitigations=off systemd.show_status=0 root=LABEL=root rw \
     systemd.default_timeout_start_sec=900 ignition.firstboot ignition.platform.id=qemu \
-    ignfetch.firstboot ignfetch.heartbeat=5 ignfetch.stuck-after=60";
+    ignfetch.heartbeat=5 ignfetch.stuck-after=60";
 
 /// The kubelet gets no pods here, and so needs few of a node's parts.
 const KUBELET_CONFIG: &str = "
@@ -25,6 +25,8 @@ enforceNodeAllocatable: []
 makeIPTablesUtilChains: false
 localStorageCapacityIsolation: false
 ";
+/// With this the runtime calls its network ready. No pod ever uses it.
+const NETWORK: &str = r#"{"cniVersion":"1.0.0","name":"pods","plugins":[{"type":"loopback"}]}"#;
 /// The units take their steps when ignfetch has seen the fault before.
 const AWAIT: &str = r#"until journalctl -t ignfetch | grep -q "$1"; do sleep 3; done"#;
 const MOVE_TO_BRIDGE: &str = r#"
@@ -132,6 +134,8 @@ fn node_config(authority: &Authority) -> String {
         ("/etc/kubernetes/kubeconfig", &bootstrap),
         ("/etc/kubernetes/kubelet.conf", &broken),
         ("/etc/await", AWAIT),
+        ("/etc/network.conflist", NETWORK),
+        ("/etc/cni/net.d/.keep", ""),
         ("/etc/move-to-bridge", MOVE_TO_BRIDGE),
     ];
     let units = [
@@ -164,7 +168,8 @@ fn node_config(authority: &Authority) -> String {
             "mend.service",
             "[Service]\nExecStart=sh -c 'sh /etc/await JOIN_KUBELET_RESTARTS; \
             sed -i /maxPods/d /etc/kubernetes/kubelet.conf; \
-            while test -e /usr/local/bin/ignfetch-firstboot; do sleep 3; done; systemctl --force poweroff'",
+            sh /etc/await NODE_NOT_READY; cp /etc/network.conflist /etc/cni/net.d/; \
+            while systemctl -q is-active ignfetch-firstboot; do sleep 3; done; systemctl --force poweroff'",
         ),
         (
             "show.service",
@@ -207,7 +212,7 @@ fn boot(sandbox: &Sandbox, tools: &str, config: &str) -> Guest {
 
 #[test]
 #[ignore = "tests/run long runs it"]
-fn a_real_kubelet_is_followed_through_each_fault_until_its_node_has_joined() {
+fn a_real_kubelet_is_followed_through_each_fault_until_its_node_is_ready() {
     let tools = shell("qemu/coreos/build-node", &[]).stdout;
     let sandbox = Sandbox::new();
     let (sink, authority) = (guest::sink(&sandbox), Authority::new("cluster"));
@@ -247,12 +252,13 @@ fn a_real_kubelet_is_followed_through_each_fault_until_its_node_has_joined() {
     );
 
     cluster.start_signer();
+    seen("NODE_NOT_READY", "error", "NetworkPluginNotReady");
     let is_last = |it: &Report| it["more"] == false;
     let done = guest::wait_for_report(&guest, &sink, is_last);
     done.expect("", "ok", json!({ "node": NODE }));
-    assert_eq!(done["stage"], "join");
-    assert!(cluster.oc("get nodes").success().stdout.contains(NODE));
-    // It powers off once the program has removed itself.
+    assert_eq!(done["stage"], "ready");
+    kit::wait_until("the API agrees", || cluster.oc("get nodes").success().stdout.contains(" Ready "));
+    // It powers off once the program has ended.
     guest.finish();
     let ids = |it: &Report| it["machine"]["id"] == done["machine"]["id"];
     assert!(sink.reports().iter().all(ids));

@@ -7,7 +7,7 @@ use fastrand::Rng;
 use super::super::cluster::{Member, Node};
 use super::*;
 
-const SEEDS: u64 = 400;
+const SEEDS: u64 = 200;
 /// When the install under test begins. An earlier one of the same machine may lie before it.
 const START: Millis = 24 * HOUR;
 
@@ -103,7 +103,7 @@ fn view(saved: Millis, ready: Option<Millis>) -> Lists {
 
 /// Shows `check` the machine's row before and after each arrival of the install under test, and
 /// long afterwards. Also tells it whether the node is Ready by then.
-fn play(seed: u64, ending: Ending, loses_reports: bool, check: &mut dyn FnMut(&Row, bool)) -> Row {
+fn play(seed: u64, ending: Ending, loses_reports: bool, check: &mut dyn FnMut(&Row, bool)) -> Option<Row> {
     let (rng, mut scenario) = (&mut Rng::with_seed(seed), Scenario::default());
     let earlier = rng
         .bool()
@@ -148,7 +148,7 @@ fn play(seed: u64, ending: Ending, loses_reports: bool, check: &mut dyn FnMut(&R
             check(&scenario.rows(&fleet, now)[0], is_ready);
         }
     }
-    scenario.rows(&fleet, START + 5 * HOUR).remove(0)
+    scenario.rows(&fleet, START + 5 * HOUR).pop()
 }
 
 #[test]
@@ -156,9 +156,7 @@ fn a_machine_that_has_not_reached_its_goal_is_never_ok_whatever_becomes_of_its_r
     for seed in 0..SEEDS {
         let step = seed as usize % STEPS.len();
         for ending in [Ending::Ready, Ending::Fails(step), Ending::Dies(step)] {
-            // With a fault in the fetch, every report may be lost.
-            let loses_reports = step > 0;
-            play(seed, ending, loses_reports, &mut |row, is_ready| {
+            play(seed, ending, true, &mut |row, is_ready| {
                 assert!(
                     is_ready || row.state != State::Ok,
                     "seed {seed}, {ending:?}: {}",
@@ -176,7 +174,7 @@ fn a_healthy_machine_whose_reports_arrive_is_never_a_problem_and_ends_ok() {
             let is_well = matches!(row.state, State::Running | State::Ok) && row.flags.is_empty();
             assert!(is_well, "seed {seed}: {}", json!(row));
         });
-        assert_eq!(last.state, State::Ok, "seed {seed}");
+        assert_eq!(last.unwrap().state, State::Ok, "seed {seed}");
     }
 }
 

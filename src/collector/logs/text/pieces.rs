@@ -94,11 +94,12 @@ fn substitute(word: &str) -> String {
         return HIDDEN.into();
     };
     let rest = rest.rsplit('@').next().unwrap_or(rest);
-    let place = rest
-        .split(['?', '#'])
-        .next()
-        .filter(|place| is_plain(place));
-    format!("{scheme}://{}", place.unwrap_or(HIDDEN))
+    let place = rest.split(['?', '#']).next().unwrap_or("");
+    match place.split_once('/') {
+        _ if is_plain(place) => format!("{scheme}://{place}"),
+        Some((host, _)) if is_plain(host) && !host.contains(':') => format!("{scheme}://{host}/{HIDDEN}"),
+        _ => format!("{scheme}://{HIDDEN}"),
+    }
 }
 
 /// Splits off the quotes and punctuation around a word.
@@ -164,7 +165,7 @@ mod tests {
             ),
             (
                 r#"Get "https://h/pa9f86d081884c": EOF"#,
-                r#"Get "https://[hidden]": EOF"#,
+                r#"Get "https://h/[hidden]": EOF"#,
             ),
             (
                 "GET https://h/a?t=9f86d081884c: attempt #1",

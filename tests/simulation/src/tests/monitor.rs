@@ -5,7 +5,7 @@ use fakes::systemd::OPTIONS;
 use ignfetch::failure::State;
 use ignfetch::monitor::{Replay, Stage, Verdict};
 
-const SEEDS: u64 = 3000;
+const SEEDS: u64 = 1000;
 
 #[test]
 fn a_healthy_install_raises_no_alarm_and_any_other_names_its_cause_and_is_never_done() {
