@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# The collector's container image, as an OCI image layout in a tar archive. It is one static program
+# The collector's container image, as an OCI image layout in a tar archive. It is static programs
 # in one layer, so it needs no base image and no container engine. A part of packaging/pack.
 
 # add_blob LAYOUT MEDIA_TYPE: stores standard input, and prints its descriptor.
@@ -17,6 +17,8 @@ add_blob() {
 print_oci_archive() {
     local root=$WORK/oci-root-$2 layout=$WORK/oci-$2 layer config manifest
     install -D -t "$root/usr/bin" "$1/bin/ignfetch-collector"
+    install -d "$root/usr/lib"
+    cp -r "$1/lib/ignfetch" "$root/usr/lib"
     install -D -m 644 -t "$root/licenses" "$1"/{LICENSE,THIRD-PARTY}
     # OpenShift runs it as any user, in the group 0.
     install -d -m 775 "$root/data"

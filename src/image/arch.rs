@@ -12,6 +12,8 @@ pub enum Arch {
 }
 
 impl Arch {
+    pub const ALL: [Self; 3] = [Self::X86_64, Self::Aarch64, Self::S390x];
+
     pub fn of_this_machine() -> Option<Self> {
         clap::ValueEnum::from_str(std::env::consts::ARCH, false).ok()
     }

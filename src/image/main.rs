@@ -7,6 +7,7 @@
 //! | [`arch`], [`host`] | Architectures; the operator's files, tools and terminal |
 //! | [`boot`], [`disk`], [`initrd`] | A disk's boot file system; disk images; cpio archives |
 //! | [`overlay`] | The extra initrd that holds ignfetch |
+//! | [`loader`] | The unit that a config gives to a stock image |
 //! | [`commands`] | The subcommands |
 
 #![deny(unsafe_code)]
@@ -17,16 +18,19 @@ mod commands;
 mod disk;
 mod host;
 mod initrd;
+mod loader;
 mod overlay;
 
 use std::process::ExitCode;
 
 use clap::Parser;
 
-/// Puts ignfetch into boot images
+/// Puts ignfetch into configs and boot images
 #[derive(Parser)]
 #[command(name = "ignfetch-image", version)]
 enum Command {
+    /// Add a unit to a config, so that machines with a stock image report
+    Config(commands::config::Options),
     /// Write overlay.img and post-install, for PXE, ISO and z/VM installs
     Overlay(commands::overlay::Options),
     /// Copy a CoreOS disk image, with the overlay added to its initrd
@@ -37,6 +41,7 @@ enum Command {
 
 fn main() -> ExitCode {
     let outcome = match Command::parse() {
+        Command::Config(options) => commands::config::run(&options).map(|()| ExitCode::SUCCESS),
         Command::Overlay(options) => commands::overlay::run(&options).map(|()| ExitCode::SUCCESS),
         Command::Embed(options) => commands::embed::run(&options).map(|()| ExitCode::SUCCESS),
         Command::Show(options) => commands::show::run(&options),

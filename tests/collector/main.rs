@@ -12,6 +12,7 @@ mod http;
 mod identity;
 mod intake;
 mod metrics;
+mod programs;
 mod proof;
 mod refusals;
 mod sandboxed;

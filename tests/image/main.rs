@@ -1,6 +1,7 @@
 //! `ignfetch-image`, judged by the tools that read what it writes.
 
 mod boot;
+mod config;
 mod embed;
 mod embed_refusals;
 mod overlay;

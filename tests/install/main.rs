@@ -3,6 +3,7 @@
 mod append_to;
 mod boot_directory;
 mod boots;
+mod control_plane;
 mod cpio;
 mod firstboot;
 mod guest;
@@ -17,6 +18,7 @@ mod real_disks;
 mod real_kubelet;
 mod real_root;
 mod site;
+mod stock_image;
 mod walkthroughs;
 mod watcher;
 

@@ -1,16 +1,14 @@
 //! The stages `join` and `ready` with a real kubelet, in a guest, and a real API server.
 
-use std::process::Command;
-
 use kit::guest::{Guest, HOST, coreos_system, prepared};
 use kit::pki::Authority;
-use kit::{Process, Report, Sandbox, Value, encode, json};
+use kit::{Report, Sandbox, Value, encode, json};
 
+use crate::control_plane::{ControlPlane, kubeconfig};
 use crate::guest::{self, SINK_URL};
 use crate::shell;
 
 const NODE: &str = "worker-0.demo.test";
-const TOKENS: &str = "admin,admin,1,system:masters\nCANARY-token,new-node,2,system:bootstrappers\n";
 const ARGUMENTS: &str = "quiet mitigations=off systemd.show_status=0 root=LABEL=root rw \
     systemd.default_timeout_start_sec=900 ignition.firstboot ignition.platform.id=qemu \
     ignfetch.heartbeat=5 ignfetch.stuck-after=60";
@@ -41,89 +39,6 @@ ip link set br-ex up
 ip address add 10.0.2.16/24 dev br-ex
 ip route add default via 10.0.2.2
 "#;
-
-/// etcd and kube-apiserver on the sandbox's loopback.
-struct ControlPlane<'a> {
-    sandbox: &'a Sandbox,
-    programs: String,
-    authority: &'a Authority,
-    running: Vec<Process>,
-}
-
-impl ControlPlane<'_> {
-    /// `words` hold no blanks.
-    fn command(&self, words: &str) -> Command {
-        let (program, arguments) = words.split_once(' ').unwrap();
-        let mut command = Command::new(format!("{}/{program}", self.programs));
-        let home = self.sandbox.path("");
-        command.args(arguments.split_whitespace());
-        command.env("KUBECONFIG", "admin.yaml").env("HOME", &home);
-        command.current_dir(home);
-        command
-    }
-
-    fn run(&mut self, words: &str) {
-        self.running.push(Process::start(&mut self.command(words)));
-    }
-
-    fn oc(&self, words: &str) -> kit::Output {
-        Process::start(&mut self.command(&format!("oc {words}"))).finish()
-    }
-
-    fn start(&mut self) {
-        let server = self.authority.server(&[HOST, "127.0.0.1"]);
-        let admin = kubeconfig("127.0.0.1", self.authority, "admin");
-        for (name, content) in [
-            ("ca.crt", self.authority.pem()),
-            ("ca.key", &self.authority.identity().key_pem),
-            ("server.crt", &server.chain_pem),
-            ("server.key", &server.key_pem),
-            ("tokens.csv", TOKENS),
-            ("admin.yaml", &admin),
-        ] {
-            self.sandbox.write(name, content);
-        }
-        self.run("etcd --data-dir=etcd");
-        self.run(
-            "kube-apiserver --etcd-servers=http://127.0.0.1:2379 --bind-address=127.0.0.1
-            --advertise-address=10.0.2.2 --endpoint-reconciler-type=none --authorization-mode=Node,RBAC
-            --tls-cert-file=server.crt --tls-private-key-file=server.key --client-ca-file=ca.crt
-            --token-auth-file=tokens.csv --service-account-issuer=https://demo.test
-            --service-account-key-file=server.crt --service-account-signing-key-file=server.key",
-        );
-        let allow = "create clusterrolebinding new-nodes --clusterrole=system:node-bootstrapper \
-            --group=system:bootstrappers";
-        kit::wait_until("the API answers", || {
-            assert!(
-                !self.running[1].has_exited(),
-                "{}",
-                self.running[1].output()
-            );
-            self.oc(allow).code() == Some(0)
-        });
-    }
-
-    fn start_signer(&mut self) {
-        self.run(
-            "kube-controller-manager --kubeconfig=admin.yaml --controllers=csrsigning --secure-port=0
-            --leader-elect=false --cluster-signing-cert-file=ca.crt --cluster-signing-key-file=ca.key",
-        );
-    }
-}
-
-fn kubeconfig(host: &str, authority: &Authority, token: &str) -> String {
-    let cluster = json!({
-        "server": format!("https://{host}:6443"),
-        "certificate-authority-data": encode::base64(authority.pem()),
-    });
-    let config = json!({
-        "apiVersion": "v1", "kind": "Config", "current-context": "it",
-        "clusters": [{ "name": "it", "cluster": cluster }],
-        "users": [{ "name": "it", "user": { "token": token } }],
-        "contexts": [{ "name": "it", "context": { "cluster": "it", "user": "it" } }],
-    });
-    config.to_string()
-}
 
 /// A worker's units under their names and in their order. Its kubelet starts with a bad config.
 fn node_config(authority: &Authority) -> String {
@@ -216,12 +131,7 @@ fn a_real_kubelet_is_followed_through_each_fault_until_its_node_is_ready() {
     let tools = shell("qemu/coreos/build-node", &[]).stdout;
     let sandbox = Sandbox::new();
     let (sink, authority) = (guest::sink(&sandbox), Authority::new("cluster"));
-    let mut cluster = ControlPlane {
-        sandbox: &sandbox,
-        programs: format!("{}/bin", tools.trim_end()),
-        authority: &authority,
-        running: Vec::new(),
-    };
+    let mut cluster = ControlPlane::new(&sandbox, tools.trim_end(), &authority);
     let mut guest = boot(&sandbox, tools.trim_end(), &node_config(&authority));
     let seen = |code: &str, key: &str, words: &str| {
         let has_words = |value: &Value| !value.is_null() && value.to_string().contains(words);

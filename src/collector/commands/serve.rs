@@ -13,7 +13,9 @@ use tokio::signal::unix::{SignalKind, signal};
 
 use crate::files::{ListFiles, tls};
 use crate::fleet::{Rules, SilenceRules};
-use crate::server::{App, Counters, Health, Lane, Listener, Throttle, TokenFiles, router};
+use crate::server::{
+    App, Counters, Health, Lane, Listener, Programs, Throttle, TokenFiles, router,
+};
 use crate::store::{History, Limits, SharedFleet, Store, Writer};
 use crate::text::log;
 use crate::time::parse_duration;
@@ -132,6 +134,7 @@ pub async fn run(mut options: Options) -> anyhow::Result<ExitCode> {
         },
         access,
         health,
+        programs: Programs::beside(&options.db),
         counters: Counters::default(),
         throttle: Throttle::new(options.max_reports_per_minute),
         lanes: Lane::all(),

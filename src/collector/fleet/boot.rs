@@ -274,8 +274,11 @@ impl Boot {
     /// Why the boot may fall quiet though nothing is wrong.
     pub fn possible_cutoff(&self) -> Option<Cutoff> {
         match &self.unfollowed {
-            Some((_, notice)) if notice.unfollowed.as_deref() == Some("fips") => Some(Cutoff::Fips),
-            Some(_) => Some(Cutoff::Announced),
+            Some((_, notice)) => Some(match notice.unfollowed.as_deref() {
+                Some("fips") => Cutoff::Fips,
+                Some("no program") => Cutoff::NoProgram,
+                _ => Cutoff::Announced,
+            }),
             // An old image does not tell an installer from a live system that is there to stay.
             None if self.live && self.goal.is_none() => {
                 let status = self.status();

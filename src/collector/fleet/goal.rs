@@ -71,6 +71,8 @@ pub enum Cutoff {
     /// The machine has said so, for a reason that is in its report.
     Announced,
     Fips,
+    /// The loader that a config gave it cannot get the program.
+    NoProgram,
     EndOfLog,
 }
 
@@ -80,6 +82,7 @@ impl Cutoff {
         match self {
             Self::NoFollower | Self::Announced => "Not followed beyond",
             Self::Fips => "Cut off by FIPS mode after",
+            Self::NoProgram => "Its loader cannot get the program",
             Self::EndOfLog => "The log ends at",
         }
     }
@@ -95,6 +98,9 @@ impl Cutoff {
             }
             Self::Fips => {
                 "In FIPS mode ignfetch sends nothing over HTTPS. Add a plain HTTP sink, or give the collector `--cluster` if it is to be a node."
+            }
+            Self::NoProgram => {
+                "Its timeline has the `error`. Serve the program of the release that made its config, or make the config again with this one. The loader tries for two hours in each boot, and the install goes on."
             }
             Self::EndOfLog => {
                 "The log shows no fault, and no proof of success. Save it again later, or decode the machine's whole journal. For a node, `--cluster` adds the cluster's view."

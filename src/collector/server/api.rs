@@ -178,3 +178,18 @@ pub async fn metrics(
     )
         .into_response())
 }
+
+/// It needs no token: the programs are public, and a loader checks no certificate for them.
+pub async fn program(State(app): Shared, RawQuery(query): RawQuery) -> Result<Vec<u8>, Refusal> {
+    let digest = query
+        .as_deref()
+        .and_then(|query| query.strip_prefix("sha256="))
+        .unwrap_or("")
+        .to_owned();
+    let read = tokio::task::spawn_blocking(move || app.programs.read(&digest));
+    let why = "no release with the program of that sha256 has run on this database";
+    read.await
+        .ok()
+        .flatten()
+        .ok_or_else(|| Refusal::new(StatusCode::NOT_FOUND, why))
+}

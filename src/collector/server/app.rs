@@ -10,6 +10,7 @@ use tokio::sync::Semaphore;
 use super::access::Access;
 use super::health::{Health, SHOWN_FOR};
 use super::listener::Peer;
+use super::programs::Programs;
 use super::refusal::Refusal;
 use super::throttle::Throttle;
 use crate::fleet::{Assessment, Boot, Rules, cluster};
@@ -29,6 +30,7 @@ pub struct App {
     pub access: Access,
     pub health: Arc<Health>,
     pub counters: Counters,
+    pub programs: Programs,
     pub throttle: Throttle,
     pub lanes: Lanes,
     pub max_machines: usize,

@@ -3,7 +3,7 @@
 //! | Module | Job |
 //! |---|---|
 //! | `refusal`, `health`, `throttle` | Answers that refuse; what has been refused lately; each machine's rate |
-//! | `access`, `listener` | Tokens; connections |
+//! | `access`, `listener`, `programs` | Tokens; connections; the boot programs that loaders download |
 //! | `app` | The state behind the routes |
 //! | `intake`, `metrics` | Taking reports; Prometheus's format |
 //! | `api` | The routes for programs |
@@ -18,6 +18,7 @@ mod intake;
 mod listener;
 mod metrics;
 mod pages;
+mod programs;
 mod refusal;
 mod routes;
 mod throttle;
@@ -26,6 +27,7 @@ pub use access::TokenFiles;
 pub use app::{App, Counters, Lane};
 pub use health::Health;
 pub use listener::Listener;
+pub use programs::Programs;
 pub use routes::router;
 pub use throttle::Throttle;
 

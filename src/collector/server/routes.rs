@@ -36,6 +36,7 @@ pub fn router(app: Arc<App>) -> Router {
         .route_layer(DefaultBodyLimit::max(LARGEST_FORM))
         .route("/v1/machines/{id}", delete(api::forget))
         .route("/v1/reports", post(intake::receive))
+        .route("/v1/reports/programs/{arch}/ignfetch", get(api::program))
         // A boot image that was given the bare address cannot easily be corrected.
         .route("/", post(intake::receive))
         .route("/healthz", get(api::health));

@@ -27,7 +27,7 @@ pub struct Options {
     #[command(flatten)]
     settings: settings::Options,
     /// Also write get-post-install, for an ISO: it downloads post-install from here
-    #[arg(long, value_name = "URL", value_parser = parse_url)]
+    #[arg(long, value_name = "URL", value_parser = scripts::parse_url)]
     post_install_url: Option<String>,
     /// Also write combined.img: this initrd and the overlay as one, for z/VM
     #[arg(long, value_name = "FILE")]
@@ -37,13 +37,6 @@ pub struct Options {
     /// Do not list the files
     #[arg(long)]
     quiet: bool,
-}
-
-fn parse_url(text: &str) -> Result<String, &'static str> {
-    let url = Url::parse(text)?;
-    let is_usable = url.is_web() && !url.host.is_empty() && !text.contains(' ');
-    (is_usable.then(|| text.to_owned()))
-        .ok_or("it must be an http:// or https:// URL without blanks")
 }
 
 fn holds_secret(url: &str) -> bool {

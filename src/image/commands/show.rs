@@ -16,6 +16,7 @@ use crate::disk::Image;
 use crate::host::files::{self, Scratch};
 use crate::host::progress::printable;
 use crate::initrd::contents::{self, Contents};
+use crate::loader::{config, objects, parts};
 use crate::overlay::{PROGRAM, SETTINGS, program, scripts, settings};
 
 const ABSENT: u8 = 3;
@@ -27,7 +28,7 @@ const LONGEST_SCRIPT: u64 = 64 << 20;
 
 #[derive(clap::Args)]
 pub struct Options {
-    /// A disk image, an initrd, an overlay or a post-install script
+    /// A disk image, an initrd, an overlay, a post-install script, or what `config` has written
     file: PathBuf,
 }
 
@@ -50,6 +51,12 @@ fn describe(file: File, text: &mut String) -> Result<bool> {
         let overlay = scripts::overlay_in(&String::from_utf8_lossy(&script))
             .context("it is a script, but not a whole post-install")?;
         return describe_initrd(&scratch.file_with(&overlay)?, text);
+    } else if file::decoded(&files::head(&file, 64)?)
+        .to_string()
+        .trim_start()
+        .starts_with('{')
+    {
+        return describe_config(&file, text);
     } else if !Image::recognises(&file)? {
         return describe_initrd(&file, text);
     }
@@ -62,6 +69,21 @@ fn describe(file: File, text: &mut String) -> Result<bool> {
         all_hold &= describe_initrd(&boot.read(&path, &scratch)?, text).context(path)?;
     }
     Ok(all_hold)
+}
+
+fn describe_config(json: &File, text: &mut String) -> Result<bool> {
+    let json = file::decoded(&files::head(json, config::MOST_KIB << 10)?).to_string();
+    let config = objects::config_in(config::parse_json(&json)?)?;
+    let Some(script) = config.text_of(parts::SCRIPT) else {
+        *text += "holds no ignfetch\n";
+        return Ok(false);
+    };
+    let version = parts::version_in(&script).unwrap_or("of an unknown version");
+    *text += &format!("holds the loader of ignfetch {version}\n");
+    for line in settings_lines(&config.text_of(parts::SETTINGS).unwrap_or_default(), "") {
+        *text += &format!("  {line}\n");
+    }
+    Ok(true)
 }
 
 fn describe_initrd(initrd: &File, text: &mut String) -> Result<bool> {

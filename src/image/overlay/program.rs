@@ -21,6 +21,10 @@ pub struct Options {
 }
 
 impl Options {
+    pub fn is_given(&self) -> bool {
+        self.binary.is_some()
+    }
+
     /// The architecture of `--binary`, or else of this machine.
     pub fn default_arch(&self) -> Result<Arch> {
         let given = self.binary.as_deref();

@@ -3,6 +3,7 @@
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use ignfetch::codec::Hex;
+use ignfetch::url::Url;
 use sha2::{Digest, Sha256};
 
 use super::settings::SettingsFiles;
@@ -61,12 +62,25 @@ pub fn iso_wrapper(url: &str, post_install: &str, files: &SettingsFiles) -> Stri
         ("'@SINK_CA@'", ca.as_deref().unwrap_or("")),
         ("'@SINK_PROXY@'", settings.report_proxy.unwrap_or("")),
     ];
+    filled(WRAPPER, &values)
+}
+
+/// For a URL that one of these scripts is to download.
+pub fn parse_url(text: &str) -> Result<String, &'static str> {
+    let url = Url::parse(text)?;
+    let is_usable = url.is_web() && !url.host.is_empty() && !text.contains(' ');
+    (is_usable.then(|| text.to_owned()))
+        .ok_or("it must be an http:// or https:// URL without blanks")
+}
+
+/// `script` with each placeholder replaced by its value, quoted for the shell.
+pub fn filled(script: &str, values: &[(&str, &str)]) -> String {
     // A line takes one value, so that a value that looks like a placeholder stays as it is.
     let fill = |line: &str| match values.iter().find(|(mark, _)| line.contains(mark)) {
         Some((mark, value)) => line.replace(mark, &format!("'{}'", value.replace('\'', r"'\''"))),
         None => line.to_owned(),
     };
-    WRAPPER.split_inclusive('\n').map(fill).collect()
+    script.split_inclusive('\n').map(fill).collect()
 }
 
 fn enforced(settings: &SettingsFiles) -> &'static str {
@@ -77,6 +91,6 @@ fn enforced(settings: &SettingsFiles) -> &'static str {
     }
 }
 
-fn sha256(bytes: &[u8]) -> String {
+pub fn sha256(bytes: &[u8]) -> String {
     Hex(&Sha256::digest(bytes)).to_string()
 }

@@ -134,7 +134,7 @@ pub fn sources<'a>(text: &'a str, kernel_arguments: &'a str) -> Sources<'a> {
     }
 }
 
-fn read_text(path: &Path, most_kib: u64) -> Result<String> {
+pub fn read_text(path: &Path, most_kib: u64) -> Result<String> {
     Ok(file::decoded(&files::read(path, most_kib)?).to_string())
 }
 

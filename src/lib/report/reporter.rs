@@ -88,6 +88,13 @@ impl<'a> Reporter<'a> {
         self.put_off_heartbeat();
     }
 
+    /// Enters a stage that has been under way for `elapsed`.
+    pub fn enter_late(&self, stage: &str, elapsed: Duration) {
+        self.enter(stage);
+        let began = self.clock.now().as_millis().saturating_sub(millis(elapsed));
+        self.progress.borrow_mut().began = Instant::from_millis(began);
+    }
+
     pub fn start(&self, stage: &str) {
         self.start_with(stage, &Target::default(), &Evidence::new());
     }

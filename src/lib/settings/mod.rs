@@ -4,6 +4,7 @@ mod assignment;
 pub mod file;
 mod name;
 mod sources;
+mod subset;
 #[cfg(test)]
 mod tests;
 mod values;

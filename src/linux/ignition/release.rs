@@ -40,7 +40,7 @@ pub struct Release {
 impl Release {
     /// Reads a line of `ignition --version`. Distributions add words of their own, as in
     /// `Ignition Debian 2.14.0+ds1-1+b6`.
-    pub(super) fn named_in(line: &str) -> Option<Self> {
+    pub fn named_in(line: &str) -> Option<Self> {
         let words = line.split(|c: char| !c.is_ascii_graphic());
         let mut words = words.map(|word| word.trim_start_matches('v'));
         Some(Self {
@@ -50,7 +50,7 @@ impl Release {
     }
 
     /// The spec that its version is known to bring.
-    pub(super) fn listed_spec(&self) -> Option<Spec> {
+    pub fn listed_spec(&self) -> Option<Spec> {
         let number = self.number().filter(|_| !self.may_be_newer())?;
         let (_, (major, minor)) = SPECS.iter().rfind(|(first, _)| *first <= number)?;
         Spec::parse(&format!("{major}.{}.0-experimental", minor + 1))

@@ -247,7 +247,10 @@ fn an_operator_goes_from_the_worst_problem_to_one_machines_timeline() {
 
     browser.follow("Rollout");
     browser.follow("Show everything");
-    assert_eq!(browser.texts(".steps .size b"), ["216", "210", "10", "6", "6", "6"]);
+    assert_eq!(
+        browser.texts(".steps .size b"),
+        ["216", "210", "10", "6", "6", "6"]
+    );
     browser.screenshot("rollout");
 
     browser.leave_by(

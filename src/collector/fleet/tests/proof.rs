@@ -103,7 +103,12 @@ fn view(saved: Millis, ready: Option<Millis>) -> Lists {
 
 /// Shows `check` the machine's row before and after each arrival of the install under test, and
 /// long afterwards. Also tells it whether the node is Ready by then.
-fn play(seed: u64, ending: Ending, loses_reports: bool, check: &mut dyn FnMut(&Row, bool)) -> Option<Row> {
+fn play(
+    seed: u64,
+    ending: Ending,
+    loses_reports: bool,
+    check: &mut dyn FnMut(&Row, bool),
+) -> Option<Row> {
     let (rng, mut scenario) = (&mut Rng::with_seed(seed), Scenario::default());
     let earlier = rng
         .bool()

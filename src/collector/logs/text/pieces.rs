@@ -97,7 +97,9 @@ fn substitute(word: &str) -> String {
     let place = rest.split(['?', '#']).next().unwrap_or("");
     match place.split_once('/') {
         _ if is_plain(place) => format!("{scheme}://{place}"),
-        Some((host, _)) if is_plain(host) && !host.contains(':') => format!("{scheme}://{host}/{HIDDEN}"),
+        Some((host, _)) if is_plain(host) && !host.contains(':') => {
+            format!("{scheme}://{host}/{HIDDEN}")
+        }
         _ => format!("{scheme}://{HIDDEN}"),
     }
 }

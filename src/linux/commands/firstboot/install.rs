@@ -1,15 +1,11 @@
 //! Leaves in the real root what is needed there.
 
-use std::fmt::{Display, Write};
 use std::fs::{self, DirBuilder, File};
 use std::io::{self, Read};
 use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
 use ignfetch::failure::{Clue, Failure};
-use ignfetch::net::Backend;
-use ignfetch::settings::{Delegate, Name, Settings};
-use ignfetch::time::millis;
 use ignfetch::url::scheme_of;
 
 use super::goal::Goal;
@@ -94,7 +90,7 @@ impl Writer<'_> {
         )?;
         let age = age::at_install(session.poller);
         self.write(layout::AGE, 0o644, &mut age.as_bytes())?;
-        let lines = reporting_lines(&settings);
+        let lines = settings.for_reports().to_string();
         self.write(layout::SETTINGS, 0o600, &mut lines.as_bytes())?;
         self.write(layout::UNIT, 0o644, &mut unit.as_bytes())?;
         self.write(layout::HOOK, 0o644, &mut HOOK.as_bytes())
@@ -129,38 +125,4 @@ fn failure(path: &str, error: io::Error) -> Failure {
     Failure::from(file_error(error))
         .text("action", "installing the first-boot unit")
         .text("path", path)
-}
-
-/// Only what reports need, so that the fetch's secrets stay out of the real root.
-fn reporting_lines(settings: &Settings<'_>) -> String {
-    let mut lines = String::new();
-    let mut line = |name: Name, value: &dyn Display| {
-        let _ = writeln!(lines, "{}={value}", name.text());
-    };
-    for sink in &settings.report {
-        line(Name::Report, &sink.text);
-    }
-    let no_tls = (settings.delegate == Delegate::Always).then_some("always");
-    for (name, value) in [
-        (Name::ReportCa, settings.report_ca),
-        (Name::ReportToken, settings.report_token),
-        (Name::ReportProxy, settings.report_proxy),
-        (Name::Ntp, settings.ntp),
-        (Name::Console, settings.console),
-        (Name::Delegate, no_tls),
-        (
-            Name::Net,
-            (settings.net == Backend::Kernel).then_some("kernel"),
-        ),
-        (Name::Logs, settings.logs.then_some("on")),
-    ] {
-        value.inspect(|value| line(name, value));
-    }
-    for (name, period) in [
-        (Name::Heartbeat, Some(settings.heartbeat)),
-        (Name::StuckAfter, settings.stuck_after),
-    ] {
-        period.inspect(|period| line(name, &format_args!("{}ms", millis(*period))));
-    }
-    lines
 }

@@ -1,11 +1,11 @@
-//! Reporting from the real root. The files stage [installs](install) a unit there, which runs
+//! Reporting from the real root. The files stage [installs](install) a unit there, or a config does, which runs
 //! `ignfetch firstboot` in each boot until the machine has reached its goal.
 //!
 //! Each row imports only from the rows above it.
 //!
 //! | Module | Job |
 //! |---|---|
-//! | [`aleph`], [`layout`] | The boot image; our files |
+//! | [`aleph`], [`layout`], [`recap`] | The boot image; our files; the fetch of a stock image |
 //! | [`age`], [`goal`], [`labels`], [`removal`] | The time spent; what the machine is to be; SELinux; leaving nothing behind |
 //! | [`install`] | The files stage's part |
 
@@ -15,6 +15,7 @@ mod goal;
 mod install;
 mod labels;
 mod layout;
+mod recap;
 mod removal;
 
 use std::cell::Cell;
@@ -101,6 +102,9 @@ fn restore_machine_id() {
 }
 
 async fn see_through(session: &Session<'_>) {
+    if boot::goal().is_none() {
+        recap::report_fetch(session).await;
+    }
     let mut follower = Follower::new(session, Stage::Firstboot);
     follower.context = aleph::evidence();
     follower
@@ -156,7 +160,7 @@ fn announce_reboot(mut setup: Setup, stage: &str) {
         }
         let mut evidence = aleph::evidence();
         evidence.flag("rebooting", true);
-        if !Path::new(layout::HOOK).exists() || machine::describe().live {
+        if !Path::new(layout::SETTINGS).exists() || machine::describe().live {
             evidence.text("unfollowed", &"reboot");
         }
         session
