@@ -213,7 +213,9 @@ fn a_healthy_install_with_all_its_reboots_is_never_silent_and_raises_no_problem(
     let server = collector("serve --listen 0.0.0.0:9623");
     server.wait_for_text("listening on");
     // It also ends at the first `stuck`, `failed` or `silent`.
-    let mut status = collector("status http://127.0.0.1:9623 --wait 1 --through firstboot --fail-on-silent --json");
+    let mut status = collector(
+        "status http://127.0.0.1:9623 --wait 1 --through firstboot --fail-on-silent --json",
+    );
 
     let sections = ["Write the settings", "PXE", "With iPXE"];
     site.follow_manual(&sections, "ignfetch.report=http://bastion:9623/v1/reports");

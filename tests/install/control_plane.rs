@@ -18,7 +18,12 @@ pub struct ControlPlane<'a> {
 impl<'a> ControlPlane<'a> {
     /// `tools` is the directory of `qemu/coreos/build-node`.
     pub fn new(sandbox: &'a Sandbox, tools: &str, authority: &'a Authority) -> Self {
-        Self { sandbox, programs: format!("{tools}/bin"), authority, running: Vec::new() }
+        Self {
+            sandbox,
+            programs: format!("{tools}/bin"),
+            authority,
+            running: Vec::new(),
+        }
     }
 
     /// `words` hold no blanks.
@@ -94,4 +99,3 @@ pub fn kubeconfig(host: &str, authority: &Authority, token: &str) -> String {
     });
     config.to_string()
 }
-

@@ -70,7 +70,10 @@ fn where_the_initramfs_cannot_label_tmpfiles_is_asked_to() {
     let run = files_stage(&sandbox, "true", &root, &["--firstboot"]).success();
     assert_eq!(run.last()["more"], true);
     let list = fs::read_to_string("/run/tmpfiles.d/ignfetch-firstboot.conf").unwrap();
-    assert!(list.starts_with("Z /var\n") && list.contains("Z /etc/systemd\n"), "{list}");
+    assert!(
+        list.starts_with("Z /var\n") && list.contains("Z /etc/systemd\n"),
+        "{list}"
+    );
 }
 
 #[test]

@@ -167,7 +167,9 @@ fn a_real_kubelet_is_followed_through_each_fault_until_its_node_is_ready() {
     let done = guest::wait_for_report(&guest, &sink, is_last);
     done.expect("", "ok", json!({ "node": NODE }));
     assert_eq!(done["stage"], "ready");
-    kit::wait_until("the API agrees", || cluster.oc("get nodes").success().stdout.contains(" Ready "));
+    kit::wait_until("the API agrees", || {
+        cluster.oc("get nodes").success().stdout.contains(" Ready ")
+    });
     // It powers off once the program has ended.
     guest.finish();
     let ids = |it: &Report| it["machine"]["id"] == done["machine"]["id"];

@@ -15,7 +15,7 @@ use crate::ignition::Release;
 use crate::session::Session;
 
 const CACHE: &str = "/run/ignition.json";
-static WINDOW: ConstStaticCell<gzip::Window> = ConstStaticCell::new(gzip::Window::new());
+static WINDOW: ConstStaticCell<gzip::Window> = ConstStaticCell::new([0; _]);
 
 /// Says nothing in a boot in which Ignition has not run.
 pub async fn report_fetch(session: &Session<'_>) {
