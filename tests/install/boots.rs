@@ -210,7 +210,7 @@ fn a_healthy_install_with_all_its_reboots_is_never_silent_and_raises_no_problem(
                 .current_dir(site.sandbox.path("")),
         )
     };
-    let server = collector("serve --listen 0.0.0.0:9623");
+    let server = collector("serve --listen 0.0.0.0:9623 --no-tokens");
     server.wait_for_text("listening on");
     // It also ends at the first `stuck`, `failed` or `silent`.
     let mut status = collector(

@@ -1,8 +1,9 @@
 //! The ostree system's initramfs, on machines that are slow or lack something.
 
 use std::fs;
+use std::process::Command;
 
-use kit::{Report, json};
+use kit::{Process, Report, json};
 
 use crate::guest::wait_for_report;
 use crate::ostree::{self, Machine, assert_no_alarm, boot_initrd};
@@ -16,10 +17,23 @@ fn files_are_done(report: &Report) -> bool {
     report["stage"] == "files" && report.event() == "done"
 }
 
+/// Reports from before the NIC was there have a stand-in for the id, and their boot ties them to it.
 #[track_caller]
-fn assert_one_machine_known_by_its_mac(reports: &[Report]) {
-    let others = reports.iter().filter(|it| it["machine"]["id"] != MAC);
-    assert_eq!(others.collect::<Vec<_>>(), [&reports[0]; 0]);
+fn assert_one_machine_known_by_its_mac(site: &Site) {
+    let reports = site.sink.reports();
+    let mut with_nic = reports.iter().filter(|it| !it["machine"]["macs"].is_null());
+    assert!(with_nic.all(|it| it["machine"]["id"] == MAC), "{reports:#?}");
+    let address = "127.0.0.1:9623";
+    let mut serve = Command::new(kit::binary("ignfetch-collector"));
+    let database = site.sandbox.path("reports.db");
+    let collector = Process::start(serve.args(["serve", "--listen", address, "--db", &database]));
+    collector.wait_for_text("listening on");
+    for report in &reports {
+        let post = r#"curl -fsS --data-binary "$2" "$1/v1/reports""#;
+        shell(post, &[address, &report.to_string()]);
+    }
+    let ids = shell(r#"curl -fsS "$1/v1/machines" | jq -r '.[].id'"#, &[address]);
+    assert_eq!(ids.stdout.trim_end(), MAC);
 }
 
 #[test]
@@ -28,7 +42,7 @@ fn a_nic_whose_driver_is_late_still_names_the_machine() {
     let machine = Machine::worker("late-nic", &ostree::config("worker"));
     let guest = machine.boot("first", "modprobe.blacklist=virtio_net");
     machine.wait_for(&guest, |it| it["stage"] == "firstboot");
-    assert_one_machine_known_by_its_mac(&machine.site.sink.reports());
+    assert_one_machine_known_by_its_mac(&machine.site);
 }
 
 #[test]
@@ -44,7 +58,7 @@ fn a_live_boot_with_a_late_nic_and_one_error_before_a_silent_download_raises_no_
     let guest = boot_initrd("slow-rootfs", &site, LIVE, &arguments);
     wait_for_report(&guest, &site.sink, files_are_done);
     let mut reports = site.sink.reports();
-    assert_one_machine_known_by_its_mac(&reports);
+    assert_one_machine_known_by_its_mac(&site);
     // This live boot has no config.
     reports.retain(|it| it.code() != "CONFIG_ABSENT");
     assert_no_alarm(&reports);
