@@ -13,9 +13,9 @@ cpio_trailer() {
     cpio_header 0 0 0 'TRAILER!!!'
 }
 
-# cpio_header INODE MODE SIZE NAME [MAJOR MINOR]
+# cpio_header INODE MODE SIZE NAME
 cpio_header() {
-    local uid=0 gid=0 links=1 mtime=0 devices=(0 0 "${5-0}" "${6-0}") name_size=$((${#4} + 1)) checksum=0
+    local uid=0 gid=0 links=1 mtime=0 devices=(0 0 0 0) name_size=$((${#4} + 1)) checksum=0
     printf 070701
     printf %08X "$1" "$2" $uid $gid $links $mtime "$3" "${devices[@]}" $name_size $checksum
     printf '%s\0' "$4"

@@ -3,8 +3,8 @@
 
 # shellcheck disable=SC2034 # for those scripts
 HERE=$ROOT/qemu/coreos
-# shellcheck source=initramfs/lib/cpio.sh
-source "$ROOT/initramfs/lib/cpio.sh"
+# shellcheck source=scripts/lib/cpio.sh
+source "$ROOT/scripts/lib/cpio.sh"
 # shellcheck source=qemu/machine.sh
 source "$ROOT/qemu/machine.sh"
 

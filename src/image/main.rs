@@ -7,7 +7,7 @@
 //! | [`arch`], [`host`] | Architectures; the operator's files, tools and terminal |
 //! | [`boot`], [`disk`], [`initrd`] | A disk's boot file system; disk images; cpio archives |
 //! | [`overlay`] | The extra initrd that holds ignfetch |
-//! | [`loader`] | The unit that a config gives to a stock image |
+//! | [`loader`], [`standalone`] | The unit that a config gives to a stock image; the initramfs with ignfetch as `/init` |
 //! | [`commands`] | The subcommands |
 
 #![deny(unsafe_code)]
@@ -20,6 +20,7 @@ mod host;
 mod initrd;
 mod loader;
 mod overlay;
+mod standalone;
 
 use std::process::ExitCode;
 
@@ -35,6 +36,8 @@ enum Command {
     Overlay(commands::overlay::Options),
     /// Copy a CoreOS disk image, with the overlay added to its initrd
     Embed(commands::embed::Options),
+    /// Write standalone.img, an initramfs with ignfetch as /init
+    Standalone(commands::standalone::Options),
     /// Say whether a file holds ignfetch, with its version and settings
     Show(commands::show::Options),
 }
@@ -44,6 +47,9 @@ fn main() -> ExitCode {
         Command::Config(options) => commands::config::run(&options).map(|()| ExitCode::SUCCESS),
         Command::Overlay(options) => commands::overlay::run(&options).map(|()| ExitCode::SUCCESS),
         Command::Embed(options) => commands::embed::run(&options).map(|()| ExitCode::SUCCESS),
+        Command::Standalone(options) => {
+            commands::standalone::run(&options).map(|()| ExitCode::SUCCESS)
+        }
         Command::Show(options) => commands::show::run(&options),
     };
     outcome.unwrap_or_else(|error| {

@@ -145,6 +145,44 @@ fn a_module_given_as_a_file_is_indexed_and_brings_its_dependencies() {
 }
 
 #[test]
+fn depmods_index_and_the_modules_own_words_give_the_same_image() {
+    let directory = tempdir().unwrap();
+    let lay_out = r#"cd "$2"; cp -r "$1/lib" .; depmod --basedir . "$(ls lib/modules)"; echo "$PWD"/lib/modules/*"#;
+    let indexed = shell(lay_out, &[&Arch::S390x.debian_kernel(), &directory.path()]);
+    let tool = |modules: &str| {
+        let mut tool = Command::new(kit::binary("ignfetch-image"));
+        tool.args(["standalone", "--modules", modules, "--out"])
+            .arg(directory.path());
+        tool.env(
+            "IGNFETCH_BOOT_PROGRAMS",
+            repository().join("target/test-images"),
+        );
+        tool
+    };
+    let made = run(&mut tool(indexed.trim_end())).success();
+    assert!(made.stderr.contains("for s390x, with "), "{made}");
+    let members = listing(&directory.path().join("standalone.img"));
+    assert_eq!(
+        members,
+        listing(&Arch::S390x.plain_image().join("standalone.img"))
+    );
+    assert!(
+        members.iter().any(|it| it.ends_with("/qeth_l2.ko")),
+        "{members:#?}"
+    );
+    assert_refused(
+        tool(indexed.trim_end()).args(["--arch", "x86_64"]),
+        1,
+        "the modules are for s390x",
+    );
+    assert_refused(
+        &mut tool(&format!("{}/..", indexed.trim_end())),
+        1,
+        "is not one kernel's modules",
+    );
+}
+
+#[test]
 fn bad_input_is_refused_by_name_and_writes_nothing() {
     let directory = tempdir().unwrap();
     let out = directory.path().join("out");
@@ -194,11 +232,7 @@ fn on_another_distribution_what_is_missing_is_named_and_apt_is_never_called() {
         "--kernel and --modules, or --no-standalone",
     );
     let kernel = Arch::X86_64.plain_image().join("vmlinuz");
-    assert_refused(
-        builder().arg("--kernel").arg(kernel),
-        1,
-        "Fedora and RHEL call: cpio",
-    );
+    run(builder().arg("--kernel").arg(kernel)).success();
     let mut from_source = elsewhere(script("initramfs/build"));
     assert_refused(from_source.arg("s390x"), 1, "musl and the cross compilers");
     assert!(!directory.path().join("bin/apt-get.called").exists());

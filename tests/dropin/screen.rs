@@ -77,7 +77,7 @@ fn throughout_a_long_wait_the_screen_shows_the_machine_the_fault_and_the_whole_h
     let initrd = system.with_overlay(&site);
     site.sandbox
         .write("tree/etc/systemd/system/chatter.service", CHATTER);
-    let append = r#"source initramfs/lib/cpio.sh; write_cpio "$1" | gzip >>"$2""#;
+    let append = r#"source scripts/lib/cpio.sh; write_cpio "$1" | gzip >>"$2""#;
     shell(append, &[&site.sandbox.path("tree"), &initrd]);
     site.cluster.server.play(Behaviour::Status(500));
     let guest = system.boot(&site, &initrd, &site.pointer("3.2.0"), ARGUMENTS);

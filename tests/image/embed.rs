@@ -161,7 +161,7 @@ fn post_install_and_embed_undo_and_replace_each_others_work() {
 fn the_first_releases_addition_is_shown_and_replaced() {
     let shop = Workshop::new();
     let shown = shop.sh(&format!(
-        r#"lay_out; {EXPECT} x86_64; source "$REPO/initramfs/lib/cpio.sh"
+        r#"lay_out; {EXPECT} x86_64; source "$REPO/scripts/lib/cpio.sh"
         install -D programs/x86_64/ignfetch old/usr/bin/ignfetch; mkdir old/etc record
         echo heartbeat=7s >old/etc/ignfetch.conf
         echo "ignfetch was appended to an initrd of $(stat -c %s stock.img) bytes with mode 644" >record/.ignfetch-post-install

@@ -22,7 +22,10 @@ fn files_are_done(report: &Report) -> bool {
 fn assert_one_machine_known_by_its_mac(site: &Site) {
     let reports = site.sink.reports();
     let mut with_nic = reports.iter().filter(|it| !it["machine"]["macs"].is_null());
-    assert!(with_nic.all(|it| it["machine"]["id"] == MAC), "{reports:#?}");
+    assert!(
+        with_nic.all(|it| it["machine"]["id"] == MAC),
+        "{reports:#?}"
+    );
     let address = "127.0.0.1:9623";
     let mut serve = Command::new(kit::binary("ignfetch-collector"));
     let database = site.sandbox.path("reports.db");

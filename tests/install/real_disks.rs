@@ -18,7 +18,7 @@ fn run_steps(
     guest::build(sandbox, arch, settings, &prepared(arch, "overlay.img"));
     sandbox.write("tree/steps/steps", steps);
     let lay_out = r#"
-        source initramfs/lib/cpio.sh
+        source scripts/lib/cpio.sh
         cp tests/install/run-steps "$2/tree"
         cd "$2"
         cp dist/post-install tree/steps

@@ -4,3 +4,4 @@ pub mod config;
 pub mod embed;
 pub mod overlay;
 pub mod show;
+pub mod standalone;

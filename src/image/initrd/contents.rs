@@ -67,6 +67,39 @@ pub fn read(initrd: &File, size_limit: fn(&str) -> Option<u64>) -> io::Result<Co
     Ok(contents)
 }
 
+/// Gives `read` the content of one compressed stream.
+fn unpack(
+    kind: Kind,
+    input: &mut impl BufRead,
+    read: &mut dyn FnMut(&mut dyn Read) -> io::Result<()>,
+) -> io::Result<()> {
+    match kind {
+        Kind::Plain => read(input),
+        Kind::Gzip => read(&mut GzDecoder::new(input)),
+        Kind::Zstd => read(&mut StreamingDecoder::new(input).map_err(io::Error::other)?),
+        Kind::Xz => {
+            let mut window = vec![0; LARGEST_WINDOW];
+            let decoder = Some(XzDecoder::with_fixed_size_dict(&mut window));
+            read(&mut XzStream { decoder, input })
+        }
+    }
+}
+
+/// A file that may be compressed as the kernel's modules are.
+pub fn unpacked(file: Vec<u8>) -> io::Result<Vec<u8>> {
+    let Some((_, kind)) = MAGICS
+        .into_iter()
+        .find(|(magic, _)| file.starts_with(magic))
+    else {
+        return Ok(file);
+    };
+    let mut plain = Vec::new();
+    unpack(kind, &mut &*file, &mut |stream| {
+        stream.read_to_end(&mut plain).map(drop)
+    })?;
+    Ok(plain)
+}
+
 fn peek_kind(input: &mut BufReader<&File>) -> io::Result<Option<Kind>> {
     let mut start = Vec::new();
     let length = input.take(6).read_to_end(&mut start)?;
@@ -98,15 +131,7 @@ impl Part {
     fn read(&mut self, kind: Kind, input: &mut impl BufRead) -> io::Result<()> {
         match kind {
             Kind::Plain => self.read_archive(input),
-            Kind::Gzip => self.read_stream(&mut GzDecoder::new(input)),
-            Kind::Zstd => {
-                self.read_stream(&mut StreamingDecoder::new(input).map_err(io::Error::other)?)
-            }
-            Kind::Xz => {
-                let mut window = vec![0; LARGEST_WINDOW];
-                let decoder = Some(XzDecoder::with_fixed_size_dict(&mut window));
-                self.read_stream(&mut XzStream { decoder, input })
-            }
+            _ => unpack(kind, input, &mut |stream| self.read_stream(stream)),
         }
     }
 

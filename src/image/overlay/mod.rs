@@ -8,7 +8,6 @@ use std::path::Path;
 
 use anyhow::Result;
 use flate2::Compression;
-use flate2::write::GzEncoder;
 
 use self::settings::SettingsFiles;
 use crate::initrd::{self, DIRECTORY, Members, REGULAR};
@@ -22,19 +21,24 @@ const GENERATOR_TEXT: &[u8] = include_bytes!(
     "../../../initramfs/overlay/usr/lib/systemd/system-generators/ignfetch-generator"
 );
 
-/// One gzip member, because the kernel finds that at any offset and UEFI iPXE does not align
-/// initrds. Its length is a multiple of four, so that an uncompressed archive can follow.
-pub fn build(program: &[u8], settings: &SettingsFiles) -> Result<Vec<u8>> {
-    let mut files = vec![
-        (PROGRAM, 0o755, program),
-        (GENERATOR, 0o755, GENERATOR_TEXT),
-    ];
+/// The path, mode and content of the program and its settings, which the standalone image has too.
+pub fn shared_files<'a>(
+    program: &'a [u8],
+    settings: &'a SettingsFiles,
+) -> Vec<(&'a str, u32, &'a [u8])> {
+    let mut files = vec![(PROGRAM, 0o755, program)];
     if !settings.text.is_empty() {
         files.push((SETTINGS, 0o600, settings.text.as_bytes()));
     }
     for (path, pem) in &settings.authorities {
         files.push((&path[1..], 0o644, pem.as_bytes()));
     }
+    files
+}
+
+pub fn build(program: &[u8], settings: &SettingsFiles) -> Result<Vec<u8>> {
+    let mut files = shared_files(program, settings);
+    files.push((GENERATOR, 0o755, GENERATOR_TEXT));
     let mut members = Members::new();
     for (path, mode, content) in files {
         members.insert(path, (REGULAR | mode, content));
@@ -43,9 +47,5 @@ pub fn build(program: &[u8], settings: &SettingsFiles) -> Result<Vec<u8>> {
             members.insert(parent, (DIRECTORY | 0o755, &[]));
         }
     }
-    let mut gzip = GzEncoder::new(Vec::new(), Compression::best());
-    initrd::write_archive(&members, &mut gzip)?;
-    let mut overlay = gzip.finish()?;
-    overlay.resize(overlay.len().next_multiple_of(4), 0);
-    Ok(overlay)
+    Ok(initrd::pack(&members, Compression::best())?)
 }
