@@ -1,8 +1,77 @@
 # The collector, for a project named ignfetch. It needs the image and a Secret; see docs/release.md.
 apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: ignfetch-collector
+  namespace: ignfetch
+  labels: {app.kubernetes.io/name: ignfetch-collector}
+---
+# These three roles only read: the cluster's view, the log of its MCS, and the address of the page.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: ignfetch-collector
+  labels: {app.kubernetes.io/name: ignfetch-collector}
+rules:
+  - {apiGroups: [machine.openshift.io, cluster.x-k8s.io], resources: [machines], verbs: [list, watch]}
+  - {apiGroups: [metal3.io], resources: [baremetalhosts], verbs: [list, watch]}
+  - {apiGroups: [""], resources: [nodes], verbs: [list, watch]}
+  - {apiGroups: [certificates.k8s.io], resources: [certificatesigningrequests], verbs: [list, watch]}
+  - {apiGroups: [config.openshift.io], resources: [infrastructures], verbs: [get]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: ignfetch-collector
+  labels: {app.kubernetes.io/name: ignfetch-collector}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: ignfetch-collector}
+subjects:
+  - {kind: ServiceAccount, name: ignfetch-collector, namespace: ignfetch}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: ignfetch-collector
+  namespace: openshift-machine-config-operator
+  labels: {app.kubernetes.io/name: ignfetch-collector}
+rules:
+  - {apiGroups: [""], resources: [pods], verbs: [list]}
+  - {apiGroups: [""], resources: [pods/log], verbs: [get]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: ignfetch-collector
+  namespace: openshift-machine-config-operator
+  labels: {app.kubernetes.io/name: ignfetch-collector}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: ignfetch-collector}
+subjects:
+  - {kind: ServiceAccount, name: ignfetch-collector, namespace: ignfetch}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: ignfetch-collector
+  namespace: ignfetch
+  labels: {app.kubernetes.io/name: ignfetch-collector}
+rules:
+  - {apiGroups: [route.openshift.io], resources: [routes], resourceNames: [ignfetch], verbs: [get]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: ignfetch-collector
+  namespace: ignfetch
+  labels: {app.kubernetes.io/name: ignfetch-collector}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: ignfetch-collector}
+subjects:
+  - {kind: ServiceAccount, name: ignfetch-collector, namespace: ignfetch}
+---
+apiVersion: v1
 kind: PersistentVolumeClaim
 metadata:
   name: ignfetch-collector
+  namespace: ignfetch
   labels: {app.kubernetes.io/name: ignfetch-collector}
 spec:
   accessModes: [ReadWriteOnce]
@@ -13,6 +82,7 @@ apiVersion: apps/v1
 kind: Deployment
 metadata:
   name: ignfetch-collector
+  namespace: ignfetch
   labels: {app.kubernetes.io/name: ignfetch-collector}
 spec:
   # The database has one writer. Machines keep their reports while it restarts.
@@ -24,7 +94,7 @@ spec:
     metadata:
       labels: {app.kubernetes.io/name: ignfetch-collector}
     spec:
-      automountServiceAccountToken: false
+      serviceAccountName: ignfetch-collector
       # OpenShift chooses the user and the volume's group.
       securityContext:
         runAsNonRoot: true
@@ -34,10 +104,13 @@ spec:
           image: image-registry.openshift-image-registry.svc:5000/ignfetch/ignfetch-collector:@VERSION@
           args:
             - serve
-            - --listen=0.0.0.0:9622
+            - "--listen=[::]:9622"
             - --db=/data/reports.db
             - --write-token-file=/tokens/write
             - --read-token-file=/tokens/read
+            - --admin-token-file=/tokens/admin
+            - --in-cluster
+            - --route=ignfetch
           ports:
             - {name: http, containerPort: 9622}
           # Not /healthz: when the volume is full, the page and the metrics must stay reachable to say so.
@@ -64,8 +137,10 @@ kind: Service
 metadata:
   # This becomes the scrape job's name, which the alert rules expect.
   name: ignfetch
+  namespace: ignfetch
   labels: {app.kubernetes.io/name: ignfetch-collector}
 spec:
+  ipFamilyPolicy: PreferDualStack
   selector: {app.kubernetes.io/name: ignfetch-collector}
   ports:
     - {name: http, port: 9622, targetPort: http}
@@ -75,6 +150,7 @@ apiVersion: route.openshift.io/v1
 kind: Route
 metadata:
   name: ignfetch
+  namespace: ignfetch
   labels: {app.kubernetes.io/name: ignfetch-collector}
 spec:
   to: {kind: Service, name: ignfetch}
@@ -85,6 +161,7 @@ apiVersion: route.openshift.io/v1
 kind: Route
 metadata:
   name: ignfetch-reports
+  namespace: ignfetch
   labels: {app.kubernetes.io/name: ignfetch-collector}
 spec:
   path: /v1/reports
@@ -95,6 +172,7 @@ apiVersion: monitoring.coreos.com/v1
 kind: ServiceMonitor
 metadata:
   name: ignfetch-collector
+  namespace: ignfetch
   labels: {app.kubernetes.io/name: ignfetch-collector}
 spec:
   selector:
@@ -109,5 +187,6 @@ apiVersion: monitoring.coreos.com/v1
 kind: PrometheusRule
 metadata:
   name: ignfetch-collector
+  namespace: ignfetch
   labels: {app.kubernetes.io/name: ignfetch-collector}
 spec:

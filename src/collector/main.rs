@@ -8,15 +8,18 @@
 //! | `report`, `logs` | One report; making reports of consoles and journals |
 //! | `fleet` | What the reports say, without I/O |
 //! | `files`, `store` | The operator's files; SQLite |
-//! | `page` | HTML |
+//! | `clusters` | What clusters know, from files and APIs |
+//! | `inputs`, `page` | What `decode` is given; HTML |
 //! | `server` | HTTP |
 //! | `commands` | The subcommands |
 
 #![forbid(unsafe_code)]
 
+mod clusters;
 mod commands;
 mod files;
 mod fleet;
+mod inputs;
 mod logs;
 mod page;
 mod report;
@@ -30,7 +33,7 @@ use std::process::ExitCode;
 
 use clap::Parser;
 
-use crate::commands::{decode, serve, status};
+use crate::commands::{backup, decode, serve, status};
 
 /// Shows which machines are stuck in provisioning, why, and since when
 #[derive(Parser)]
@@ -40,8 +43,10 @@ enum Command {
     Serve(serve::Options),
     /// Print the fleet as a table, or wait for an install to finish
     Status(status::Options),
-    /// Print the same table from serial console logs
+    /// Give the root cause from logs, a log bundle, a must-gather or a live cluster
     Decode(decode::Options),
+    /// Copy the database, also while a collector is using it
+    Backup(backup::Options),
     /// Print alert rules for Prometheus
     AlertRules,
 }
@@ -53,10 +58,12 @@ fn main() -> ExitCode {
         explain(panic);
         std::process::abort();
     }));
+    files::tls::install_provider();
     let outcome = match Command::parse() {
         Command::Serve(options) => block_on(serve::run(options)),
         Command::Status(options) => block_on(status::run(options)),
         Command::Decode(options) => block_on(decode::run(options)),
+        Command::Backup(options) => backup::run(&options),
         Command::AlertRules => print_alert_rules(),
     };
     outcome.unwrap_or_else(|error| {

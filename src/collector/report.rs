@@ -72,6 +72,14 @@ pub struct Sender {
     pub other: Map<String, Value>,
 }
 
+impl Sender {
+    /// As much as a report tells of its boot image.
+    pub fn image(&self) -> Option<String> {
+        let [os, ignition] = ["os", "ignition"].map(|key| self.other.get(key)?.as_str());
+        Some(format!("{} with Ignition {}", os?, ignition?))
+    }
+}
+
 impl Report {
     pub fn parse(json: &str) -> anyhow::Result<Self> {
         let mut report: Self = match serde_json::from_str(json) {

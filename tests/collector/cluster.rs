@@ -85,8 +85,8 @@ fn machines_that_never_reported_show_and_become_problems_in_time() {
             "gcp-a ok: Joined",
             "metal-a running: Not yet a Ready node",
             "upi-1.demo.test running: Not yet a Ready node",
-            "upi-2.demo.test waiting: A CSR waits for approval",
-            "upi-3.demo.test waiting: A CSR waits for approval",
+            "upi-2.demo.test waiting: A CSR matches no known machine",
+            "upi-3.demo.test waiting: A CSR matches no known machine",
             "vsphere-a waiting: A CSR waits for approval",
         ]
     );
@@ -101,7 +101,7 @@ fn machines_that_never_reported_show_and_become_problems_in_time() {
     );
     let rollout = site.get("/rollout").body;
     for step in [
-        "Joining</h2><span class=\"size\"><b>4</b>",
+        "Joining</a></h2><span class=\"size\"><b>4</b>",
         "Joined</h2><span class=\"size\"><b>1</b>",
     ] {
         assert!(rollout.contains(step), "{rollout}");
@@ -114,14 +114,15 @@ fn machines_that_never_reported_show_and_become_problems_in_time() {
     let page = site.get("/").body;
     assert!(page.contains("the image does not exist"), "{page}");
     assert!(
-        page.contains("<code>oc adm certificate approve csr-7kq2m csr-b9x4t</code>"),
+        page.contains("<code>oc adm certificate approve csr-7kq2m</code>")
+            && page.contains("<code>oc describe csr csr-b9x4t</code>"),
         "{page}"
     );
     assert!(
         !site
             .get("/machine?id=upi-3.demo.test")
             .body
-            .contains("approve csr")
+            .contains(" csr csr")
     );
 
     Cluster::aged(25 * 60).save(&site);
@@ -135,8 +136,8 @@ fn machines_that_never_reported_show_and_become_problems_in_time() {
             "aws-failed failed: Its Machine has failed",
             "metal-a stuck: Has a Machine, but no node and no report",
             "upi-1.demo.test stuck: Its node has not become Ready",
-            "upi-2.demo.test stuck: A CSR waits for approval",
-            "upi-3.demo.test stuck: A CSR waits for approval",
+            "upi-2.demo.test stuck: A CSR matches no known machine",
+            "upi-3.demo.test stuck: A CSR matches no known machine",
             "vsphere-a stuck: A CSR waits for approval",
         ]
     );
@@ -314,8 +315,8 @@ fn a_bad_or_old_file_is_named_and_the_last_good_one_stays() {
         ("", "it is empty"),
         (&RECORDED[..RECORDED.len() / 2], "it ends too soon, in line"),
         (
-            "apiVersion: v1\nitems: []",
-            "line 1 column 1; give it the output of oc get",
+            "NAME STATUS\nworker-0 Ready",
+            "line 1 is not as a cluster's JSON or YAML has it; give it the output of oc get",
         ),
         (r#"{"kind": "Secret"}"#, "it holds no Machine"),
         (r#"{"kind": "Node"}"#, "a Node lacks its name"),
@@ -333,16 +334,8 @@ fn a_bad_or_old_file_is_named_and_the_last_good_one_stays() {
         .set_modified(SystemTime::now() - Duration::from_hours(1))
         .unwrap();
     let _collector = site.serve(&["--cluster=cluster"]);
-    assert_fails(
-        &site.status(&[]),
-        0,
-        "out of date: It was written 1h 00m ago",
-    );
-    assert!(
-        site.get("/metrics")
-            .body
-            .contains("ignfetch_cluster_age_seconds 3")
-    );
+    assert_fails(&site.status(&[]), 0, " is 1h 00m old");
+    assert!(site.get("/metrics").body.contains("\"} 360"));
     site.write("cluster", "");
     wait_until("the page tells", || {
         site.get("/").body.contains("it is empty")

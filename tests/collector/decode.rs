@@ -63,15 +63,10 @@ fn json_follows_a_console_that_is_still_open() {
 }
 
 #[test]
-fn a_file_that_is_no_log_has_no_reports() {
-    let site = Site::new();
-    let output = site.run(&["decode", "/bin/sh"]).success();
+fn a_file_that_is_no_log_is_an_error() {
+    let output = Site::new().run(&["decode", "/bin/sh"]);
     assert_eq!(output.stdout, "no machines\n");
-    assert_eq!(
-        output.stderr,
-        "ignfetch-collector: /bin/sh has no line of a boot's console or journal\n\
-        ignfetch-collector: 0 reports, 0 torn\n"
-    );
+    assert_fails(&output, 1, "nothing in /bin/sh was understood; expected ");
 }
 
 /// Excerpts from two boots of the standalone image under QEMU. In the first, kernel tracing is on, so

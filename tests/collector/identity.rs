@@ -145,12 +145,6 @@ fn the_form_takes_only_a_token_that_was_typed_into_it() {
             403,
             "from another site",
         ),
-        (
-            "",
-            "id=m&id=nobody&token=secret",
-            404,
-            "No machine has this",
-        ),
         ("", "id=m&token=secret", 200, "Removed 1 machine"),
     ] {
         assert_eq!(site.ids(""), ["m"]);

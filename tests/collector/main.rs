@@ -2,7 +2,9 @@
 //! without root: `cargo test --all-features --test collector -- --skip sandboxed::`.
 
 mod access;
+mod bundles;
 mod cluster;
+mod clusters;
 mod decode;
 mod field;
 mod files;
@@ -12,9 +14,12 @@ mod http;
 mod identity;
 mod intake;
 mod metrics;
+mod objects;
 mod programs;
 mod proof;
 mod refusals;
+mod root_cause;
+mod running;
 mod sandboxed;
 mod status;
 mod stock;

@@ -113,10 +113,10 @@ fn no_report_can_add_series_without_bound_or_break_the_format() {
     }
     promtool(&site, &["check", "metrics"], &site.get("/metrics").body);
     let samples = samples(&site);
-    assert!(samples.len() < 370, "{}", samples.len());
+    assert!(samples.len() < 420, "{}", samples.len());
     for sample in [
-        r#"ignfetch_machines{state="stuck",pool="_other"} 68"#,
-        r#"ignfetch_faulty_machines{state="stuck",code="OTHER"} 100"#,
+        r#"ignfetch_machines{state="stuck",pool="_other",cluster="demo.test"} 68"#,
+        r#"ignfetch_faulty_machines{state="stuck",code="OTHER",cluster="demo.test"} 100"#,
         "ignfetch_reports_stored_total 100",
     ] {
         assert!(

@@ -30,6 +30,7 @@ m1           -     worker  waiting  fetch  3d 0h  TCP_REFUSED
 
 2 machines: TCP_REFUSED at api-int.demo.test:22623
   The connection was refused.
+  Machines: m2\u{1b}[2J, m1
   peer: 192.0.2.5:22623
   Nothing listens on that port. Start the server or its load balancer.
 

@@ -266,11 +266,9 @@ fn no_secret_gets_out_of_a_recorded_log_whichever_piece_of_it_is_lost() {
     }
     assert!(logs.len() > 200, "{}", logs.len());
     let logs: Vec<_> = logs.iter().map(String::as_str).collect();
-    let output = site
-        .run(&[&["decode", "--json"], &logs[..]].concat())
-        .success();
+    let output = site.run(&[&["decode", "--json"], &logs[..]].concat());
     assert!(output.stdout.contains("useradd"));
-    assert_clean(&output.stdout);
+    assert_clean(&output.to_string());
 }
 
 #[test]

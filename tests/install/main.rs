@@ -3,7 +3,7 @@
 mod append_to;
 mod boot_directory;
 mod boots;
-mod control_plane;
+mod bundle;
 mod cpio;
 mod firstboot;
 mod guest;

@@ -1,10 +1,10 @@
 //! The stages `join` and `ready` with a real kubelet, in a guest, and a real API server.
 
+use kit::control_plane::{ControlPlane, kubeconfig};
 use kit::guest::{Guest, HOST, coreos_system, prepared};
 use kit::pki::Authority;
 use kit::{Report, Sandbox, Value, encode, json};
 
-use crate::control_plane::{ControlPlane, kubeconfig};
 use crate::guest::{self, SINK_URL};
 use crate::shell;
 
@@ -131,7 +131,7 @@ fn a_real_kubelet_is_followed_through_each_fault_until_its_node_is_ready() {
     let tools = shell("qemu/coreos/build-node", &[]).stdout;
     let sandbox = Sandbox::new();
     let (sink, authority) = (guest::sink(&sandbox), Authority::new("cluster"));
-    let mut cluster = ControlPlane::new(&sandbox, tools.trim_end(), &authority);
+    let mut cluster = ControlPlane::new(&sandbox, &authority);
     let mut guest = boot(&sandbox, tools.trim_end(), &node_config(&authority));
     let seen = |code: &str, key: &str, words: &str| {
         let has_words = |value: &Value| !value.is_null() && value.to_string().contains(words);

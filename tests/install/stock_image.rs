@@ -3,11 +3,11 @@
 use std::fs;
 use std::process::Command;
 
+use kit::control_plane::ControlPlane;
 use kit::guest::prepared;
 use kit::pki::Authority;
 use kit::{Behaviour, Process, Report, Sandbox, Value, json};
 
-use crate::control_plane::ControlPlane;
 use crate::ostree::{
     self, Machine, SETTINGS, assert_no_alarm, assert_nothing_of_ours_was_denied, inspection,
 };
@@ -200,33 +200,22 @@ fn beside_the_drop_in_the_loader_leaves_the_following_to_that() {
 #[test]
 #[ignore = "tests/run long runs it"]
 fn a_real_api_server_takes_the_manuals_secret_and_its_patch_of_a_machine_set() {
-    let tools = shell("qemu/coreos/build-node", &[]).stdout;
     let (sandbox, authority) = (Sandbox::new(), Authority::new("cluster"));
-    let mut cluster = ControlPlane::new(&sandbox, tools.trim_end(), &authority);
+    let mut cluster = ControlPlane::new(&sandbox, &authority);
     cluster.start();
-    let schema = json!({"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": true}});
-    let definition = json!({
-        "apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition",
-        "metadata": {"name": "machinesets.machine.openshift.io", "annotations": {"api-approved.kubernetes.io": "unapproved"}},
-        "spec": {
-            "group": "machine.openshift.io", "scope": "Namespaced", "names": {"kind": "MachineSet", "plural": "machinesets"},
-            "versions": [{"name": "v1beta1", "served": true, "storage": true, "schema": schema}],
-        },
-    });
+    cluster.define(&["machine.openshift.io/v1beta1 MachineSet Namespaced"]);
     let provider =
         json!({"value": {"userDataSecret": {"name": "worker-user-data"}, "instanceType": "large"}});
     let set = json!({
         "apiVersion": "machine.openshift.io/v1beta1", "kind": "MachineSet", "metadata": {"name": "workers"},
         "spec": {"template": {"spec": {"providerSpec": provider}}},
     });
-    sandbox.write("definition.json", definition.to_string());
     sandbox.write("set.json", set.to_string());
     sandbox.write("userData", r#"{"ignition":{"version":"3.2.0","config":{"merge":[{"source":"https://mcs.test/config/worker"}]}}}"#);
     sandbox.write("site.conf", SETTINGS);
     let script = r#"manual=$(awk '/^#/ { here = / A MachineSet$/ } /^```/ { fenced = !fenced; next } here && fenced' docs/configs.md)
-        cd "$1"; export KUBECONFIG=admin.yaml HOME=. PATH=$2/bin:$3:$PATH IGNFETCH_BOOT_PROGRAMS=$4 machineset=workers
+        cd "$1"; export KUBECONFIG=admin.yaml HOME=. PATH=$2:$3:$PATH IGNFETCH_BOOT_PROGRAMS=$4 machineset=workers
         {
-            oc create -f definition.json && oc wait --for condition=Established -f definition.json
             oc create namespace openshift-machine-api
             oc -n openshift-machine-api create -f set.json
             oc -n openshift-machine-api create secret generic worker-user-data --from-file userData
@@ -239,7 +228,7 @@ fn a_real_api_server_takes_the_manuals_secret_and_its_patch_of_a_machine_set() {
         [kit::binary(""), prepared("x86_64", "..").into()].map(|it| it.display().to_string());
     let patched: Value = shell(
         script,
-        &[&sandbox.path(""), tools.trim_end(), &programs, &images],
+        &[&sandbox.path(""), &cluster.programs, &programs, &images],
     )
     .stdout
     .parse()

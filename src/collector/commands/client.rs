@@ -14,7 +14,7 @@ use hyper_util::client::legacy::{self as http, connect::HttpConnector};
 use hyper_util::rt::TokioExecutor;
 use tokio::time::timeout;
 
-use crate::files::{Token, tls};
+use crate::files::{Tokens, tls};
 
 const TIMEOUT: Duration = Duration::from_secs(60);
 const LARGEST_ANSWER: usize = 1 << 30;
@@ -64,7 +64,7 @@ impl RequestError {
 pub struct Client {
     address: Address,
     http: http::Client<HttpsConnector<HttpConnector>, Body>,
-    token: Option<Token>,
+    token: Option<Tokens>,
 }
 
 impl Client {
@@ -81,7 +81,7 @@ impl Client {
         Ok(Self {
             address,
             http: http::Client::builder(TokioExecutor::new()).build(connector),
-            token: token_file.map(Token::read).transpose()?,
+            token: token_file.map(Tokens::read).transpose()?,
         })
     }
 

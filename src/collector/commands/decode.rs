@@ -1,9 +1,8 @@
-//! `decode`: the fleet from consoles and journals, for machines whose reports never arrived.
+//! `decode`: the fleet from whatever the operator has, for machines whose reports never arrived.
 
 use std::collections::{HashMap, HashSet};
-use std::fs::File;
-use std::io::{self, IsTerminal, Read, Write};
-use std::path::{Path, PathBuf};
+use std::io::{self, Write};
+use std::path::PathBuf;
 use std::process::ExitCode;
 use std::time::Duration;
 
@@ -12,21 +11,29 @@ use ignfetch::monitor::Words;
 
 use super::send::{Destination, Outbox, UNNAMED};
 use super::table;
+use crate::clusters::{ClusterSources, Snapshot};
 use crate::files::ListFiles;
-use crate::fleet::{Assessment, Fleet, Lists, Row, Rules};
-use crate::logs::files::{self, Group};
-use crate::logs::{self, Found, Machine, Reader, saved};
+use crate::fleet::cluster::Cluster;
+use crate::fleet::{Assessment, Fleet, Row, Rules};
+use crate::inputs::{Reading, merge_twins};
+use crate::logs::{self, Found, Machine, files};
 use crate::report::Report;
 use crate::text::{counted, escape_controls_in_json, log};
-use crate::time::Millis;
+use crate::time::{self, Millis};
+
+/// Logs carry no common time, so all their configs count as served together.
+const RULES: Rules = Rules {
+    drift_window: Duration::MAX,
+    silence: None,
+};
 
 #[derive(clap::Args)]
 pub struct Options {
-    /// Console logs or journals, each of one machine; - or none for standard input
-    #[arg(value_name = "LOG", default_value = "-", hide_default_value = true)]
+    /// Console logs, journals, log bundles, must-gathers or the MCS's logs; - or none for standard input
+    #[arg(value_name = "INPUT")]
     paths: Vec<PathBuf>,
     /// Print each report as a line of JSON
-    #[arg(long, conflicts_with_all = ["expect", "machine_configs", "cluster"])]
+    #[arg(long, conflicts_with_all = ["expect", "machine_configs", "cluster", "kubeconfig"])]
     json: bool,
     /// Call the machine this, if its image has no ignfetch; for a single log
     #[arg(long, value_parser = clap::builder::NonEmptyStringValueParser::new())]
@@ -35,145 +42,130 @@ pub struct Options {
     #[arg(long)]
     logs: bool,
     #[command(flatten)]
-    destination: Destination,
+    clusters: ClusterSources,
     #[command(flatten)]
     lists: ListFiles,
+    #[command(flatten)]
+    destination: Destination,
 }
 
-pub async fn run(options: Options) -> anyhow::Result<ExitCode> {
+pub async fn run(mut options: Options) -> anyhow::Result<ExitCode> {
+    if options.paths.is_empty() && !options.clusters.has_kubeconfig() {
+        options.paths.push("-".into());
+    }
     let groups = files::group(&options.paths);
     ensure!(
         options.name.is_none() || groups.len() == 1,
         "--name is for one machine, so give one log"
     );
-    let lists = options.lists.read()?;
-    let mut decoding = Decoding {
-        options: &options,
-        results: Results {
-            prints_json: options.json,
-            outbox: options.destination.outbox()?,
-            ..Results::default()
-        },
-        to_be_named: Vec::new(),
-        exit: ExitCode::SUCCESS,
+    let (lists, mut named) = (options.lists.read()?, options.clusters.read_files()?);
+    let mut results = Results {
+        prints_json: options.json,
+        outbox: options.destination.outbox()?,
+        ..Results::default()
     };
+    let (live, troubles) = options.clusters.read_live().await;
+    named.extend(live);
+    let words = if options.logs {
+        Words::Everybodys
+    } else {
+        Words::Shipped
+    };
+    let mut take_found = |found| results.add_found(found);
+    let mut reading = Reading::new(words, options.name.clone(), &mut take_found);
     for group in &groups {
-        decoding.read_group(group)?;
+        reading.read(group, UNNAMED)?;
     }
-    let Decoding {
-        mut results,
-        mut to_be_named,
-        exit,
+    let Reading {
+        mut machines,
+        gathered,
+        loose,
+        has_failed,
         ..
-    } = decoding;
-    logs::keep_apart(&mut to_be_named);
-    for machine in to_be_named {
+    } = reading;
+
+    // A client of the MCS may be any machine whose address is not known.
+    let with_clients = machines
+        .iter()
+        .all(|machine| !machine.addresses().is_empty());
+    let view = |(snapshot, read_at): (Snapshot, _)| {
+        let mut view = snapshot.view(options.clusters.join_within(), with_clients);
+        view.logs_read_at = read_at;
+        view
+    };
+    let views: Vec<_> = by_cluster(named, gathered, loose)
+        .into_iter()
+        .map(view)
+        .collect();
+    let is_known = |name: &str| views.iter().any(|view| view.member_named(name).is_some());
+    machines
+        .iter_mut()
+        .for_each(|machine| machine.take_file_name(is_known));
+    let mut machines = merge_twins(machines, |machine| members_named_by(machine, &views));
+    logs::keep_apart(&mut machines);
+    for machine in machines {
         results.add_machine(&machine)?;
     }
     if !options.json {
-        table::print(&results.rows(lists)).context("cannot print the table")?;
+        results.fleet.set_lists(lists);
+        for (index, view) in views.into_iter().enumerate() {
+            results.fleet.set_view(index, view, &RULES);
+        }
+        table::print(&results.rows()).context("cannot print the table")?;
     }
-    let reports = counted(results.seen.len(), "report");
-    log(format_args!("{reports}, {} torn", results.torn));
+    troubles.iter().for_each(log);
+    if !groups.is_empty() {
+        let reports = counted(results.seen.len(), "report");
+        log(format_args!("{reports}, {} torn", results.torn));
+    }
     if let Some(outbox) = results.outbox {
         outbox.send().await?;
     }
-    Ok(exit)
+    Ok(u8::from(has_failed || !troubles.is_empty()).into())
 }
 
-/// Its methods fail only when the output cannot be written. One unreadable log must not hide what
-/// the others say.
-struct Decoding<'a> {
-    options: &'a Options,
-    results: Results,
-    /// Which names are their own is known only when all logs are read.
-    to_be_named: Vec<Machine>,
-    exit: ExitCode,
-}
-
-impl Decoding<'_> {
-    fn read_group(&mut self, group: &Group<'_>) -> io::Result<()> {
-        // With the cloud's name for the machine, since one file may hold the answers for several.
-        let mut current: Option<(Reader, Option<String>)> = None;
-        let mut is_whole = true;
-        for path in &group.paths {
-            let logs = open(path).and_then(saved::open).unwrap_or_else(|error| {
-                self.complain(path, &error);
-                Vec::new()
-            });
-            for mut log in logs {
-                let is_another =
-                    |(_, name): &mut (_, Option<String>)| log.name.is_some() && log.name != *name;
-                if let Some(done) = current.take_if(is_another) {
-                    self.finish(done, group, is_whole)?;
-                }
-                let words = if self.options.logs {
-                    Words::Everybodys
-                } else {
-                    Words::Shipped
-                };
-                let (reader, _) =
-                    current.get_or_insert_with(|| (Reader::new(words), log.name.clone()));
-                let file_name = path.to_string_lossy();
-                let mut outcome = Ok(true);
-                while let Ok(true) = outcome {
-                    outcome = reader.read_some(&mut log, &file_name);
-                    self.results.add_found(reader.take_found())?;
-                }
-                if let Err(error) = outcome {
-                    self.complain(path, &error);
-                    is_whole = false;
-                }
+/// One snapshot for each cluster, with the time as of which it is judged. What was given together
+/// is taken for one cluster's, unless it shows otherwise or each was `named` by an option.
+fn by_cluster(
+    named: Vec<Snapshot>,
+    gathered: Vec<Snapshot>,
+    loose: Snapshot,
+) -> Vec<(Snapshot, Option<Millis>)> {
+    let now = Some(time::now());
+    let mut clusters: Vec<_> = named.into_iter().map(|it| (it, now)).collect();
+    for snapshot in gathered
+        .into_iter()
+        .chain([loose])
+        .filter(|it| !it.is_empty())
+    {
+        let mut same = clusters
+            .iter_mut()
+            .filter(|(it, _)| it.may_be_of(&snapshot));
+        match (same.next(), same.next()) {
+            (Some((known, at)), None) => {
+                *at = snapshot.saved.max(*at);
+                known.absorb(snapshot);
             }
+            _ => clusters.push((snapshot.clone(), snapshot.saved)),
         }
-        current.map_or(Ok(()), |done| self.finish(done, group, is_whole))
     }
-
-    fn finish(
-        &mut self,
-        (reader, name): (Reader, Option<String>),
-        group: &Group<'_>,
-        is_whole: bool,
-    ) -> io::Result<()> {
-        let file_name = if group.name == "-" {
-            UNNAMED
-        } else {
-            &group.name
-        };
-        let (found, machine) = reader.finish(self.options.name.clone().or(name), file_name.into());
-        self.results.add_found(found)?;
-        let path = group.paths[0];
-        // `/dev/null` stands for no log at all.
-        if machine.has_empty_log() && (!is_whole || path == Path::new("/dev/null")) {
-            return Ok(());
-        }
-        if machine.has_no_boot() {
-            log(format_args!(
-                "{} has no line of a boot's console or journal",
-                path.display()
-            ));
-        } else if machine.is_named_by_ignfetch() {
-            self.results.add_machine(&machine)?;
-        } else {
-            self.to_be_named.push(machine);
-        }
-        Ok(())
-    }
-
-    fn complain(&mut self, path: &Path, error: &io::Error) {
-        log(format_args!("cannot read {}: {error}", path.display()));
-        self.exit = ExitCode::FAILURE;
-    }
+    clusters
 }
 
-fn open(path: &Path) -> io::Result<Box<dyn Read>> {
-    if path != Path::new("-") {
-        return Ok(Box::new(File::open(path)?));
-    }
-    if io::stdin().is_terminal() {
-        log("reading a log from standard input; with none, give /dev/null");
-    }
-    Ok(Box::new(io::stdin()))
+fn members_named_by(machine: &Machine, views: &[Cluster]) -> Vec<String> {
+    let addresses = machine.addresses().iter().map(String::as_str);
+    let names = [machine.given_name(), machine.hostname()]
+        .into_iter()
+        .flatten();
+    let in_views = |name| {
+        views.iter().enumerate().filter_map(move |(index, view)| {
+            Some(format!(
+                "member {} of view {index}",
+                view.member_named(name)?
+            ))
+        })
+    };
+    names.chain(addresses).flat_map(in_views).collect()
 }
 
 #[derive(Default)]
@@ -224,23 +216,17 @@ impl Results {
     }
 
     /// Worst first.
-    fn rows(&mut self, lists: Lists) -> Vec<Row> {
-        // Logs carry no common time, so all their configs count as served together.
-        let rules = Rules {
-            drift_window: Duration::MAX,
-            silence: None,
-        };
+    fn rows(&self) -> Vec<Row> {
         let end = self
             .clocks
             .values()
             .map(|clock| clock.last)
             .max()
             .unwrap_or(0);
-        self.fleet.set_lists(lists);
-        let mut all = self.fleet.assess(&rules, end);
+        let mut all = self.fleet.assess(&RULES, end);
         all.sort_by(Assessment::worst_first);
         let as_of = |one: &Assessment| one.machine.as_ref().map_or(end, |machine| machine.heard);
-        all.iter().map(|one| Row::new(one, as_of(one))).collect()
+        Row::of_each(&all.iter().collect::<Vec<_>>(), &all, as_of).collect()
     }
 }
 

@@ -1,5 +1,6 @@
 //! One module for each subcommand, and what they share.
 
+pub mod backup;
 mod client;
 pub mod decode;
 mod send;

@@ -4,17 +4,18 @@ use std::io::{self, Write};
 use std::num::NonZeroU32;
 use std::path::PathBuf;
 use std::process::ExitCode;
-use std::sync::Arc;
+use std::sync::{Arc, RwLock};
 use std::time::Duration;
 
 use anyhow::Context;
 use axum::http::Uri;
 use tokio::signal::unix::{SignalKind, signal};
 
-use crate::files::{ListFiles, tls};
+use crate::clusters::{ClusterSources, News};
+use crate::files::{Followed, ListFiles, tls};
 use crate::fleet::{Rules, SilenceRules};
 use crate::server::{
-    App, Counters, Health, Lane, Listener, Programs, Throttle, TokenFiles, router,
+    Access, App, Counters, Health, Lane, Listener, Programs, Throttle, TokenFiles, router,
 };
 use crate::store::{History, Limits, SharedFleet, Store, Writer};
 use crate::text::log;
@@ -38,6 +39,19 @@ pub struct Options {
     tokens: TokenFiles,
     #[command(flatten)]
     lists: ListFiles,
+    #[command(flatten)]
+    clusters: ClusterSources,
+    /// Watch the cluster that this pod runs in, through its service account
+    #[arg(long)]
+    in_cluster: bool,
+    /// Take --public-url from this Route in the pod's namespace
+    #[arg(
+        long,
+        value_name = "NAME",
+        requires = "in_cluster",
+        conflicts_with = "public_url"
+    )]
+    route: Option<String>,
     /// How long reports are kept
     #[arg(long, value_name = "TIME", default_value = "30d", value_parser = parse_retention)]
     retention: Duration,
@@ -78,11 +92,17 @@ fn parse_retention(text: &str) -> anyhow::Result<Duration> {
 }
 
 pub async fn run(mut options: Options) -> anyhow::Result<ExitCode> {
-    let (lists, follow_lists) = options.lists.follow()?;
+    reload_on_hangup()?;
+    let health = Arc::new(Health::default());
+    let (followed_lists, lists) = (options.lists.followed(), options.lists.read()?);
     let identity = options.tls_cert.zip(options.tls_key);
-    let tls = identity
-        .map(|(chain, key)| tls::acceptor(&chain, &key))
-        .transpose()?;
+    let tls = identity.map(|(chain, key)| {
+        let followed = Followed::new([chain.clone(), key.clone()]);
+        keep_current("certificate", followed, &health, move || {
+            tls::acceptor(&chain, &key)
+        })
+    });
+    let tls = tls.transpose()?;
 
     let about_db = || format!("cannot use the database {}", options.db.display());
     let store = Store::open(&options.db).with_context(about_db)?;
@@ -91,26 +111,48 @@ pub async fn run(mut options: Options) -> anyhow::Result<ExitCode> {
     fleet.set_lists(lists);
     let fleet = SharedFleet::new(fleet);
 
-    let health = Arc::new(Health::default());
+    let rules = Rules {
+        drift_window: options.drift_window,
+        silence: Some(SilenceRules {
+            reboot_grace: options.reboot_grace,
+            last_refusal: None,
+        }),
+    };
+    let public_url = Arc::new(RwLock::new(options.public_url.clone()));
+    let take_news = news_taker(
+        fleet.clone(),
+        rules.clone(),
+        health.clone(),
+        public_url.clone(),
+    );
+    (options
+        .clusters
+        .follow(options.in_cluster, options.route, take_news))
+    .await?;
+
     let max_connections = options.max_connections.get();
     let listener = Listener::bind(&options.listen, tls, max_connections, health.clone()).await?;
-    let access = if listener.address().ip().to_canonical().is_loopback() {
+    let loopback_names = if listener.address().ip().to_canonical().is_loopback() {
         let urls = [Some(&options.listen), options.public_url.as_ref()];
         let host = |url: &String| Some(url.parse::<Uri>().ok()?.host()?.into());
-        let names = urls.into_iter().flatten().filter_map(host);
-        options.tokens.read(Some(names.collect()))?
+        Some(urls.into_iter().flatten().filter_map(host).collect())
     } else {
         options.tokens.default_to_files_beside(&options.db)?;
-        let access = options.tokens.read(None)?;
         explain_access(&options.tokens, &listener, options.public_url.as_deref());
-        access
+        None
     };
-    follow_lists({
+    let tokens = keep_current("tokens", options.tokens.followed(), &health, move || {
+        options.tokens.read()
+    })?;
+    followed_lists.on_change({
         let (fleet, health) = (fleet.clone(), health.clone());
-        move |lists: anyhow::Result<_>| {
+        move || {
             // The old lists are freed only once the fleet is unlocked again.
-            let old = lists.map(|lists| fleet.write().set_lists(lists));
-            health.set_list_error(old.err());
+            let old = options
+                .lists
+                .read()
+                .map(|lists| fleet.write().set_lists(lists));
+            health.set_bad_file("lists", old.err());
         }
     });
 
@@ -120,26 +162,22 @@ pub async fn run(mut options: Options) -> anyhow::Result<ExitCode> {
         retention: options.retention,
     };
     let (writer, writer_thread) = Writer::start(store, fleet.clone(), clock, limits);
-    let silence = SilenceRules {
-        reboot_grace: options.reboot_grace,
-        last_refusal: None,
-    };
     let app = App {
         history: history.into(),
         writer,
         fleet,
-        rules: Rules {
-            drift_window: options.drift_window,
-            silence: Some(silence),
+        rules,
+        access: Access {
+            tokens,
+            loopback_names,
         },
-        access,
         health,
         programs: Programs::beside(&options.db),
         counters: Counters::default(),
         throttle: Throttle::new(options.max_reports_per_minute),
         lanes: Lane::all(),
         max_machines,
-        public_url: options.public_url,
+        public_url,
     };
 
     let stop = stop_signal()?;
@@ -152,6 +190,48 @@ pub async fn run(mut options: Options) -> anyhow::Result<ExitCode> {
     } else {
         ExitCode::FAILURE
     })
+}
+
+/// Reads files now, and again whenever they change. While they are bad, the last good reading stays.
+fn keep_current<T: Send + Sync + 'static>(
+    what: &'static str,
+    files: Followed,
+    health: &Arc<Health>,
+    read: impl Fn() -> anyhow::Result<T> + Send + 'static,
+) -> anyhow::Result<Arc<RwLock<T>>> {
+    let current = Arc::new(RwLock::new(read()?));
+    let (shared, health) = (current.clone(), health.clone());
+    files.on_change(move || {
+        let taken = read().map(|new| *shared.write().expect("a panic ends the program") = new);
+        health.set_bad_file(what, taken.err());
+    });
+    Ok(current)
+}
+
+fn news_taker(
+    fleet: SharedFleet,
+    rules: Rules,
+    health: Arc<Health>,
+    public_url: Arc<RwLock<Option<String>>>,
+) -> impl Fn(News) + Send + Sync + 'static {
+    move |news| match news {
+        News::View(index, view) => {
+            let _old = fleet.write().set_view(index, view, &rules);
+        }
+        News::BadFile(source, error) => health.set_bad_file(&source, error),
+        News::Trouble(source, why) => health.set_cluster_trouble(&source, why),
+        News::PublicUrl(url) => *public_url.write().expect("a panic ends the program") = Some(url),
+    }
+}
+
+fn reload_on_hangup() -> io::Result<()> {
+    let mut hangup = signal(SignalKind::hangup())?;
+    tokio::spawn(async move {
+        while hangup.recv().await.is_some() {
+            Followed::reload_all();
+        }
+    });
+    Ok(())
 }
 
 /// Names the files and never the tokens, since standard error often ends in a shared log.

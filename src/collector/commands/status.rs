@@ -38,6 +38,9 @@ pub struct Options {
     /// Only the machines of this pool
     #[arg(long, value_name = "NAME")]
     pool: Option<String>,
+    /// Only the machines of this cluster
+    #[arg(long, value_name = "NAME")]
+    cluster: Option<String>,
     /// Only bootstrap machines, which --wait does not count otherwise
     #[arg(long, conflicts_with = "pool")]
     bootstrap: bool,
@@ -129,7 +132,11 @@ struct Poller<'a> {
 
 impl Poller<'_> {
     async fn look(&mut self) -> Result<&[Row], RequestError> {
-        let query = serde_urlencoded::to_string([("pool", &self.options.pool)]).unwrap_or_default();
+        let filters = [
+            ("pool", &self.options.pool),
+            ("cluster", &self.options.cluster),
+        ];
+        let query = serde_urlencoded::to_string(filters).unwrap_or_default();
         let body = self.client.get(&format!("/v1/machines?{query}")).await?;
         let unreadable = |error| {
             RequestError::Permanent(anyhow!("the answer is not a list of machines: {error}"))
@@ -152,11 +159,12 @@ impl Poller<'_> {
     async fn tell_of_problems(&mut self) -> Result<(), RequestError> {
         let body = self.client.get("/v1/problems").await?;
         for problem in serde_json::from_slice::<Vec<Value>>(&body).unwrap_or_default() {
-            if !self.told.contains(&problem["reason"]) {
+            let which = serde_json::json!([problem["reason"], problem["about"]]);
+            if !self.told.contains(&which) {
                 let words = ["summary", "detail", "hint"]
                     .map(|key| problem[key].as_str().unwrap_or_default());
                 log(format_args!("{}: {}. {}", words[0], words[1], words[2]));
-                self.told.push(problem["reason"].clone());
+                self.told.push(which);
             }
         }
         Ok(())

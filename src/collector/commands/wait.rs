@@ -56,7 +56,7 @@ impl Wait {
             None | Some(Step::Ready) if row.state != State::Ok => false,
             None => true,
             Some(through) => {
-                let is_well = row.state > State::Silent && row.state != State::Unknown;
+                let is_well = row.state > State::Silent && row.state < State::Retired;
                 step(&row.passed) >= Some(through)
                     && row.goal != Some(Goal::Install)
                     && (is_well || self.is_left_to_script(row))

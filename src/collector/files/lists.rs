@@ -1,18 +1,12 @@
 //! The files behind [`Lists`], which may change while the collector runs.
 
 use std::collections::HashSet;
-use std::os::unix::fs::MetadataExt;
-use std::path::{Path, PathBuf};
-use std::thread;
-use std::time::{Duration, SystemTime};
+use std::path::PathBuf;
 
 use anyhow::{Context, ensure};
 
-use super::{cluster, expected, read_text, trimmed};
+use super::{Followed, expected, read_text, trimmed};
 use crate::fleet::Lists;
-use crate::time::{self, parse_duration};
-
-const CHECK_INTERVAL: Duration = Duration::from_secs(1);
 
 #[derive(clap::Args)]
 pub struct ListFiles {
@@ -22,23 +16,10 @@ pub struct ListFiles {
     /// The cluster's MachineConfigs, from `oc get machineconfigs -o name`
     #[arg(long, value_name = "FILE")]
     machine_configs: Option<PathBuf>,
-    /// What the cluster expects, from `oc get machines.machine.openshift.io,baremetalhosts.metal3.io,nodes,csr -A -o json`
-    #[arg(long, value_name = "FILE")]
-    cluster: Option<PathBuf>,
-    /// How long a Machine may take to get a node, and a new node to become Ready
-    #[arg(long, value_name = "TIME", default_value = "30m", value_parser = parse_duration, requires = "cluster")]
-    join_within: Duration,
 }
 
 impl ListFiles {
-    /// For reports from logs, which have no dates.
     pub fn read(&self) -> anyhow::Result<Lists> {
-        let mut lists = self.load()?;
-        lists.cluster.logs_read_at = Some(time::now());
-        Ok(lists)
-    }
-
-    fn load(&self) -> anyhow::Result<Lists> {
         let mut lists = Lists::default();
         for (path, add) in [
             (&self.expect, expected::read as fn(&str, &mut Lists) -> _),
@@ -49,42 +30,16 @@ impl ListFiles {
                 .and_then(|text| add(&text, &mut lists))
                 .with_context(|| format!("cannot use {}", path.display()))?;
         }
-        if let Some(path) = &self.cluster {
-            cluster::read(path, &mut lists.cluster)
-                .with_context(|| format!("cannot use {}", path.display()))?;
-            lists.cluster.join_within = time::span(self.join_within);
-        }
         Ok(lists)
     }
 
-    /// Reads the files now. The second result follows them from then on, and gives `changed` each
-    /// new reading.
-    pub fn follow<F>(self) -> anyhow::Result<(Lists, impl FnOnce(F))>
-    where
-        F: Fn(anyhow::Result<Lists>) + Send + 'static,
-    {
-        let mut seen = self.versions();
-        let lists = self.load()?;
-        let follow = move |changed: F| {
-            thread::spawn(move || {
-                loop {
-                    thread::sleep(CHECK_INTERVAL);
-                    let versions = self.versions();
-                    if versions != std::mem::replace(&mut seen, versions) {
-                        changed(self.load());
-                    }
-                }
-            });
-        };
-        Ok((lists, follow))
-    }
-
-    fn versions(&self) -> [Option<(SystemTime, u64, u64)>; 3] {
-        let version = |path: &Path| {
-            let metadata = path.metadata().ok()?;
-            Some((metadata.modified().ok()?, metadata.len(), metadata.ino()))
-        };
-        [&self.expect, &self.machine_configs, &self.cluster].map(|path| version(path.as_ref()?))
+    pub fn followed(&self) -> Followed {
+        Followed::new(
+            [&self.expect, &self.machine_configs]
+                .into_iter()
+                .flatten()
+                .cloned(),
+        )
     }
 }
 

@@ -1,7 +1,7 @@
 //! The files that an operator gives the collector, however they were saved.
 
-mod cluster;
 mod expected;
+mod followed;
 mod lists;
 pub mod tls;
 mod token;
@@ -13,8 +13,9 @@ use std::path::Path;
 use anyhow::{bail, ensure};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 
+pub use followed::Followed;
 pub use lists::ListFiles;
-pub use token::Token;
+pub use token::Tokens;
 
 const LARGEST_MIB: u64 = 32;
 
@@ -28,7 +29,7 @@ pub fn decoded(input: impl Read) -> impl Read {
 
 /// With `\n` for every line end. Bytes of an older encoding become U+FFFD, which does no harm in a
 /// comment and is refused in a name.
-fn read_text(path: &Path) -> anyhow::Result<String> {
+pub fn read_text(path: &Path) -> anyhow::Result<String> {
     let mut bytes = Vec::new();
     let limit = LARGEST_MIB << 20;
     decoded(File::open(path)?)

@@ -35,6 +35,11 @@ pub fn client_config(ca: Option<&Path>) -> anyhow::Result<ClientConfig> {
         .with_no_client_auth())
 }
 
+/// For libraries that make their own TLS configuration.
+pub fn install_provider() {
+    let _ = CryptoProvider::clone(&provider()).install_default();
+}
+
 #[allow(
     deprecated,
     reason = "ring lacks post-quantum key exchange, but the package has it already"

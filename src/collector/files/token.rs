@@ -10,10 +10,10 @@ use sha2::{Digest, Sha256};
 use subtle::ConstantTimeEq;
 use tempfile::NamedTempFile;
 
-#[derive(PartialEq, Eq)]
-pub struct Token(String);
+/// Those of one file. Any of them will do, since old boot images keep theirs. Never empty.
+pub struct Tokens(Vec<String>);
 
-impl Token {
+impl Tokens {
     /// Writes a random token that only the owner can read. The file appears whole or not at all.
     pub fn create_if_missing(path: &Path) -> anyhow::Result<()> {
         let create = || {
@@ -34,28 +34,37 @@ impl Token {
     pub fn read(path: &Path) -> anyhow::Result<Self> {
         let text = super::read_text(path)
             .with_context(|| format!("cannot read the token file {}", path.display()))?;
-        let token = text.trim_matches(|c: char| c.is_whitespace() || c == '\u{200b}');
+        let lines = text
+            .lines()
+            .map(|it| it.trim_matches(|c: char| c.is_whitespace() || c == '\u{200b}'));
+        let tokens: Vec<_> = lines
+            .filter(|it| !it.is_empty() && !it.starts_with("# "))
+            .collect();
         ensure!(
-            !token.is_empty() && token.bytes().all(|byte| byte.is_ascii_graphic()),
-            "{} must hold one token of printable ASCII, without spaces",
+            !tokens.is_empty() && tokens.concat().bytes().all(|byte| byte.is_ascii_graphic()),
+            "{} must hold one token on each line, of printable ASCII without spaces",
             path.display()
         );
-        Ok(Self(token.into()))
+        Ok(Self(tokens.into_iter().map(Into::into).collect()))
     }
 
+    /// With the first.
     pub fn authorization(&self) -> String {
-        format!("Bearer {}", self.0)
+        format!("Bearer {}", self.0[0])
     }
 
-    /// Takes the token as a bearer token or, for browsers, as any user's password.
-    pub fn is_in(&self, authorization: &str) -> bool {
-        offered(authorization).is_some_and(|offered| self.is(&offered))
+    pub fn share_one_with(&self, other: &Self) -> bool {
+        self.0.iter().any(|token| other.0.contains(token))
     }
 
-    pub fn is(&self, offered: &str) -> bool {
-        Sha256::digest(offered)
-            .ct_eq(&Sha256::digest(&self.0))
-            .into()
+    /// Takes a token as a bearer token or, for browsers, as any user's password.
+    pub fn allow(&self, authorization: &str) -> bool {
+        offered(authorization).is_some_and(|offered| self.include(&offered))
+    }
+
+    pub fn include(&self, offered: &str) -> bool {
+        let offered = Sha256::digest(offered);
+        (self.0.iter()).any(|token| offered.ct_eq(&Sha256::digest(token)).into())
     }
 }
 

@@ -1,7 +1,10 @@
 //! Judges machines at one moment.
 
+use std::sync::Arc;
+
 use super::assessment::Assessment;
 use super::cluster::Verdict;
+use super::dependence;
 use super::flags::{Finding, Findings};
 use super::goal::Cutoff;
 use super::index::Slot;
@@ -9,6 +12,7 @@ use super::names::{comparable, without_domain};
 use super::roster::{Entry, Fleet};
 use super::rules::Rules;
 use super::state::State;
+use super::views::Seat;
 use crate::time::Millis;
 
 impl Fleet {
@@ -17,20 +21,47 @@ impl Fleet {
         let mut all = Vec::with_capacity(self.len());
         let slots = (0..self.slots.len()).filter(|&slot| self.slots[slot].is_some());
         all.extend(slots.map(|slot| self.assess_one(slot, rules, now)));
-        let mut is_shown: Vec<_> = self.heard_as_member.iter().map(|&n| n > 0).collect();
+        let mut heard_as: Vec<_> = self
+            .views
+            .all
+            .iter()
+            .map(|it| it.heard_as.clone())
+            .collect();
         for listed in (0..self.heard_as.len()).filter(|&listed| self.heard_as[listed] == 0) {
-            all.push(self.assess_missing(listed, rules, now));
-            if let Some(member) = self.lists.member_of(listed) {
-                is_shown[member] = true;
-            }
+            let seat = self.views.seat_of_listed(&self.lists.expected[listed]);
+            all.push(self.assess_missing(listed, seat, rules, now));
+            seat.inspect(|seat| heard_as[seat.view][seat.member] += 1);
         }
-        let unheard = (0..is_shown.len()).filter(|&member| !is_shown[member]);
-        all.extend(unheard.filter_map(|member| self.assess_member(member, false, rules, now)));
+        for (view, heard_as) in heard_as.iter().enumerate() {
+            let unheard = (0..heard_as.len()).filter(|&member| heard_as[member] == 0);
+            let seats = unheard.map(|member| Seat { view, member });
+            all.extend(seats.filter_map(|seat| self.assess_stranger(seat, false, rules, now)));
+        }
+        dependence::link(&mut all, rules.silence.is_some());
         all
     }
 
     /// The machines that have this id or, if none has, this boot or any other name. Worst first.
     pub fn find(&self, name: &str, rules: &Rules, now: Millis) -> Vec<Assessment> {
+        let mut found = self.find_alone(name, rules, now);
+        if found.iter().any(dependence::may_be_linked) && self.has_install_under_way() {
+            let mut all = self.assess(rules, now);
+            all.retain(|one| found.iter().any(|wanted| wanted.key() == one.key()));
+            found = all;
+        }
+        found.sort_by(Assessment::worst_first);
+        found
+    }
+
+    /// Whether any machine may be one that others wait for. It spares the page of one machine a
+    /// view of the whole fleet.
+    fn has_install_under_way(&self) -> bool {
+        let mut machines = self.slots.iter().flatten().map(|entry| &entry.summary);
+        let is_worker = |pool: &str| !matches!(pool, "master" | "arbiter");
+        !self.views.all.is_empty() || machines.any(|it| !it.pool.as_deref().is_some_and(is_worker))
+    }
+
+    fn find_alone(&self, name: &str, rules: &Rules, now: Millis) -> Vec<Assessment> {
         let key = comparable(name);
         let named = |key: &str| -> Vec<Slot> {
             let has_name = |slot: &Slot| {
@@ -48,7 +79,8 @@ impl Fleet {
             slots = vec![slot];
         } else if let Some(listed) = self.lists.entry_named(name).filter(|_| slots.is_empty()) {
             if self.heard_as[listed] == 0 {
-                return vec![self.assess_missing(listed, rules, now)];
+                let seat = self.views.seat_of_listed(&self.lists.expected[listed]);
+                return vec![self.assess_missing(listed, seat, rules, now)];
             }
             for name in &self.lists.expected[listed].names {
                 let name = comparable(name);
@@ -58,23 +90,30 @@ impl Fleet {
             slots.retain(|&slot| self.entry(slot).listed.contains(&listed));
             slots.sort_unstable();
             slots.dedup();
-        } else if let Some(member) =
-            (self.lists.cluster.member_named(name)).filter(|_| slots.is_empty())
-        {
-            if self.heard_as_member[member] == 0 {
-                return Vec::from_iter(self.assess_member(member, true, rules, now));
-            }
-            // Addresses have no index, and no link of the page's leads here.
-            let is_member = |entry: &Entry| entry.member == Some(member);
-            let all = 0..self.slots.len();
-            slots.extend(all.filter(|&slot| self.slots[slot].as_ref().is_some_and(is_member)));
+        } else if slots.is_empty() {
+            let views = self.views.all.iter().enumerate();
+            let seats = views.filter_map(|(view, it)| {
+                let member = it.cluster.member_by_key(&key)?;
+                Some(Seat { view, member })
+            });
+            let in_one = |seat| self.assess_seat(seat, rules, now);
+            return seats.flat_map(in_one).collect();
         }
-        let mut found: Vec<_> = slots
-            .into_iter()
+        let assess = |slot| self.assess_one(slot, rules, now);
+        slots.into_iter().map(assess).collect()
+    }
+
+    /// The machines that have reported as this member, or else the member alone.
+    pub(super) fn assess_seat(&self, seat: Seat, rules: &Rules, now: Millis) -> Vec<Assessment> {
+        if !self.views.is_heard(seat) {
+            return Vec::from_iter(self.assess_stranger(seat, true, rules, now));
+        }
+        let is_seated = |entry: &Entry| entry.place.seat == Some(seat);
+        let all = 0..self.slots.len();
+        let seated = all.filter(|&slot| self.slots[slot].as_ref().is_some_and(is_seated));
+        seated
             .map(|slot| self.assess_one(slot, rules, now))
-            .collect();
-        found.sort_by(Assessment::worst_first);
-        found
+            .collect()
     }
 
     fn assess_one(&self, slot: Slot, rules: &Rules, now: Millis) -> Assessment {
@@ -90,15 +129,39 @@ impl Fleet {
             (State::Running, Some(cutoff)) => ((State::Unconfirmed, machine.heard), Some(cutoff)),
             _ => ((State::Silent, machine.heard), None),
         };
-        let cluster = &self.lists.cluster;
-        let member = entry.member.map(|member| &cluster.members[member]);
-        let (verdict, (state, since)) =
-            cluster.judge(member.map(AsRef::as_ref), machine, reported, now);
+        let view = entry.place.view.map(|view| &self.views.all[view]);
+        let member = self
+            .views
+            .member(entry.place.seat)
+            .map(|(_, member)| member);
+        let (verdict, (state, since)) = match (entry.retired_at(), view) {
+            (Some(at), _) => (None, (State::Retired, at)),
+            (_, Some(view)) => {
+                (view.cluster).judge(member.map(AsRef::as_ref), machine, reported, now)
+            }
+            (_, None) => self.views.unknown.judge(None, machine, reported, now),
+        };
         let mut findings = self.findings(slot, state, rules, now);
-        findings.retain(|finding| verdict.is_none() || !finding.is_about_failing());
-        with_clusters_findings(Assessment {
+        let fault = machine
+            .status
+            .fault
+            .as_ref()
+            .filter(|_| verdict.is_none() && state <= State::Waiting);
+        let refusal = view.filter(|_| fault.is_some_and(|fault| fault.is_bare_status));
+        let refusal = refusal.and_then(|view| view.cluster.refusal_of(machine));
+        findings.retain(|it| (verdict.is_none() && refusal.is_none()) || !it.is_about_failing());
+        let by_hostname = || {
+            self.views
+                .cluster_of_host(machine.identity.hostname.as_ref()?)
+        };
+        let one = Assessment {
             machine: Some(machine.clone()),
+            cluster: entry.place.cluster.clone().or_else(by_hostname),
+            view: view.map(|view| view.cluster.clone()),
             member: member.cloned(),
+            refusal,
+            churn: None,
+            dependence: None,
             verdict,
             listed: (entry.listed.first()).map(|&listed| self.lists.expected[listed].clone()),
             state,
@@ -110,58 +173,114 @@ impl Fleet {
             was_removed: false,
             may_be_unheard: overdue
                 .is_some_and(|silence| silence.last_refusal >= Some(machine.heard)),
-        })
+        };
+        self.with_clusters_findings(one, entry.place.view)
     }
 
-    fn assess_missing(&self, listed: usize, rules: &Rules, now: Millis) -> Assessment {
+    fn assess_missing(
+        &self,
+        listed: usize,
+        seat: Option<Seat>,
+        rules: &Rules,
+        now: Millis,
+    ) -> Assessment {
         let expected = &self.lists.expected[listed];
-        let member = self.lists.member_of(listed);
-        let member = member.filter(|&member| self.heard_as_member[member] == 0);
-        let known = member.and_then(|member| self.assess_member(member, true, rules, now));
-        Assessment {
+        let seat = seat.filter(|&seat| !self.views.is_heard(seat));
+        let known = seat.and_then(|seat| self.assess_member(seat, true, rules, now));
+        let mut one = Assessment {
             listed: Some(expected.clone()),
             order: expected.line.into(),
             was_removed: self.removed.contains(expected.id()),
             ..known.unwrap_or_else(|| unheard(rules))
+        };
+        one.cluster = (one.cluster).or_else(|| self.views.cluster_of_host(expected.name()?));
+        one
+    }
+
+    /// A member that has neither reports nor a line in the list.
+    fn assess_stranger(
+        &self,
+        seat: Seat,
+        is_wanted: bool,
+        rules: &Rules,
+        now: Millis,
+    ) -> Option<Assessment> {
+        let mut one = self.assess_member(seat, is_wanted, rules, now)?;
+        let is_known = (one.member.iter()).any(|it| it.machine.is_some() || it.node.is_some());
+        if one.verdict == Some(Verdict::CsrPending) && !is_known {
+            one.verdict = Some(Verdict::UnknownCsr);
         }
+        Some(one)
     }
 
     /// One that has no reports. A node that joined long ago is left out, unless it `is_wanted`.
     fn assess_member(
         &self,
-        member: usize,
+        seat: Seat,
         is_wanted: bool,
         rules: &Rules,
         now: Millis,
     ) -> Option<Assessment> {
-        let cluster = &self.lists.cluster;
-        let member = &cluster.members[member];
-        let (verdict, (state, since)) = cluster.judge_alone(member, is_wanted, now)?;
-        Some(with_clusters_findings(Assessment {
+        let view = &self.views.all[seat.view];
+        let member = &view.cluster.members[seat.member];
+        let (verdict, (state, since)) = view.cluster.judge_alone(member, is_wanted, now)?;
+        let one = Assessment {
+            cluster: Some(view.name.clone()),
+            view: Some(view.cluster.clone()),
             member: Some(member.clone()),
+            refusal: member
+                .refusal()
+                .filter(|_| verdict == Verdict::Refused)
+                .cloned(),
             verdict: Some(verdict),
             state,
             since: Some(since),
             ..unheard(rules)
-        }))
+        };
+        Some(self.with_clusters_findings(one, Some(seat.view)))
     }
-}
 
-fn with_clusters_findings(mut one: Assessment) -> Assessment {
-    let member = (one.member.as_ref()).filter(|_| one.verdict == Some(Verdict::Degraded));
-    if let Some(name) = member.and_then(|member| member.degraded()?.missing_config.clone()) {
-        (one.findings).retain(|finding| !matches!(finding, Finding::MissingConfig(_)));
-        one.findings.push(Finding::MissingConfig(name));
+    fn with_clusters_findings(&self, mut one: Assessment, view: Option<usize>) -> Assessment {
+        let Some(view) = view.map(|view| &self.views.all[view]) else {
+            return one;
+        };
+        let member = one
+            .member
+            .as_deref()
+            .filter(|_| one.state != State::Retired);
+        if let Some(churn) = member.and_then(|member| view.departures.churn_of(member)) {
+            (one.state, one.churn) = (one.state.min(State::Stuck), Some(Arc::clone(churn)));
+        }
+        let degraded = member.filter(|_| one.verdict == Some(Verdict::Degraded));
+        if let Some(name) = degraded.and_then(|member| member.degraded()?.missing_config.clone()) {
+            (one.findings).retain(|finding| !matches!(finding, Finding::MissingConfig(_)));
+            one.findings.push(Finding::MissingConfig(name));
+        }
+        let configs = &view.cluster.rendered;
+        let differences = one.findings.iter().find_map(|finding| match finding {
+            Finding::MissingConfig(name) => configs.differences(name, configs.counterpart(name)?),
+            Finding::OtherConfig(other) => {
+                let ours = one.machine.as_ref()?.served_fact(|got| &got.rendered)?;
+                configs.differences(ours, other.served_fact(|got| &got.rendered)?)
+            }
+            _ => None,
+        });
+        (one.findings).extend(differences.map(|text| Finding::Differences(text.into())));
         one.findings.sort_by_key(Finding::flag);
+        one
     }
-    one
 }
 
 fn unheard(rules: &Rules) -> Assessment {
     Assessment {
         machine: None,
         listed: None,
+        cluster: None,
+        view: None,
         member: None,
+        refusal: None,
+        churn: None,
+        dependence: None,
         verdict: None,
         state: State::Silent,
         since: None,

@@ -3,14 +3,15 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use super::cluster::{Csr, Member, Verdict};
+use super::churn::Churn;
+use super::cluster::{Cluster, Csr, Member, Refusal, Verdict};
 use super::flags::{Findings, Flag};
 use super::goal::{Cutoff, Goal, Progress};
 use super::lists::Expected;
 use super::rollout::{Passage, Passages};
 use super::stage::Step;
 use super::state::State;
-use super::status::Status;
+use super::status::{Status, Text};
 use super::summary::Summary;
 use crate::time::Millis;
 
@@ -19,7 +20,13 @@ pub struct Assessment {
     /// `None` for an expected machine that never spoke.
     pub machine: Option<Arc<Summary>>,
     pub listed: Option<Arc<Expected>>,
+    pub cluster: Option<Text>,
+    pub(super) view: Option<Arc<Cluster>>,
     pub member: Option<Arc<Member>>,
+    /// From the MCS's log.
+    pub refusal: Option<Arc<Refusal>>,
+    pub(super) churn: Option<Arc<Churn>>,
+    pub dependence: Option<Dependence>,
     /// The cluster's, where that and not a report gives the state.
     pub verdict: Option<Verdict>,
     pub state: State,
@@ -34,6 +41,27 @@ pub struct Assessment {
     pub(super) was_removed: bool,
     /// It is quiet, but the collector has been turning reports away.
     pub(super) may_be_unheard: bool,
+}
+
+pub enum Dependence {
+    /// It is the root cause, and this many machines only wait for it.
+    HoldsUp(usize),
+    WaitsFor(Arc<Awaited>),
+    /// It is a master that still needs the MCS of a bootstrap machine that has finished.
+    BootstrapGone,
+}
+
+#[derive(Debug, PartialEq, Eq, Hash)]
+pub struct Awaited {
+    pub key: Box<str>,
+    pub name: Box<str>,
+    pub need: Need,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Need {
+    BootstrapMcs,
+    ControlPlane,
 }
 
 impl Assessment {
@@ -119,8 +147,51 @@ impl Assessment {
 
     /// The report of its fault, unless the cluster has later news.
     pub fn fault(&self) -> Option<&Status> {
-        let machine = self.machine.as_ref().filter(|_| self.verdict.is_none())?;
-        machine.fault.as_deref()
+        let is_current = self.verdict.is_none() && self.state != State::Retired;
+        self.machine
+            .as_ref()
+            .filter(|_| is_current)?
+            .fault
+            .as_deref()
+    }
+
+    /// What the cluster says is wrong.
+    pub fn error(&self) -> Option<&str> {
+        self.member.as_ref()?.complaint()
+    }
+
+    pub fn waits_for(&self) -> Option<&Awaited> {
+        match self.dependence.as_ref()? {
+            Dependence::WaitsFor(awaited) => Some(awaited),
+            _ => None,
+        }
+    }
+
+    /// How many machines only wait for this one.
+    pub fn holds_up(&self) -> usize {
+        match self.dependence {
+            Some(Dependence::HoldsUp(count)) => count,
+            _ => 0,
+        }
+    }
+
+    /// The command that gets its log, if nothing has told why it does not come.
+    pub fn log_command(&self) -> Option<String> {
+        let member = self
+            .member
+            .as_ref()
+            .filter(|it| it.awaited_machine().is_some())?;
+        match self.verdict {
+            Some(Verdict::NoNode) => member.journal_command(),
+            Some(Verdict::Served) => member
+                .console_command()
+                .or_else(|| member.journal_command()),
+            Some(Verdict::Absent | Verdict::NeverAsked) => member.console_command(),
+            Some(Verdict::Coming) if self.churn.is_some() => member.console_command(),
+            _ => member
+                .console_command()
+                .filter(|_| self.state == State::Silent),
+        }
     }
 
     pub fn code(&self) -> Option<&str> {
@@ -151,20 +222,11 @@ impl Assessment {
     /// With what the cluster knows of the last phases. `None` if nobody has heard from the machine.
     pub fn passages(&self) -> Option<Passages> {
         let reported = self.machine.as_ref().map(|machine| machine.passages);
-        let by_cluster = match self.verdict {
-            Some(Verdict::Joined) => [Passage::Done(None); 2],
-            Some(Verdict::NotReady | Verdict::Degraded) => [Passage::Done(None), Passage::Begun],
-            Some(Verdict::CsrPending) => [Passage::Begun, Passage::Unseen],
-            _ => return reported,
-        };
-        let mut passages = reported.unwrap_or_default();
-        let [.., joining, becoming_ready] = &mut passages;
-        for (passage, known) in [joining, becoming_ready].into_iter().zip(by_cluster) {
-            if !matches!(passage, Passage::Done(_)) && !matches!(known, Passage::Unseen) {
-                *passage = known;
-            }
+        match (self.state, &self.member) {
+            (State::Retired, _) => None,
+            (_, Some(member)) => with_cluster(reported, member, self.verdict),
+            (_, None) => reported,
         }
-        Some(passages)
     }
 
     /// Each once, in their own order.
@@ -191,12 +253,18 @@ impl Assessment {
     }
 
     pub fn needs_attention(&self) -> bool {
-        self.state <= State::Silent || !self.findings.is_empty()
+        self.state <= State::Silent || !self.findings.is_empty() || self.holds_up() > 0
     }
 
-    /// Lower is worse.
-    pub fn severity(&self) -> (bool, (bool, State)) {
-        (!self.needs_attention(), self.state.severity())
+    /// Lower is worse. A root cause comes first, and then those that wait for one.
+    pub fn severity(&self) -> (u8, (bool, State)) {
+        let rank = match self.dependence {
+            Some(Dependence::HoldsUp(_)) => 0,
+            Some(Dependence::WaitsFor(_)) => 1,
+            _ if self.needs_attention() => 2,
+            _ => 3,
+        };
+        (rank, self.state.severity())
     }
 
     /// Among equals, the one that has been so for longest comes first.
@@ -204,4 +272,43 @@ impl Assessment {
         let rank = |one: &Self| (one.severity(), one.since.unwrap_or(Millis::MAX), one.order);
         (rank(self).cmp(&rank(other))).then_with(|| self.key().cmp(other.key()))
     }
+}
+
+/// Adds what the cluster knows of the last two phases. Where no report tells when joining began,
+/// that is the end of the phase before it, or else the Machine's creation.
+fn with_cluster(
+    reported: Option<Passages>,
+    member: &Member,
+    verdict: Option<Verdict>,
+) -> Option<Passages> {
+    let mut passages = reported.unwrap_or_default();
+    let [earlier @ .., joining, becoming_ready] = &mut passages;
+    let began = [&*joining]
+        .into_iter()
+        .chain(earlier.iter().rev())
+        .find_map(|it| match *it {
+            Passage::Unseen => None,
+            Passage::Begun(at) | Passage::Done { at, .. } => Some(at),
+        });
+    let began = began.or(member.machine.as_ref().map(|object| object.created));
+    let by_cluster = match (verdict, &member.node, &member.csr) {
+        (Some(Verdict::Joined), Some(node), _) => [
+            Passage::between(began, node.created),
+            Passage::between(Some(node.created), node.since),
+        ],
+        (Some(Verdict::NotReady | Verdict::Degraded | Verdict::Coming), Some(node), _) => [
+            Passage::between(began, node.created),
+            Passage::Begun(node.created),
+        ],
+        (Some(Verdict::CsrPending | Verdict::UnknownCsr), _, Some(csr)) => {
+            [Passage::Begun(began.unwrap_or(csr.since)), Passage::Unseen]
+        }
+        _ => return reported,
+    };
+    for (passage, known) in [joining, becoming_ready].into_iter().zip(by_cluster) {
+        if !matches!(passage, Passage::Done { .. }) && known.is_seen() {
+            *passage = known;
+        }
+    }
+    Some(passages)
 }

@@ -23,6 +23,17 @@ const DELIVERY_SLACK: Millis = 30 * SECOND;
 /// How well two estimates of one boot's start agree.
 const START_SLACK: Millis = 5 * SECOND;
 
+/// A Machine, as it is remembered after the cluster has deleted it.
+#[derive(Clone, PartialEq, Eq)]
+pub struct Owner {
+    /// The file or kubeconfig whose view held it.
+    pub source: Box<str>,
+    pub cluster: Text,
+    pub name: Box<str>,
+    pub created: Millis,
+    pub deleted: Option<Millis>,
+}
+
 #[derive(Clone)]
 pub struct Boot {
     pub id: Box<str>,
@@ -40,6 +51,12 @@ pub struct Boot {
     pub delivery: Option<(Position, Arc<Delivery>)>,
     pub warnings: Vec<(Position, Text)>,
     pub pool: Option<(Position, Text)>,
+    /// The `HOST:PORT` that it asked for that pool.
+    pub mcs: Option<(Position, Text)>,
+    /// The OS and the Ignition of the image that it fetched with.
+    pub image: Option<(Position, Text)>,
+    /// The cluster's Machine that this boot was seen to be.
+    pub owner: Option<Arc<Owner>>,
     goal: Option<(Goal, Position)>,
     /// The report that the config, or a part of it, will not be applied.
     config_fault: Option<Box<Stage>>,
@@ -75,6 +92,9 @@ impl Boot {
             delivery: None,
             warnings: Vec::new(),
             pool: None,
+            mcs: None,
+            image: None,
+            owner: None,
             goal: None,
             config_fault: None,
             unfollowed: None,
@@ -119,6 +139,13 @@ impl Boot {
         self.live |= report.live;
         let pool = interner.name(report.pool.as_deref()).map(|pool| (at, pool));
         self.pool = self.pool.take().max(pool);
+        let server = report.server_and_path().filter(|_| report.pool.is_some());
+        let mcs = interner.name(server.unzip().0).map(|mcs| (at, mcs));
+        self.mcs = self.mcs.take().max(mcs);
+        if kind == StageKind::Step(Step::Fetch) {
+            let image = interner.name(report.machine.image().as_deref());
+            self.image = self.image.take().max(image.map(|image| (at, image)));
+        }
         let switches = interner.lines(&report.machine.switches);
         self.switches = self.switches.take().max(switches.map(|lines| (at, lines)));
         // A unit's last lines belong to the failure that follows them.
@@ -299,6 +326,7 @@ impl Boot {
         let single = [
             self.delivery.as_ref().map(|(at, _)| *at),
             self.pool.as_ref().map(|(at, _)| *at),
+            self.mcs.as_ref().map(|(at, _)| *at),
             self.goal.map(|(_, at)| at),
             self.unfollowed.as_ref().map(|(at, _)| *at),
             self.announced_reboot,

@@ -2,8 +2,9 @@
 
 use std::hash::{Hash, Hasher};
 
-use super::assessment::Assessment;
-use super::cluster::Verdict;
+use super::assessment::{Assessment, Awaited, Dependence, Need};
+use super::churn::Churn;
+use super::cluster::{Refusal, Verdict};
 use super::fault::Fault;
 use super::flags::Flag;
 use super::goal::{Cutoff, Progress};
@@ -15,6 +16,11 @@ use crate::text::capitalised;
 pub enum Cause<'a> {
     NeverReported,
     Removed,
+    Retired,
+    WaitsFor(&'a Awaited),
+    BootstrapGone,
+    Replaced(&'a Churn),
+    Refused(&'a Refusal),
     Cluster(Verdict),
     WentSilent {
         stage: &'a str,
@@ -56,6 +62,14 @@ impl Hash for ByKey<'_> {
 
 impl Assessment {
     pub fn cause(&self) -> Cause<'_> {
+        match (&self.dependence, &self.churn, &self.refusal) {
+            _ if self.state == State::Retired => return Cause::Retired,
+            (Some(Dependence::WaitsFor(awaited)), ..) => return Cause::WaitsFor(awaited),
+            (Some(Dependence::BootstrapGone), ..) => return Cause::BootstrapGone,
+            (_, Some(churn), _) => return Cause::Replaced(churn),
+            (.., Some(refusal)) if self.state != State::Silent => return Cause::Refused(refusal),
+            _ => {}
+        }
         match self.verdict {
             Some(Verdict::Joined | Verdict::Coming) if self.flags().next().is_some() => {}
             Some(Verdict::Joined) => return Cause::Progress(self.progress()),
@@ -110,6 +124,14 @@ impl Assessment {
 
     pub fn next_step(&self) -> Option<&str> {
         match self.cause() {
+            Cause::WaitsFor(_) => Some("Mend that first. These keep trying, and go on by themselves."),
+            Cause::BootstrapGone => Some(
+                "Bring the bootstrap machine's MCS back behind `api-int`, or check that port 22623 of the load balancer leads to the masters that are up.",
+            ),
+            Cause::Replaced(churn) => (churn.last.hint.as_deref()).filter(|_| churn.last.is_explained).or(Some(
+                "Get the console log of one before it is replaced, and give it to `ignfetch-collector decode`. To keep one for longer, pause the MachineHealthCheck.",
+            )),
+            Cause::Refused(refusal) => Some(refusal.hint()),
             Cause::Removed => Some(
                 "If it is retired, take it off the --expect list too. Otherwise it shows again with its next report.",
             ),
@@ -138,7 +160,7 @@ impl Assessment {
             Cause::Flagged { flag, .. } => Some(flag.hint()),
             Cause::Fault(_) => self.fault()?.hint.as_deref(),
             Cause::Unexplained { .. } => self.status()?.hint.as_deref(),
-            Cause::Progress(_) => None,
+            Cause::Retired | Cause::Progress(_) => None,
         }
     }
 }
@@ -148,6 +170,20 @@ impl Cause<'_> {
         match *self {
             Self::NeverReported => "Expected, but never reported".into(),
             Self::Removed => "Removed, but still on the list of expected machines".into(),
+            Self::Retired => "Its Machine was deleted".into(),
+            Self::WaitsFor(Awaited { name, need, .. }) => match need {
+                Need::BootstrapMcs => format!("Waiting for {name}, whose MCS serves nothing yet"),
+                Need::ControlPlane => {
+                    format!("Waiting for the control plane, which {name} holds up")
+                }
+            },
+            Self::BootstrapGone => {
+                "The bootstrap machine's MCS went before this master had its config".into()
+            }
+            Self::Replaced(churn) => {
+                format!("MachineSet {} keeps replacing its machines", churn.set)
+            }
+            Self::Refused(refusal) => refusal.title().into(),
             Self::Cluster(verdict) => verdict.title().into(),
             Self::WentSilent { stage } => format!("Went silent in stage {stage}"),
             Self::Flagged { flag, .. } => flag.meaning().into(),
@@ -176,6 +212,8 @@ impl Cause<'_> {
                 flag,
                 pool: Some(pool),
             } => Some(format!("{} for pool {pool}", flag.name())),
+            Self::Replaced(churn) => Some(churn.describe()),
+            Self::Refused(refusal) => Some(refusal.label()),
             Self::Fault(ByKey(fault)) => Some(fault.label.to_string()),
             _ => None,
         }
@@ -185,6 +223,7 @@ impl Cause<'_> {
     pub fn key(&self) -> String {
         match self {
             Self::Fault(ByKey(fault)) => fault.key.to_string(),
+            Self::Replaced(_) => self.title(),
             _ => self.label().unwrap_or_else(|| self.title()),
         }
     }

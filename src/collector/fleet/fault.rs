@@ -7,6 +7,10 @@ use ignfetch::failure::{Code, Topic};
 use crate::report::{LONGEST_NAME, Report};
 use crate::text::shortened;
 
+/// Stands between a cause and its hint in a key.
+pub const BEFORE_HINT: &str = " -- ";
+const LONGEST_HINT: usize = 400;
+
 /// A code, and as much of where it happened as bears on its cause.
 #[derive(Debug, PartialEq, Eq)]
 pub struct Fault {
@@ -14,13 +18,15 @@ pub struct Fault {
     pub known: Option<Code>,
     /// Such as `HTTP_5XX at api-int.demo.test:22623 for pool worker`.
     pub label: Box<str>,
-    /// The label and the gist of the error, which together tell this cause from every other.
+    /// The label, the gist of the error and any unusual hint, which tell this cause from every other.
     pub key: Box<str>,
     /// Whether the file that was asked for matters.
     pub is_about_file: bool,
     /// An MCS answers 500, and the bootstrap server sometimes 404, for a pool it does not have.
     pub may_be_unknown_pool: bool,
     pub is_about_spec: bool,
+    /// An MCS gives no reason with these. Only its log has one.
+    pub is_bare_status: bool,
 }
 
 impl Hash for Fault {
@@ -64,6 +70,14 @@ impl Fault {
                 Some(error) => format!("{label}: {}", shortened(&gist(error), LONGEST_NAME)),
                 None => label.clone(),
             };
+        // Another next step is another problem.
+        let key = match report
+            .advice()
+            .filter(|it| Some(*it) != known.map(Code::hint))
+        {
+            Some(hint) => format!("{key}{BEFORE_HINT}{}", shortened(hint, LONGEST_HINT)),
+            None => key,
+        };
         let is_500 = report
             .evidence
             .get("status")
@@ -76,6 +90,10 @@ impl Fault {
             is_about_file,
             may_be_unknown_pool: known == Some(Code::HttpNotFound)
                 || (known == Some(Code::Http5xx) && is_500),
+            is_bare_status: matches!(
+                known,
+                Some(Code::Http5xx | Code::HttpNotFound | Code::SpecAcceptRejected)
+            ),
             is_about_spec: matches!(
                 known,
                 Some(Code::SpecAcceptRejected | Code::SpecUnsupported)

@@ -5,8 +5,9 @@ use ignfetch::config::Spec;
 use super::flags::{Finding, Findings};
 use super::goal::Progress;
 use super::index::Slot;
+use super::names::comparable;
 use super::pools::{Pool, Runs};
-use super::roster::Fleet;
+use super::roster::{Entry, Fleet};
 use super::rules::Rules;
 use super::state::State;
 use super::summary::Summary;
@@ -16,6 +17,8 @@ use crate::time::{self, DAY, MINUTE, Millis};
 const FLAG_LIFETIME: Millis = DAY;
 /// Time for a machine to retry once the cluster's own server has come up.
 const RETRY_GRACE: Millis = MINUTE;
+/// With more, the id is plainly shared, and comparing each pair would take too long.
+const MOST_NAMESAKES_COMPARED: usize = 256;
 
 impl Fleet {
     /// In the order of [`Flag`].
@@ -29,7 +32,7 @@ impl Fleet {
         let entry = self.entry(slot);
         let machine = &*entry.summary;
         let mut found = Findings::new();
-        if state.is_settled() && now - machine.since > FLAG_LIFETIME {
+        if state == State::Retired || (state.is_settled() && now - machine.since > FLAG_LIFETIME) {
             return found;
         }
         found.extend(self.pool_never_served(machine, state, now));
@@ -58,10 +61,41 @@ impl Fleet {
                 differing(|pool| &pool.specs).filter(|other| has_older_spec(machine, other));
             found.extend(newer.cloned().map(Finding::OlderSpec));
         }
-        let others = self.others_with_id(&machine.identity.id);
-        found.extend(others.map(Finding::SharedId));
+        found.extend(self.namesakes(slot).map(Finding::SharedId));
         found.extend((machine.progress == Progress::NoConfig).then_some(Finding::NoConfig));
         found
+    }
+
+    /// How many other machines have its id now, in its own cluster.
+    fn namesakes(&self, slot: Slot) -> Option<usize> {
+        let ours = self.entry(slot);
+        let id = &ours.summary.identity.id;
+        let count = self.others_with_id(id)?;
+        if count > MOST_NAMESAKES_COMPARED {
+            return Some(count);
+        }
+        let created = |entry: &Entry| Some(entry.summary.owner.as_ref()?.created);
+        let is_before = |one: &Entry, other: &Entry| {
+            one.summary.owner.is_none() && Some(one.summary.heard) < created(other)
+        };
+        let is_rival = |other: &&Entry| {
+            let clusters = ours
+                .place
+                .cluster
+                .as_ref()
+                .zip(other.place.cluster.as_ref());
+            other.summary.identity.id == *id
+                && other.retired_at().is_none()
+                && clusters.is_none_or(|(ours, theirs)| ours == theirs)
+                && !is_before(ours, other)
+                && !is_before(other, ours)
+        };
+        let others = self
+            .index
+            .get(&comparable(id))
+            .filter(|&other| other != slot);
+        let rivals = others.map(|other| self.entry(other)).filter(is_rival);
+        Some(rivals.count()).filter(|&count| count > 0)
     }
 
     fn was_served(&self, machine: &Summary) -> bool {

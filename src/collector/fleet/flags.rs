@@ -79,6 +79,8 @@ pub enum Finding {
     /// By `--machine-configs`, or by the reason for which the node is degraded.
     MissingConfig(Box<str>),
     OtherConfig(Arc<Summary>),
+    /// What the two configs of a drift differ in.
+    Differences(Box<str>),
     NewerInnerSpec,
     NoCommonSpec,
     OlderSpec(Arc<Summary>),
@@ -95,7 +97,9 @@ impl Finding {
         match self {
             Self::PoolNeverServed(_) => Flag::PoolNeverServed,
             Self::RebootLoop(_) => Flag::RebootLoop,
-            Self::MissingConfig(_) | Self::OtherConfig(_) => Flag::ConfigDrift,
+            Self::MissingConfig(_) | Self::OtherConfig(_) | Self::Differences(_) => {
+                Flag::ConfigDrift
+            }
             Self::NewerInnerSpec | Self::NoCommonSpec | Self::OlderSpec(_) => Flag::SpecSkew,
             Self::SharedId(_) => Flag::SharedId,
             Self::NoConfig => Flag::NoConfig,
@@ -116,6 +120,7 @@ impl Finding {
             (Self::MissingConfig(name), _) => {
                 format!("{name} is not among the cluster's MachineConfigs.")
             }
+            (Self::Differences(sentence), _) => sentence.to_string(),
             // The others come only from reports.
             (_, None) => String::new(),
             (Self::PoolNeverServed(other), Some(machine)) => {

@@ -22,6 +22,8 @@ pub struct Group<'a> {
     pub flagged: [Option<(&'a Assessment, usize)>; Flag::ALL.len()],
     pub with_csr: Vec<&'a Assessment>,
     pub oldest: Option<Millis>,
+    /// The members that others wait for.
+    roots: Vec<&'a Assessment>,
     /// Never empty.
     worst: Vec<&'a Assessment>,
 }
@@ -35,6 +37,7 @@ impl<'a> Group<'a> {
             flagged: Default::default(),
             with_csr: Vec::new(),
             oldest: None,
+            roots: Vec::new(),
             worst: Vec::new(),
         }
     }
@@ -48,6 +51,7 @@ impl<'a> Group<'a> {
         if one.csr().is_some() {
             self.with_csr.push(one);
         }
+        self.roots.extend((one.holds_up() > 0).then_some(one));
         self.oldest = self.oldest.into_iter().chain(one.since).min();
         keep_worst(&mut self.worst, one, FEW);
     }
@@ -80,7 +84,7 @@ pub fn keep_worst<'a>(worst: &mut Vec<&'a Assessment>, one: &'a Assessment, coun
     }
 }
 
-/// Worst first, and among equals the largest.
+/// Worst first, and among equals the largest. Machines that only wait follow their root cause.
 pub fn group<'a>(machines: impl IntoIterator<Item = &'a Assessment>) -> Vec<Group<'a>> {
     let mut by_cause = HashMap::default();
     for one in machines {
@@ -96,5 +100,17 @@ pub fn group<'a>(machines: impl IntoIterator<Item = &'a Assessment>) -> Vec<Grou
             .cmp(&rank(other))
             .then_with(|| one.worst().worst_first(other.worst()))
     });
-    groups
+    let place_of_root = |(own, group): (usize, &Group)| {
+        let awaited = group.worst().waits_for();
+        let has_root = |other: &Group| {
+            (other.roots.iter()).any(|root| awaited.is_some_and(|it| *it.key == *root.key()))
+        };
+        awaited
+            .and_then(|_| groups.iter().position(has_root))
+            .unwrap_or(own)
+    };
+    let places: Vec<_> = groups.iter().enumerate().map(place_of_root).collect();
+    let mut placed: Vec<_> = places.into_iter().zip(groups).collect();
+    placed.sort_by_key(|(place, _)| *place);
+    placed.into_iter().map(|(_, group)| group).collect()
 }

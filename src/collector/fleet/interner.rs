@@ -60,9 +60,9 @@ impl Interner {
             stage: self.text(&report.stage),
             kind: StageKind::of(&report.stage),
             state: match state {
-                // A warning ends no stage, and only the collector gives the other two states.
+                // A warning ends no stage, and only the collector gives the other states.
                 State::Ok if report.is_warning() => State::Running,
-                State::Silent | State::Unconfirmed => State::Unknown,
+                State::Silent | State::Unconfirmed | State::Retired => State::Unknown,
                 state => state,
             },
             state_name: self.text(&report.state),

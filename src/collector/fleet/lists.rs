@@ -1,5 +1,5 @@
-//! What the operator knows and the reports cannot tell: which machines should come, and what
-//! the cluster has.
+//! What the operator knows and the reports cannot tell: which machines should come, and which
+//! MachineConfigs exist.
 
 use std::collections::hash_map::Entry;
 use std::collections::{HashMap, HashSet};
@@ -8,8 +8,8 @@ use std::sync::Arc;
 
 use smallvec::SmallVec;
 
-use super::cluster::Cluster;
-use super::names::{as_mac, comparable, without_domain};
+use super::cluster::are_siblings;
+use super::names::{as_mac, cluster_of, comparable, domain, without_domain};
 use super::summary::Summary;
 
 #[derive(Default)]
@@ -20,7 +20,6 @@ pub struct Lists {
     /// The same for host names less their domains; `None` where that leaves two alike.
     by_short_name: HashMap<Box<str>, Option<usize>>,
     pub machine_configs: Option<HashSet<String>>,
-    pub cluster: Cluster,
 }
 
 /// Indexes into the expected machines. A machine seldom has more than one.
@@ -42,6 +41,18 @@ impl Expected {
 
     pub fn name(&self) -> Option<&str> {
         Some(&self.names[self.name?])
+    }
+
+    /// Whether only a short host name connects the two, and their domains are of two clusters.
+    fn is_in_another_cluster(&self, machine: &Summary) -> bool {
+        let domains = self.name().and_then(domain).zip(machine.mcs.as_deref());
+        let is_ours = |name: &str| {
+            self.names
+                .iter()
+                .any(|ours| comparable(ours) == comparable(name))
+        };
+        domains.is_some_and(|(ours, mcs)| are_siblings(&ours.to_lowercase(), &cluster_of(mcs)))
+            && !machine.names().any(is_ours)
     }
 }
 
@@ -112,24 +123,6 @@ impl Lists {
         self.by_name.get(&*name).copied().or_else(short)
     }
 
-    /// The cluster's member that goes by a name of this expected machine.
-    pub(super) fn member_of(&self, listed: usize) -> Option<usize> {
-        if self.cluster.members.is_empty() {
-            return None;
-        }
-        let mut names = self.expected[listed].names.iter();
-        names.find_map(|name| {
-            let short = || self.cluster.member_named(without_domain(name)?);
-            self.cluster.member_named(name).or_else(short)
-        })
-    }
-
-    /// The list can supply a name that the reports lack.
-    pub(super) fn member_for(&self, machine: &Summary, listed: &[usize]) -> Option<usize> {
-        let by_list = listed.iter().filter_map(|&listed| self.member_of(listed));
-        self.cluster.member_for(machine, by_list)
-    }
-
     /// The entries of `expected` that name this machine. Either side may leave out the domain.
     pub(super) fn entries_for(&self, machine: &Summary) -> Entries {
         if self.expected.is_empty() {
@@ -143,7 +136,7 @@ impl Lists {
             .filter_map(|name| self.entry_named(name))
             .chain(short)
         {
-            if !entries.contains(&entry) {
+            if !entries.contains(&entry) && !self.expected[entry].is_in_another_cluster(machine) {
                 entries.push(entry);
             }
         }

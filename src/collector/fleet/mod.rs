@@ -15,17 +15,23 @@
 //! | `machine` | Which boot gives a machine its state |
 //! | `rollout` | How long each phase of an install took |
 //! | `summary` | Whether a machine's reports prove its goal |
-//! | `cluster`, `flags`, `pools`, `rules` | What a summary is held against |
-//! | `lists` | The operator's files |
+//! | `cluster`, `flags`, `looks`, `pools`, `rules` | What a summary is held against |
+//! | `lists`, `churn` | The operator's files; MachineSets that keep replacing machines |
+//! | `views` | All clusters, and each machine's place in them |
 //! | `roster`, `assessment` | All machines; one machine at one moment |
 //! | `placement`, `findings`, `cause` | Which machine a report is from; its flags; what holds it up |
-//! | `assess`, `group`, `row` | Views of the fleet |
+//! | `dependence`, `contrast`, `group` | Who only waits for whom; what stuck machines share; one problem's machines |
+//! | `assess`, `row` | Views of the fleet |
+//! | `refresh` | A new view of one cluster |
 
 mod assess;
 mod assessment;
 mod boot;
 mod cause;
+mod churn;
 pub mod cluster;
+mod contrast;
+mod dependence;
 mod fault;
 mod findings;
 mod flags;
@@ -35,10 +41,12 @@ mod identity;
 mod index;
 mod interner;
 mod lists;
+mod looks;
 mod machine;
 pub mod names;
 mod placement;
 mod pools;
+mod refresh;
 pub mod rollout;
 mod roster;
 mod row;
@@ -50,15 +58,19 @@ mod status;
 mod summary;
 #[cfg(test)]
 mod tests;
+mod views;
 
 pub use assessment::Assessment;
-pub use boot::Boot;
+pub use boot::{Boot, Owner};
 pub use cause::Cause;
+pub use contrast::Healthy;
+pub use fault::BEFORE_HINT;
 pub use flags::Flag;
 pub use goal::{Goal, Progress};
 pub use group::{Group, group, keep_worst};
 pub use lists::{BadEntry, Lists};
-pub use roster::{Fleet, Holdings};
+pub use looks::looks;
+pub use roster::{Fleet, Holdings, Knowledge};
 pub use row::Row;
 pub use rules::{Rules, SilenceRules};
 pub use stage::Step;

@@ -4,7 +4,10 @@ use std::net::IpAddr;
 
 /// The form in which two spellings of one name are equal.
 pub fn comparable(name: &str) -> String {
-    as_mac(name).unwrap_or_else(|| name.trim_end_matches('.').to_lowercase())
+    match name.parse::<IpAddr>() {
+        Ok(address) => address.to_canonical().to_string(),
+        Err(_) => as_mac(name).unwrap_or_else(|| name.trim_end_matches('.').to_lowercase()),
+    }
 }
 
 /// Reads `52:54:00:1a:00:01`, `52-54-00-1A-00-01`, `5254.001a.0001`, `525400-1a0001` and
@@ -32,6 +35,22 @@ pub fn as_mac(name: &str) -> Option<String> {
 pub fn without_domain(name: &str) -> Option<&str> {
     let (label, _) = name.split_once('.')?;
     name.parse::<IpAddr>().is_err().then_some(label)
+}
+
+/// The rest of a host name.
+pub fn domain(name: &str) -> Option<&str> {
+    Some(&name[without_domain(name)?.len() + 1..])
+}
+
+/// What a cluster goes by, from the `HOST:PORT` of its MCS or API: its domain, or else the host.
+pub fn cluster_of(server: &str) -> String {
+    let host = match server.strip_prefix('[') {
+        Some(rest) => rest.split(']').next(),
+        None => server.split(':').next(),
+    };
+    let host = comparable(host.unwrap_or_default());
+    let domain = host.strip_prefix("api-int.").or(host.strip_prefix("api."));
+    domain.unwrap_or(&host).into()
 }
 
 /// A name without a domain is the same as that name with any.

@@ -40,7 +40,7 @@ impl Fleet {
             self.place(boot);
         }
         if let Some((slot, _)) = self.owner_of(id) {
-            self.take_clusters_proof(slot);
+            self.learn_from_views(slot);
         }
         self.interner.sweep();
     }

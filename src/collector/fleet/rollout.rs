@@ -7,6 +7,8 @@ use crate::time::Millis;
 
 struct Phase {
     name: &'static str,
+    /// In links.
+    key: &'static str,
     /// It ends when the last of these has passed. The installer has none: a live boot is that phase.
     steps: &'static [Step],
 }
@@ -14,26 +16,32 @@ struct Phase {
 const PHASES: [Phase; 6] = [
     Phase {
         name: "Installing",
+        key: "install",
         steps: &[],
     },
     Phase {
         name: "Fetching the config",
+        key: "fetch",
         steps: &[Step::Fetch],
     },
     Phase {
         name: "Applying the config",
+        key: "apply",
         steps: &[Step::Kargs, Step::Disks, Step::Mount, Step::Files],
     },
     Phase {
         name: "First boot",
+        key: "firstboot",
         steps: &[Step::Firstboot],
     },
     Phase {
         name: "Joining",
+        key: "join",
         steps: &[Step::Join],
     },
     Phase {
         name: "Becoming Ready",
+        key: "ready",
         steps: &[Step::Ready],
     },
 ];
@@ -42,9 +50,24 @@ const PHASES: [Phase; 6] = [
 pub enum Passage {
     #[default]
     Unseen,
-    Begun,
+    /// At that time.
+    Begun(Millis),
     /// With how long it took, unless only its end was reported.
-    Done(Option<u32>),
+    Done { at: Millis, took: Option<u32> },
+}
+
+impl Passage {
+    pub(super) fn between(began: Option<Millis>, ended: Millis) -> Self {
+        let took = began.and_then(|began| u32::try_from(ended - began).ok());
+        Self::Done {
+            at: ended,
+            took: took.filter(|&took| took > 0),
+        }
+    }
+
+    pub(super) fn is_seen(&self) -> bool {
+        !matches!(self, Self::Unseen)
+    }
 }
 
 /// How one machine's latest install went through each phase.
@@ -77,12 +100,28 @@ pub fn passages(machine: &Machine) -> Passages {
         };
         match (began, ended) {
             (None, _) => Passage::Unseen,
-            (Some(_), None) => Passage::Begun,
-            (Some(began), Some(ended)) => {
-                Passage::Done(u32::try_from(ended - began).ok().filter(|&took| took > 0))
-            }
+            (Some(began), None) => Passage::Begun(began),
+            (began, Some(ended)) => Passage::between(began, ended),
         }
     })
+}
+
+/// The place of the phase with this key.
+pub fn phase_of(key: &str) -> Option<usize> {
+    PHASES.iter().position(|phase| phase.key == key)
+}
+
+pub fn keys() -> [&'static str; PHASES.len()] {
+    PHASES.map(|phase| phase.key)
+}
+
+/// Whether it has reported this phase or a later one.
+pub fn has_reached(passages: &Passages, phase: usize) -> bool {
+    passages[phase..].iter().any(Passage::is_seen)
+}
+
+pub fn is_within(passages: &Passages, phase: usize) -> bool {
+    matches!(passages[phase], Passage::Begun(_)) && !has_reached(passages, phase + 1)
 }
 
 /// Its boots, newest first. An install begins with the installer or with a fetch.
@@ -104,42 +143,38 @@ fn latest_install(machine: &Machine) -> Vec<&Boot> {
 /// One phase over many machines.
 pub struct Tally {
     pub name: &'static str,
-    /// Those that reported this phase or a later one.
+    pub key: &'static str,
     pub reached: usize,
     /// Those that are in it now.
     pub within: usize,
-    pub median: Option<Millis>,
-    pub slowest: Option<Millis>,
+    /// The median and the longest. A machine that is still in it counts with its time so far.
+    pub times: Option<(Millis, Millis)>,
 }
 
-/// Leaves out the installer and the phases of a node if no machine reported them.
-pub fn tally(machines: &[Passages]) -> Vec<Tally> {
-    let is_seen = |passage: &Passage| !matches!(passage, Passage::Unseen);
-    let mut tallies = Vec::new();
-    for (index, phase) in PHASES.iter().enumerate() {
-        if matches!(phase.steps, [] | [Step::Join | Step::Ready])
-            && !machines.iter().any(|steps| is_seen(&steps[index]))
-        {
-            continue;
-        }
-        let (mut reached, mut within, mut times) = (0, 0, Vec::new());
-        for steps in machines {
-            let is_further = steps[index + 1..].iter().any(is_seen);
-            reached += usize::from(is_further || is_seen(&steps[index]));
-            match steps[index] {
-                Passage::Begun if !is_further => within += 1,
-                Passage::Done(took) => times.extend(took.map(Millis::from)),
-                _ => {}
-            }
-        }
+/// Each machine comes with the time until which it is known to have gone on. A phase that none has
+/// reported is left out.
+pub fn tally(machines: &[(Passages, Millis)]) -> Vec<Tally> {
+    let phases = PHASES.iter().enumerate();
+    let seen = phases.filter(|(index, _)| machines.iter().any(|(it, _)| it[*index].is_seen()));
+    let tally = |(index, phase): (usize, &Phase)| {
+        let count = |test: fn(&Passages, usize) -> bool| {
+            machines.iter().filter(|(it, _)| test(it, index)).count()
+        };
+        let time = |(passages, until): &(Passages, Millis)| match passages[index] {
+            Passage::Begun(at) if is_within(passages, index) => Some((until - at).max(0)),
+            Passage::Done { took, .. } => took.map(Millis::from),
+            _ => None,
+        };
+        let mut times: Vec<_> = machines.iter().filter_map(time).collect();
         times.sort_unstable();
-        tallies.push(Tally {
+        let median = || times[(times.len() - 1) / 2].midpoint(times[times.len() / 2]);
+        Tally {
             name: phase.name,
-            reached,
-            within,
-            median: times.get(times.len() / 2).copied(),
-            slowest: times.last().copied(),
-        });
-    }
-    tallies
+            key: phase.key,
+            reached: count(has_reached),
+            within: count(is_within),
+            times: times.last().map(|&longest| (median(), longest)),
+        }
+    };
+    seen.map(tally).collect()
 }

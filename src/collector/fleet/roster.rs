@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::boot::Boot;
+use super::boot::{Boot, Owner};
 use super::index::{Index, Slot};
 use super::interner::Interner;
 use super::lists::{Entries, Lists};
@@ -12,6 +12,7 @@ use super::machine::Machine;
 use super::names::comparable;
 use super::pools::Pools;
 use super::summary::Summary;
+use super::views::{Place, Views};
 use crate::time::Millis;
 
 #[derive(Default)]
@@ -26,15 +27,25 @@ pub struct Fleet {
     pub(super) lists: Lists,
     /// For each expected machine, how many have reported under its names.
     pub(super) heard_as: Vec<u32>,
-    /// The same for each of the cluster's members.
-    pub(super) heard_as_member: Vec<u32>,
+    pub(super) views: Views,
     /// The ids of expected machines whose reports were deleted.
     pub(super) removed: HashSet<Box<str>>,
     pub(super) interner: Interner,
     /// From when the collector was last known to listen until it started again.
     pub downtime: Range<Millis>,
-    /// The boots whose nodes have been seen Ready, and since when, until that is stored.
-    pub unsaved_ready: Vec<(Box<str>, Millis)>,
+    /// Oldest first, until the database has them.
+    pub unsaved: Vec<Knowledge>,
+}
+
+/// What the fleet knows that no report says, and so must be stored beside them.
+#[derive(Clone)]
+pub enum Knowledge {
+    /// This boot's node was seen Ready, since then.
+    Ready(Box<str>, Millis),
+    /// This boot was that Machine's, or has turned out to be none's.
+    Owner(Box<str>, Option<Arc<Owner>>),
+    /// Whether the reports of the expected machine with this id were deleted.
+    Removed(Box<str>, bool),
 }
 
 pub(super) struct Entry {
@@ -44,8 +55,7 @@ pub(super) struct Entry {
     hashes: Box<[u64]>,
     /// Its entries among the expected machines.
     pub(super) listed: Entries,
-    /// Its place among the cluster's members.
-    pub(super) member: Option<usize>,
+    pub(super) place: Place,
 }
 
 /// The rows of the database that hold one machine's reports.
@@ -62,48 +72,43 @@ impl Fleet {
 
     /// Gives back the lists that it had.
     pub fn set_lists(&mut self, lists: Lists) -> Lists {
-        self.heard_as = vec![0; lists.expected.len()];
-        self.heard_as_member = vec![0; lists.cluster.members.len()];
-        for entry in self.slots.iter_mut().flatten() {
-            entry.listed = lists.entries_for(&entry.summary);
-            entry
-                .listed
-                .iter()
-                .for_each(|&listed| self.heard_as[listed] += 1);
-            entry.member = lists.member_for(&entry.summary, &entry.listed);
-            if let Some(member) = entry.member {
-                self.heard_as_member[member] += 1;
-            }
-        }
-        self.removed.retain(|id| lists.entry_named(id).is_some());
         let old = std::mem::replace(&mut self.lists, lists);
-        (0..self.slots.len()).for_each(|slot| self.take_clusters_proof(slot));
+        self.heard_as = vec![0; self.lists.expected.len()];
+        for slot in 0..self.slots.len() {
+            let Some(entry) = &mut self.slots[slot] else {
+                continue;
+            };
+            entry.listed = self.lists.entries_for(&entry.summary);
+            for &listed in &entry.listed {
+                self.heard_as[listed] += 1;
+            }
+            self.find_place(slot);
+        }
+        let is_over = |id: &Box<str>| {
+            (self.lists.entry_named(id)).is_none_or(|listed| self.heard_as[listed] > 0)
+        };
+        let over = self.removed.extract_if(is_over);
+        (self.unsaved).extend(over.map(|id| Knowledge::Removed(id, false)));
         old
     }
 
-    /// A node that was seen Ready has reached its goal, whatever later views of the cluster say.
-    pub(super) fn take_clusters_proof(&mut self, slot: Slot) {
-        let Some(entry) = &self.slots[slot] else {
-            return;
-        };
-        let (cluster, boot) = (&self.lists.cluster, &entry.summary.kubelet_boot);
-        let proof =
-            (entry.member).and_then(|at| cluster.proof_for(&cluster.members[at], &entry.summary));
-        if let Some(since) = proof.filter(|_| proof > boot.ready_since) {
-            let boot_id = boot.id.clone();
-            self.set_ready(&boot_id, since);
-            self.unsaved_ready.push((boot_id, since));
-        }
+    /// Takes it in, and keeps it for the database.
+    pub(super) fn learn(&mut self, knowledge: Knowledge) {
+        self.recall(&knowledge);
+        self.unsaved.push(knowledge);
     }
 
-    /// Records that this boot's node was seen Ready.
-    pub fn set_ready(&mut self, boot_id: &str, since: Millis) {
-        if let Some((slot, _)) = self.owner_of(boot_id) {
-            self.change(slot, |machine, _| {
-                machine
-                    .boot_mut(boot_id)
-                    .map(|boot| boot.ready_since = Some(since))
-            });
+    pub fn recall(&mut self, knowledge: &Knowledge) {
+        let mut change_boot = |id: &str, change: &dyn Fn(&mut Boot)| {
+            if let Some((slot, _)) = self.owner_of(id) {
+                self.change(slot, |machine, _| machine.boot_mut(id).map(change));
+            }
+        };
+        match knowledge {
+            Knowledge::Ready(id, since) => change_boot(id, &|it| it.ready_since = Some(*since)),
+            Knowledge::Owner(id, owner) => change_boot(id, &|it| it.owner.clone_from(owner)),
+            Knowledge::Removed(id, true) => _ = self.removed.insert(id.clone()),
+            Knowledge::Removed(id, false) => _ = self.removed.remove(id),
         }
     }
 
@@ -123,11 +128,6 @@ impl Fleet {
                 });
             }
         }
-    }
-
-    /// When the cluster's file was written, if there is one.
-    pub fn cluster_saved(&self) -> Option<Millis> {
-        self.lists.cluster.saved
     }
 
     pub fn boot(&self, id: &str) -> Option<&Boot> {
@@ -156,7 +156,8 @@ impl Fleet {
     pub fn can_spare(&self, boot_id: &str) -> bool {
         self.owner_of(boot_id).is_some_and(|(slot, _)| {
             let entry = self.entry(slot);
-            entry.summary.state.is_settled() && entry.listed.is_empty()
+            (entry.summary.state.is_settled() || entry.retired_at().is_some())
+                && entry.listed.is_empty()
         })
     }
 
@@ -189,7 +190,9 @@ impl Fleet {
         let ids: Vec<_> = listed
             .map(|&listed| self.lists.expected[listed].id().into())
             .collect();
-        self.removed.extend(ids);
+        for id in ids {
+            self.learn(Knowledge::Removed(id, true));
+        }
         self.change(slot, |machine, _| machine.retain(|_| false));
     }
 
@@ -232,6 +235,28 @@ impl Fleet {
         self.shared_ids.get(id).map(|count| count - 1)
     }
 
+    /// Finds the machine again among the clusters' members, and takes what they say of it.
+    pub(super) fn find_place(&mut self, slot: Slot) {
+        if let Some(entry) = &mut self.slots[slot] {
+            self.views.leave(&entry.place);
+            entry.place = self.views.enter(&entry.summary, &entry.listed, &self.lists);
+            self.learn_from_views(slot);
+        }
+    }
+
+    /// A node that was seen Ready has reached its goal, whatever later views say. A Machine is
+    /// remembered, so that it is missed once it has been deleted.
+    pub(super) fn learn_from_views(&mut self, slot: Slot) {
+        let Entry { summary, place, .. } = self.entry(slot);
+        let (boot, member) = (&summary.kubelet_boot, self.views.member(place.seat));
+        let proof = member.and_then(|(cluster, member)| cluster.proof_for(member, summary));
+        let ready = proof.filter(|_| proof > boot.ready_since);
+        let owner = Some(self.views.owner_of(summary, place)).filter(|it| *it != summary.owner);
+        let ready = ready.map(|since| Knowledge::Ready(boot.id.clone(), since));
+        let owner = owner.map(|owner| Knowledge::Owner(boot.id.clone(), owner));
+        ready.into_iter().chain(owner).for_each(|it| self.learn(it));
+    }
+
     /// The one way to change a machine, which keeps all that is derived from it in step. A machine
     /// left without boots is gone.
     pub(super) fn change<T>(
@@ -239,8 +264,8 @@ impl Fleet {
         slot: Slot,
         change: impl FnOnce(&mut Machine, &mut Interner) -> T,
     ) -> T {
-        if let Some(member) = self.slots[slot].as_ref().and_then(|entry| entry.member) {
-            self.heard_as_member[member] -= 1;
+        if let Some(entry) = &self.slots[slot] {
+            self.views.leave(&entry.place);
         }
         let (mut machine, old, old_hashes, old_listed) = match self.slots[slot].take() {
             Some(entry) => (
@@ -255,7 +280,11 @@ impl Fleet {
         let new = (!machine.is_empty()).then(|| Arc::new(Summary::of(&machine)));
         let names = |summary: &Option<Arc<Summary>>| {
             let summary = summary.as_ref()?;
-            Some((summary.identity.clone(), summary.former_names.clone()))
+            Some((
+                summary.identity.clone(),
+                summary.former_names.clone(),
+                summary.mcs.clone(),
+            ))
         };
         let is_renamed = names(&old) != names(&new);
 
@@ -280,7 +309,8 @@ impl Fleet {
                 .unwrap_or_default();
             for &listed in &listed {
                 self.heard_as[listed] += 1;
-                self.removed.remove(self.lists.expected[listed].id());
+                let removed = self.removed.take(self.lists.expected[listed].id());
+                (self.unsaved).extend(removed.map(|id| Knowledge::Removed(id, false)));
             }
             let [old_id, new_id] =
                 [&old, &new].map(|summary| Some(&*summary.as_ref()?.identity.id));
@@ -288,16 +318,13 @@ impl Fleet {
         }
         match new {
             Some(summary) => {
-                let member = self.lists.member_for(&summary, &listed);
-                if let Some(member) = member {
-                    self.heard_as_member[member] += 1;
-                }
+                let place = self.views.enter(&summary, &listed, &self.lists);
                 self.slots[slot] = Some(Entry {
                     machine,
                     summary,
                     hashes,
                     listed,
-                    member,
+                    place,
                 })
             }
             None => self.free.push(slot),
@@ -329,6 +356,10 @@ impl Fleet {
 }
 
 impl Entry {
+    pub(super) fn retired_at(&self) -> Option<Millis> {
+        self.summary.owner.as_ref()?.deleted
+    }
+
     fn is_heard_since(&self, cutoff: Millis) -> bool {
         self.machine.boots().any(|boot| boot.heard >= cutoff)
     }

@@ -14,13 +14,15 @@ pub enum State {
     /// No fault is known, the goal was not seen reached, and no more will be heard.
     Unconfirmed,
     Ok,
+    /// The cluster has deleted its Machine.
+    Retired,
     /// A state from a newer release.
     #[serde(other)]
     Unknown,
 }
 
 impl State {
-    pub const ALL: [Self; 8] = [
+    pub const ALL: [Self; 9] = [
         Self::Failed,
         Self::Stuck,
         Self::Silent,
@@ -28,6 +30,7 @@ impl State {
         Self::Running,
         Self::Unconfirmed,
         Self::Ok,
+        Self::Retired,
         Self::Unknown,
     ];
 
@@ -40,6 +43,7 @@ impl State {
             Self::Running => "running",
             Self::Unconfirmed => "unconfirmed",
             Self::Ok => "ok",
+            Self::Retired => "retired",
             Self::Unknown => "unknown",
         }
     }
@@ -49,14 +53,14 @@ impl State {
         self <= Self::Waiting
     }
 
-    /// Whether provisioning has ended with no known fault.
+    /// Whether provisioning has ended with no fault that still matters.
     pub fn is_settled(self) -> bool {
-        matches!(self, Self::Ok | Self::Unconfirmed)
+        matches!(self, Self::Ok | Self::Unconfirmed | Self::Retired)
     }
 
     /// Lower is worse. A state that is not known is not `ok`.
     pub fn severity(self) -> (bool, Self) {
-        (self == Self::Ok, self)
+        (matches!(self, Self::Ok | Self::Retired), self)
     }
 
     pub fn from_name(name: &str) -> Option<Self> {

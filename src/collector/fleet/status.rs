@@ -72,14 +72,4 @@ impl Status {
         let matters = self.fault.as_ref()?.is_about_file;
         self.url.as_deref().filter(|_| matters)
     }
-
-    /// Equal for two faults that read the same to an operator.
-    pub fn appearance(&self) -> (Option<&str>, Option<&str>, &str, Option<&str>) {
-        (
-            self.code(),
-            self.file(),
-            &self.evidence,
-            self.hint.as_deref(),
-        )
-    }
 }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use ignfetch::config::Spec;
 use ignfetch::failure::Code;
 
-use super::boot::Boot;
+use super::boot::{Boot, Owner};
 use super::goal::{Cutoff, Goal, Progress};
 use super::identity::Identity;
 use super::machine::{Machine, fruitless_reboots};
@@ -51,6 +51,10 @@ pub struct Summary {
     pub progress: Progress,
     pub passed: Option<Step>,
     pub pool: Option<Text>,
+    /// The `HOST:PORT` of its MCS.
+    pub mcs: Option<Text>,
+    pub image: Option<Text>,
+    pub owner: Option<Arc<Owner>>,
     pub warnings: Box<[Text]>,
     /// How many reboots in a row got no further, if that makes a loop.
     pub reboots: Option<usize>,
@@ -152,6 +156,9 @@ impl Summary {
             pool: machine
                 .boots()
                 .find_map(|boot| Some(boot.pool.as_ref()?.1.clone())),
+            mcs: (machine.boots()).find_map(|boot| Some(boot.mcs.as_ref()?.1.clone())),
+            image: fetching_boot.and_then(|boot| Some(boot.image.as_ref()?.1.clone())),
+            owner: install.iter().find_map(|boot| boot.owner.clone()),
             warnings: boot.warnings.iter().map(|(_, code)| code.clone()).collect(),
             reboots,
             has_newer_inner_spec: delivery.as_ref().is_some_and(|(_, delivery)| {

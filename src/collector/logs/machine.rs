@@ -8,7 +8,7 @@ use serde_json::{Map, Value, json};
 
 use super::boot::Stage;
 use super::history::BootSummary;
-use super::names::Names;
+use super::names::{self, Names};
 
 const LONGEST_ID: usize = 128;
 /// The end of the year 9999.
@@ -30,7 +30,7 @@ pub struct Machine {
 /// Keeps machines apart whose logs tell the same names, as clones and unnamed machines do.
 pub fn keep_apart(machines: &mut [Machine]) {
     let mut claims = HashMap::<String, usize>::new();
-    for machine in &*machines {
+    for machine in machines.iter().filter(|it| !it.is_named_by_ignfetch()) {
         let Names { hostname, macs, .. } = &machine.names;
         let label = machine.given_name.as_ref().unwrap_or(&machine.file_name);
         let label = Some(label).filter(|label| Some(*label) != hostname.as_ref());
@@ -38,7 +38,7 @@ pub fn keep_apart(machines: &mut [Machine]) {
             *claims.entry(name.clone()).or_default() += 1;
         }
     }
-    for machine in machines {
+    for machine in machines.iter_mut().filter(|it| !it.is_named_by_ignfetch()) {
         machine
             .names
             .macs
@@ -62,6 +62,62 @@ impl Machine {
         self.is_empty
     }
 
+    pub fn is_journal(&self) -> bool {
+        self.names.is_journal
+    }
+
+    pub fn given_name(&self) -> Option<&str> {
+        self.given_name.as_deref()
+    }
+
+    pub fn file_name(&self) -> &str {
+        &self.file_name
+    }
+
+    pub fn hostname(&self) -> Option<&str> {
+        self.names.hostname.as_deref()
+    }
+
+    pub fn addresses(&self) -> &[String] {
+        &self.names.addresses
+    }
+
+    /// Adds what is known of it from elsewhere.
+    pub fn learn(&mut self, name: Option<&str>, hostname: Option<&str>, addresses: &[String]) {
+        self.given_name = self.given_name.take().or(name.map(Into::into));
+        self.names.hostname = self.names.hostname.take().or(hostname.map(Into::into));
+        for address in addresses {
+            names::add(&mut self.names.addresses, Some(address.clone()));
+        }
+    }
+
+    /// Without a name of the operator's or the cloud's, it takes its file's if `is_known` says so.
+    pub fn take_file_name(&mut self, is_known: impl Fn(&str) -> bool) {
+        if self.given_name.is_none() && is_known(&self.file_name) {
+            self.given_name = Some(self.file_name.clone());
+        }
+    }
+
+    fn last_stages(&self) -> &[Stage] {
+        self.boots.last().map_or(&[], |boot| &boot.stages)
+    }
+
+    pub fn is_faulty(&self) -> bool {
+        self.last_stages().iter().any(Stage::is_faulty)
+    }
+
+    pub fn has_failed(&self) -> bool {
+        (self.last_stages().iter()).any(|stage| stage.state == State::Failed)
+    }
+
+    pub fn unit_at_fault(&self) -> Option<&str> {
+        self.last_stages().iter().find(|it| it.is_faulty())?.unit()
+    }
+
+    pub fn has_reached_goal(&self) -> bool {
+        (self.last_stages().iter()).any(|stage| stage.state == State::Ok && !stage.has_more)
+    }
+
     fn id<'a>(&'a self, hostname: Option<&'a String>) -> &'a str {
         let hostname = hostname.filter(|_| !self.has_shared_name);
         let name = self
@@ -79,6 +135,7 @@ impl Machine {
             hostname,
             addresses,
             macs,
+            ..
         } = &self.names;
         let named = json!({"id": self.id(hostname.as_ref()), "hostname": hostname, "addresses": addresses, "macs": macs});
         let own = self.boots.iter().find_map(|boot| boot.own.as_ref());

@@ -9,8 +9,10 @@
 //!
 //! | Module | Job |
 //! |---|---|
-//! | `entry`, `lines`, `own`, `saved` | One line of any log; bytes into lines; ignfetch's own reports; gzip, UTF-16 and the clouds' JSON |
+//! | `entry`, `lines`, `own` | One line of any log; bytes into lines; ignfetch's own reports |
 //! | `time` | Time stamps |
+//! | `mcs` | The log of the Machine Config Server |
+//! | `saved` | What a file is, and gzip, UTF-16 and the clouds' JSON |
 //! | `text`, `journal`, `records` | The forms of log, as entries |
 //! | `boot`, `files` | What one boot's entries say; which files are one machine's |
 //! | `names` | Whose log it is |
@@ -24,6 +26,7 @@ mod history;
 mod journal;
 mod lines;
 mod machine;
+pub mod mcs;
 mod names;
 mod own;
 mod records;
@@ -98,6 +101,9 @@ impl Reader {
                 Ok(fields
                     .map(|fields| fields.entries(&mut from_journal))
                     .is_some())
+            }
+            Form::Archive | Form::Objects | Form::Requests => {
+                Err(io::Error::other("it is not one machine's log"))
             }
             Form::Lines => {
                 let bytes = match log.content.fill_buf() {

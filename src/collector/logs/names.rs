@@ -26,11 +26,14 @@ pub struct Names {
     pub hostname: Option<String>,
     pub addresses: Vec<String>,
     pub macs: Vec<String>,
+    /// Only a journal has the host on each line.
+    pub is_journal: bool,
 }
 
 impl Names {
     pub fn learn(&mut self, entry: &Entry<'_>) {
         let text = entry.message;
+        self.is_journal |= !entry.host.is_empty();
         let name = match entry.host {
             "" | "localhost" => {
                 let mut leads = HOSTNAMES.iter().filter(|(by, _)| entry.program == *by);
@@ -63,7 +66,7 @@ fn word_after<'a>(text: &'a str, lead: &str) -> Option<&'a str> {
     words.find(|word| !word.is_empty())
 }
 
-fn add(list: &mut Vec<String>, item: Option<String>) {
+pub fn add(list: &mut Vec<String>, item: Option<String>) {
     if list.len() < MOST_OF_A_KIND {
         let item = item.filter(|item| !list.contains(item));
         list.extend(item);

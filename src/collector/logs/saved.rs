@@ -6,15 +6,18 @@ use encoding_rs_io::DecodeReaderBytesBuilder;
 use flate2::read::MultiGzDecoder;
 use serde_json::Value;
 
+use super::mcs;
+
 /// The clouds keep a megabyte or so.
 const LARGEST_JSON_MIB: u64 = 64;
 const BUFFER: usize = 64 * 1024;
 /// Enough of a file's start to tell its form.
 const HEAD: u64 = 1024;
+const HEAD_OF_GO: u64 = 256 * 1024;
 const GZIP: &[u8] = b"\x1f\x8b";
 
 /// Where a file has these bytes, and what to do with it.
-const UNREAD: [(usize, &[u8], &str); 8] = [
+const UNREAD: [(usize, &[u8], &str); 7] = [
     (
         0,
         b"LPKSHHRH",
@@ -40,11 +43,6 @@ const UNREAD: [(usize, &[u8], &str); 8] = [
         b"PK\x03\x04",
         "it is a zip archive; unpack it with unzip, and give the logs in it",
     ),
-    (
-        257,
-        b"ustar",
-        "it is a tar archive; unpack it with tar -xf, and give the logs in it",
-    ),
     (0, b"\x89PNG", "it is a picture; save the console's text"),
     (
         0,
@@ -60,6 +58,10 @@ pub enum Form {
     Export,
     /// A bootstrap machine's records of one service.
     Records,
+    /// These are no machine's log: tar, a cluster's objects in JSON or YAML, and the MCS's log.
+    Archive,
+    Objects,
+    Requests,
 }
 
 /// One machine's log.
@@ -92,6 +94,13 @@ pub fn open<'a>(mut input: impl Read + 'a) -> io::Result<Vec<Saved<'a>>> {
     if head.trim_ascii().contains(&b'\n') {
         start.read_to_end(&mut head)?;
     }
+    // A program in Go may log much before a line that tells which it is.
+    if [".go:", "http: TLS"]
+        .iter()
+        .any(|it| memchr::memmem::find(&head, it.as_bytes()).is_some())
+    {
+        (&mut text).take(HEAD_OF_GO).read_to_end(&mut head)?;
+    }
     let has_magic = |at, magic| {
         head.get(at..)
             .is_some_and(|rest: &[u8]| rest.starts_with(magic))
@@ -99,15 +108,19 @@ pub fn open<'a>(mut input: impl Read + 'a) -> io::Result<Vec<Saved<'a>>> {
     if let Some((.., why)) = UNREAD.iter().find(|(at, magic, _)| has_magic(*at, magic)) {
         return Err(io::Error::other(*why));
     }
+    let is_archive = has_magic(257, b"ustar");
     let start = String::from_utf8_lossy(head.trim_ascii_start()).into_owned();
     let content = Box::new(Cursor::new(head).chain(text));
-    if is_answer(&start) {
+    if !is_archive && is_answer(&start) {
         return json_values(content)?
             .iter()
             .map(of_answer)
             .collect::<Result<_, _>>();
     }
     let form = match start.strip_prefix('[').map(str::trim_start) {
+        _ if is_archive => Form::Archive,
+        _ if are_objects(&start) => Form::Objects,
+        _ if mcs::is_log(&start) => Form::Requests,
         Some(list) if list.starts_with('{') && list.contains("\"phase\"") => Form::Records,
         _ if start.starts_with("__CURSOR=") || start.starts_with("__REALTIME_") => Form::Export,
         _ => Form::Lines,
@@ -139,6 +152,15 @@ pub fn json_values(input: impl Read) -> io::Result<Vec<Value>> {
             "its JSON is cut or damaged ({error}); save it again"
         ))
     })
+}
+
+/// As `oc` writes them, whose first key is one of a few.
+fn are_objects(start: &str) -> bool {
+    let json = start
+        .strip_prefix('{')
+        .and_then(|it| it.trim_start().strip_prefix('"'));
+    let key = json.unwrap_or(start).split(['"', ':']).next();
+    matches!(key, Some("apiVersion" | "kind" | "items" | "metadata")) || start.trim_end() == "---"
 }
 
 /// Whether a file that starts so is the answer of a cloud's tool.

@@ -4,11 +4,11 @@ use foldhash::HashMap;
 use maud::{Markup, html};
 
 use super::parts::{
-    Reported, approve, badge, cluster_facts, element_id, evidence, fact, link_to, next_step, table,
-    time_since,
+    Reported, approve, badge, cluster_facts, element_id, evidence, fact, link_to, log_command,
+    next_step, table, time_since,
 };
 use super::{FRONT_PAGE, Filter, Frame};
-use crate::fleet::{Assessment, Cause, Flag, Group, State};
+use crate::fleet::{Assessment, Cause, Flag, Group, Healthy, State, looks};
 use crate::text::counted;
 use crate::time::Millis;
 
@@ -16,11 +16,18 @@ use crate::time::Millis;
 const NAMES_ON_A_CARD: usize = 8;
 pub const ROWS_IN_A_TABLE: usize = 250;
 const VARIANTS_ON_A_CARD: usize = 3;
+const MOST_COPIES_COMPARED: usize = 1000;
 
-pub fn card(group: &Group, filter: &Filter, as_table: bool, frame: &Frame) -> Markup {
+pub fn card(
+    group: &Group,
+    healthy: &Healthy,
+    filter: &Filter,
+    as_table: bool,
+    frame: &Frame,
+) -> Markup {
     let worst = group.worst();
     let is_flag = matches!(group.cause, Cause::Flagged { .. }) && worst.state > State::Silent;
-    let is_calm = matches!(group.cause, Cause::Progress(_));
+    let is_calm = matches!(group.cause, Cause::Progress(_) | Cause::Retired);
     let key = group.cause.key();
     let own_page = filter.link(FRONT_PAGE, |to| to.cause = Some(key.clone()));
     let states: Vec<_> = (State::ALL.into_iter().zip(group.states))
@@ -28,9 +35,10 @@ pub fn card(group: &Group, filter: &Filter, as_table: bool, frame: &Frame) -> Ma
         .map(|(state, count)| format!("{count} {}", state.name()))
         .collect();
     html! {
-        section.card.(if is_flag { "flagged" } else { worst.state.name() }).calm[is_calm] id=(element_id(&key)) {
+        section.card.(if is_flag { "flagged" } else { worst.state.name() }).calm[is_calm].behind[worst.waits_for().is_some()] id=(element_id(&key)) {
             div.head {
                 @if is_flag { span.badge.flagged { "flagged" } } @else { (badge(worst.state)) }
+                @if worst.holds_up() > 0 { span.badge { "root cause" } }
                 h2 { a href=(own_page) { (Reported(&group.cause.title())) } }
                 span.size {
                     b { (counted(group.members.len(), "machine")) }
@@ -38,7 +46,7 @@ pub fn card(group: &Group, filter: &Filter, as_table: bool, frame: &Frame) -> Ma
                     @if let Some(since) = group.oldest.filter(|_| !is_calm && !is_flag) { " · for " (time_since(since, frame.now)) }
                 }
             }
-            div.why { @if !is_calm { (explanation(group, frame.now)) } }
+            div.why { @if !is_calm { (explanation(group, healthy, frame.now)) } }
             @if as_table { (pages_of_rows(group, filter, &key, frame)) } @else { (names(group, &own_page)) }
         }
     }
@@ -54,7 +62,11 @@ fn variants<'a>(group: &Group<'a>) -> Vec<(&'a Assessment, usize)> {
             known.0 = one;
         }
     };
+    // Where each has a copy of its own, a sample stands for the rest.
     for &one in &group.members {
+        if by_copy.len() == MOST_COPIES_COMPARED {
+            break;
+        }
         add(
             by_copy
                 .entry(one.fault().map(std::ptr::from_ref))
@@ -65,13 +77,11 @@ fn variants<'a>(group: &Group<'a>) -> Vec<(&'a Assessment, usize)> {
     }
     let mut by_looks = HashMap::default();
     for (one, count) in by_copy.into_values() {
-        add(
-            by_looks
-                .entry(one.fault().map(|fault| fault.appearance()))
-                .or_insert((one, 0)),
-            one,
-            count,
-        );
+        let is_own = |word: &str| one.addresses().chain(one.hostname()).any(|it| it == word);
+        let seen = one
+            .fault()
+            .map(|it| (it.code(), it.file(), looks(&it.evidence(), is_own)));
+        add(by_looks.entry(seen).or_insert((one, 0)), one, count);
     }
     let mut variants: Vec<_> = by_looks.into_values().collect();
     variants.sort_by(|one, other| {
@@ -82,7 +92,7 @@ fn variants<'a>(group: &Group<'a>) -> Vec<(&'a Assessment, usize)> {
     variants
 }
 
-fn explanation(group: &Group, now: Millis) -> Markup {
+fn explanation(group: &Group, healthy: &Healthy, now: Millis) -> Markup {
     let variants = variants(group);
     let shown = &variants[..variants.len().min(VARIANTS_ON_A_CARD)];
     let advice = group.worst().next_step();
@@ -111,14 +121,16 @@ fn explanation(group: &Group, now: Millis) -> Markup {
                         @if !is_advice_shared { (next_step(one.next_step())) }
                     }
                 }
-                @let rest: usize = variants[shown.len()..].iter().map(|(_, count)| count).sum();
-                @if rest > 0 { li.differs { "Other evidence on " (counted(rest, "more machine")) "." } }
+                @let rest = group.members.len() - shown.iter().map(|(_, count)| count).sum::<usize>();
+                @if rest > 0 { li.differs { "And " (counted(rest, "more machine")) "." } }
             }
         }
         (in_cluster(group, now))
         (flags(group))
+        @for sentence in healthy.lack(&group.members) { p.finding { (Reported(&sentence)) } }
         @if is_advice_shared { (next_step(advice)) }
         (approve(&group.with_csr))
+        (log_command(group.worst()))
     }
 }
 
@@ -188,7 +200,7 @@ fn pages_of_rows(group: &Group, filter: &Filter, key: &str, frame: &Frame) -> Ma
             @if from > 0 { a.more href=(filter.link(FRONT_PAGE, |to| to.from = from.checked_sub(ROWS_IN_A_TABLE))) { "Previous" } }
             @if next < group.members.len() { a.more rel="next" href=(filter.link(FRONT_PAGE, |to| to.from = Some(next))) { "Next" } }
             @if frame.can_remove && group.worst().machine.is_some() {
-                a.more.aside href=(filter.link("remove", |to| to.cause = Some(key.into()))) { "Remove machines…" }
+                a.more.aside href=(filter.link("remove", |to| (to.cause, to.from) = (Some(key.into()), (from > 0).then_some(from)))) { "Remove machines…" }
             }
         }
     }

@@ -1,17 +1,23 @@
 //! The query string that narrows the page and the API.
 
+use std::net::IpAddr;
+
 use serde::Serialize;
 
-use crate::fleet::names::{as_mac, comparable, without_domain};
-use crate::fleet::{Assessment, Flag, State};
+use crate::fleet::names::{as_mac, comparable, is_same_host, without_domain};
+use crate::fleet::{Assessment, Flag, State, rollout};
 
 #[derive(Clone, Default, PartialEq, Eq, Serialize)]
 pub struct Filter {
     pub state: Option<String>,
     pub code: Option<String>,
     pub pool: Option<String>,
+    pub cluster: Option<String>,
     pub cause: Option<String>,
-    /// Part of a name, address, switch port, code or flag.
+    /// The step of the rollout that a machine is in, and one that it has come to.
+    pub step: Option<String>,
+    pub reached: Option<String>,
+    /// Part of a name, address, switch port, server, code or flag.
     pub q: Option<String>,
     /// How many of the page's machines of one cause to skip.
     pub from: Option<usize>,
@@ -44,12 +50,22 @@ impl Filter {
                 State::ALL.map(State::name).join(", ")
             ));
         }
+        let step = |name| match field(name)? {
+            Some(key) if rollout::phase_of(&key).is_none() => Err(format!(
+                "{name} must be one of {}",
+                rollout::keys().join(", ")
+            )),
+            key => Ok(key),
+        };
         let from = field("from")?.map(|from| from.parse()).transpose();
         Ok(Self {
             state,
             code: field("code")?,
             pool: field("pool")?,
+            cluster: field("cluster")?,
             cause: field("cause")?,
+            step: step("step")?,
+            reached: step("reached")?,
             q: field("q")?.map(|text| text.trim().into()),
             from: from.map_err(|_| "from must be a whole number")?,
             id: field("id")?,
@@ -61,7 +77,12 @@ impl Filter {
         all: impl IntoIterator<Item = &'a Assessment>,
     ) -> impl Iterator<Item = &'a Assessment> {
         let search = self.q.as_deref().map(Search::new);
+        let [step, reached] =
+            [&self.step, &self.reached].map(|key| rollout::phase_of(key.as_ref()?));
         all.into_iter().filter(move |one| {
+            let is_at = |phase: Option<usize>, test: fn(&_, _) -> bool| {
+                phase.is_none_or(|phase| one.passages().is_some_and(|it| test(&it, phase)))
+            };
             self.state
                 .as_ref()
                 .is_none_or(|state| one.state.name() == state)
@@ -77,18 +98,29 @@ impl Filter {
                     .cause
                     .as_ref()
                     .is_none_or(|cause| one.cause().key() == *cause)
+                && (self.cluster.as_deref()).is_none_or(|it| one.cluster.as_deref() == Some(it))
+                && is_at(step, rollout::is_within)
+                && is_at(reached, rollout::has_reached)
                 && search.as_ref().is_none_or(|search| search.finds(one))
         })
     }
 
     /// Whether the search is for a whole name or address of this machine.
     pub fn is_exactly(&self, one: &Assessment) -> bool {
-        self.q.as_deref().is_some_and(|sought| {
-            let sought = as_mac(sought).unwrap_or_else(|| sought.into());
-            let is_sought = |name: &str| name.eq_ignore_ascii_case(&sought);
-            names_and_addresses(one)
-                .any(|name| is_sought(name) || without_domain(name).is_some_and(is_sought))
-        })
+        (self.q.as_deref()).is_some_and(|text| goes_by(one, &whole_name(text)))
+    }
+
+    /// Exact matches stand apart from the rest, unless they are all that there is.
+    pub fn set_exact_apart<'a>(
+        &self,
+        found: impl Iterator<Item = &'a Assessment>,
+    ) -> (Vec<&'a Assessment>, Vec<&'a Assessment>) {
+        let (exact, others): (Vec<_>, Vec<_>) = found.partition(|one| self.is_exactly(one));
+        if others.is_empty() {
+            (others, exact)
+        } else {
+            (exact, others)
+        }
     }
 
     /// With its `?`, unless it is empty.
@@ -116,8 +148,34 @@ fn names_and_addresses(one: &Assessment) -> impl Iterator<Item = &str> {
     one.names().chain(one.addresses())
 }
 
+/// A name as people paste it: an address with its prefix or in brackets, or a MAC as PXE spells it.
+fn whole_name(text: &str) -> String {
+    let address = text
+        .split('/')
+        .next()
+        .unwrap_or(text)
+        .trim_matches(['[', ']']);
+    match text.strip_prefix("01-").and_then(as_mac) {
+        Some(mac) => mac,
+        None if address.parse::<IpAddr>().is_ok() => comparable(address),
+        None => comparable(text),
+    }
+}
+
+/// Either side may leave out the domain.
+fn goes_by(one: &Assessment, name: &str) -> bool {
+    let label = without_domain(name);
+    let has_other_domain =
+        |known: &str| label.is_some() && without_domain(known) == label && known != name;
+    one.addresses()
+        .any(|it| it == name || (it.contains(':') && name.contains(':') && comparable(it) == name))
+        || (one.names().any(|known| is_same_host(known, name))
+            && !one.names().any(has_other_domain))
+}
+
 struct Search {
     text: String,
+    whole: String,
     /// The digits alone, if it could be part of a MAC in any spelling.
     digits: Option<String>,
 }
@@ -129,6 +187,7 @@ impl Search {
         let is_like_mac = digits.len() >= 4 && digits.bytes().all(|byte| byte.is_ascii_hexdigit());
         Self {
             text: comparable(text) + if text.ends_with('.') { "." } else { "" },
+            whole: whole_name(text),
             digits: (is_like_mac && !is_like_address).then_some(digits),
         }
     }
@@ -143,7 +202,9 @@ impl Search {
         let flags = one.flags().map(|flag| Flag::name(flag) as &str);
         let csr = one.csr().map(|csr| &*csr.name);
         let texts = names_and_addresses(one).chain(one.switches()).chain(csr);
-        let mut texts = texts.chain(one.code()).chain(flags);
+        let server = one.fault().and_then(|fault| fault.server.as_deref());
+        let mut texts = texts.chain(one.code()).chain(flags).chain(server);
         texts.any(|text| text.to_lowercase().contains(&self.text) || has_digits(text))
+            || goes_by(one, &self.whole)
     }
 }

@@ -6,14 +6,21 @@ use maud::{Markup, html};
 use super::card::{ROWS_IN_A_TABLE, card};
 use super::parts::{Reported, element_id, table};
 use super::{FRONT_PAGE, Filter, Frame, Refresh};
-use crate::fleet::{self, Assessment, Group, State};
+use crate::fleet::{self, Assessment, Group, Healthy, State};
 use crate::text::counted;
 use crate::time::rounded;
 
 const MOST_CARDS: usize = 50;
 const MOST_POOLS: usize = 16;
+const MOST_CLUSTERS: usize = 100;
 
-pub fn fleet(all: &[Assessment], filter: &Filter, frame: &Frame) -> String {
+/// Where machines report to.
+pub struct Sink {
+    pub url: String,
+    pub needs_token: bool,
+}
+
+pub fn fleet(all: &[Assessment], filter: &Filter, sink: &Sink, frame: &Frame) -> String {
     let is_filtered = *filter != Filter::default();
     let any_state = Filter {
         state: None,
@@ -27,15 +34,8 @@ pub fn fleet(all: &[Assessment], filter: &Filter, frame: &Frame) -> String {
         q: None,
         ..filter.clone()
     };
-    let (mut exact, others): (Vec<_>, Vec<_>) = rest
-        .apply(found.iter().copied())
-        .partition(|one| filter.is_exactly(one));
-    // Alone, the exact matches are shown with their causes like any others.
-    let groups = fleet::group(if others.is_empty() {
-        std::mem::take(&mut exact)
-    } else {
-        others
-    });
+    let (mut exact, others) = filter.set_exact_apart(rest.apply(found.iter().copied()));
+    let (groups, healthy) = (fleet::group(others), Healthy::among(all));
     exact.sort_by(|one, other| one.worst_first(other));
     let headline = match is_filtered {
         true => headline(&fleet::group(all), frame),
@@ -45,12 +45,13 @@ pub fn fleet(all: &[Assessment], filter: &Filter, frame: &Frame) -> String {
     let content = html! {
         h1 #headline { (headline) }
         @if all.is_empty() {
-            @if frame.problems.is_empty() {
-                p.empty { "Boot a machine with " code { "ignfetch.report=URL" } ", where URL is this page's address followed by " code { "v1/reports" } "." }
-            }
+            p { "Save these settings as " code { "site.conf" } @if sink.needs_token { ", with the write token in place of TOKEN" } ":" }
+            pre.copy { "report=" (Reported(&sink.url)) @if sink.needs_token { "\nreport-token=TOKEN" } }
+            p { "Add them to the config that your machines boot with:" }
+            pre.copy { "ignfetch-image config worker.ign --settings site.conf --out worker.ign" }
         } @else {
             (state_tiles(&found, &any_state, filter))
-            (pool_chips(all, filter, FRONT_PAGE))
+            (chips(all, filter, FRONT_PAGE))
             @if !exact.is_empty() {
                 section.card.unknown #exact {
                     div.head { h2 { "Exact match" } }
@@ -58,7 +59,7 @@ pub fn fleet(all: &[Assessment], filter: &Filter, frame: &Frame) -> String {
                 }
             }
             @for group in groups.iter().take(MOST_CARDS) {
-                (card(group, filter, is_one_list, frame))
+                (card(group, &healthy, filter, is_one_list, frame))
             }
             @if groups.is_empty() {
                 (nothing_found(all, filter))
@@ -81,11 +82,9 @@ fn headline(groups: &[Group], frame: &Frame) -> String {
     };
     let is_problem = |group: &Group| group.worst().needs_attention();
     let is_waiting = |group: &Group| !is_problem(group) && group.worst().state == State::Waiting;
-    let problems = counted(
-        groups.iter().filter(|group| is_problem(group)).count(),
-        "problem",
-    );
-    let all = size(&|_| true);
+    let is_own_problem = |group: &&Group| is_problem(group) && group.worst().waits_for().is_none();
+    let problems = counted(groups.iter().filter(is_own_problem).count(), "problem");
+    let all = size(&|group| group.worst().state != State::Retired);
     let under_way = size(&|group| !group.worst().state.is_settled());
     let unconfirmed = size(&|group| group.worst().state == State::Unconfirmed);
     let fleet = counted(all, "machine");
@@ -104,6 +103,7 @@ fn headline(groups: &[Group], frame: &Frame) -> String {
             format!("{waiting} of {fleet} failing and retrying, for up to {longest}")
         }
         (0, 0, Some(_)) => "The collector itself has a problem".into(),
+        _ if all == 0 && !groups.is_empty() => "All machines are retired".into(),
         _ if all == 0 => "No machine has reported yet".into(),
         _ if under_way == 0 && unconfirmed > 0 => {
             format!("No fault is known: {unconfirmed} of {fleet} unconfirmed")
@@ -146,7 +146,7 @@ fn state_tiles(found: &[&Assessment], any_state: &Filter, filter: &Filter) -> Ma
     html! {
         nav.states #states aria-label="Filter by state" {
             @for (state, count) in counts {
-                @if state != State::Unknown || count > 0 {
+                @if state < State::Retired || count > 0 {
                     @let chosen = filter.state.as_deref() == Some(state.name());
                     a.tile.(state.name()).none[count == 0] id={ "tile-" (state.name()) } aria-current=[chosen.then_some("true")]
                         href=(any_state.link(FRONT_PAGE, |to| to.state = (!chosen).then(|| state.name().into()))) {
@@ -158,23 +158,52 @@ fn state_tiles(found: &[&Assessment], any_state: &Filter, filter: &Filter) -> Ma
     }
 }
 
-pub fn pool_chips(all: &[Assessment], filter: &Filter, page: &str) -> Markup {
+/// The largest first.
+fn sizes<'a>(names: impl Iterator<Item = &'a str>, most: usize) -> Vec<(&'a str, usize)> {
     let mut sizes = HashMap::<_, usize>::default();
-    for pool in all.iter().filter_map(Assessment::pool) {
-        *sizes.entry(pool).or_default() += 1;
-    }
-    let mut pools: Vec<_> = sizes.into_iter().collect();
-    pools.sort_by_key(|&(pool, size)| (usize::MAX - size, pool));
-    html! {
-        nav.pools #pools aria-label="Filter by pool" {
-            @if !pools.is_empty() { span { "Pool" } }
-            @for &(pool, size) in pools.iter().take(MOST_POOLS) {
-                @let chosen = filter.pool.as_deref() == Some(pool);
-                a.chip id=(element_id(("pool", pool))) aria-current=[chosen.then_some("true")]
-                    href=(filter.link(page, |to| to.pool = (!chosen).then(|| pool.into()))) {
-                    (Reported(pool)) " " small { (size) }
+    names.for_each(|name| *sizes.entry(name).or_default() += 1);
+    let mut sizes: Vec<_> = sizes.into_iter().collect();
+    sizes.sort_by_key(|&(name, size)| (usize::MAX - size, name));
+    sizes.truncate(most);
+    sizes
+}
+
+/// Of clusters, where there are several, and of pools.
+pub fn chips(all: &[Assessment], filter: &Filter, page: &str) -> Markup {
+    let mut clusters = sizes(
+        all.iter().filter_map(|one| one.cluster.as_deref()),
+        MOST_CLUSTERS,
+    );
+    clusters.sort_unstable();
+    let is_here = |one: &&Assessment| {
+        filter
+            .cluster
+            .as_deref()
+            .is_none_or(|it| one.cluster.as_deref() == Some(it))
+    };
+    let pools = sizes(
+        all.iter().filter(is_here).filter_map(Assessment::pool),
+        MOST_POOLS,
+    );
+    let row =
+        |names: &[(&str, usize)], kind: &str, field: fn(&mut Filter) -> &mut Option<String>| {
+            html! {
+                @if !names.is_empty() { span { (kind) } }
+                @for &(name, size) in names {
+                    @let chosen = field(&mut filter.clone()).as_deref() == Some(name);
+                    a.chip id=(element_id((kind, name))) aria-current=[chosen.then_some("true")]
+                        href=(filter.link(page, |to| *field(to) = (!chosen).then(|| name.into()))) {
+                        (Reported(name)) " " small { (size) }
+                    }
                 }
             }
+        };
+    html! {
+        @if clusters.len() > 1 || filter.cluster.is_some() {
+            nav.pools #clusters aria-label="Filter by cluster" { (row(&clusters, "Cluster", |it| &mut it.cluster)) }
+        }
+        nav.pools #pools aria-label="Filter by pool" {
+            (row(&pools, "Pool", |it| &mut it.pool))
             @if *filter != Filter::default() { a.more.aside href=(page) { "Show everything" } }
         }
     }

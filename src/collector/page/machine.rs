@@ -7,7 +7,7 @@ use maud::{Markup, html};
 use super::card::ROWS_IN_A_TABLE;
 use super::parts::{
     Reported, approve, badge, clock_time, cluster_facts, element_id, evidence, fact, facts,
-    link_to, next_step, table, time_since,
+    link_to, log_command, next_step, table, time_since,
 };
 use super::{FRONT_PAGE, Filter, Frame, Refresh};
 use crate::fleet::{Assessment, Boot, Cause, Flag, State, Summary};
@@ -22,6 +22,7 @@ pub fn machine(one: &Assessment, timeline: &[(Boot, Vec<Report>)], frame: &Frame
         h1 { (Reported(one.name())) }
         p.facts.identity {
             (fact("id", one.id()))
+            @if let Some(cluster) = &one.cluster { (fact("cluster", cluster)) }
             @if let Some(pool) = one.pool() { (fact("pool", pool)) }
             @if one.addresses().next().is_some() { (fact("addresses", &one.addresses().collect::<Vec<_>>().join(", "))) }
             @if let Some(machine) = &one.machine { (identity(machine)) }
@@ -79,6 +80,10 @@ fn state_card(one: &Assessment, frame: &Frame) -> Markup {
                     (fact("stage", &fault.stage))
                     (evidence(fault))
                 }
+                @if let (Cause::Refused(_) | Cause::Replaced(_), Some(label)) = (cause, cause.label()) { (Reported(&label)) }
+                @if let Some(awaited) = one.waits_for() {
+                    a href=(Filter::default().link("machine", |to| to.id = Some(awaited.key.to_string()))) { "Show " (Reported(&awaited.name)) }
+                }
             }
             p.facts {
                 (fact("progress", one.progress().name()))
@@ -89,6 +94,7 @@ fn state_card(one: &Assessment, frame: &Frame) -> Markup {
             p.facts { (cluster_facts(one, now)) }
             (next_step(one.next_step()))
             (approve(&[one]))
+            (log_command(one))
             @for (flag, detail) in one.findings() {
                 p.finding { span.badge.flagged { (flag.name()) } " " (Reported(&detail)) }
                 @let is_the_cause = matches!(cause, Cause::Flagged { flag: own, .. } if own == flag);
@@ -156,8 +162,13 @@ fn entry(boot: &Boot, report: &Report, is_newest: bool) -> Markup {
         ("failure" | "warning", true) => "",
         (event, _) => event,
     };
+    // Each heartbeat takes the place of its stage's last one.
+    let id = match report.is_heartbeat() {
+        true => element_id((&boot.id, &report.stage)),
+        false => element_id((&boot.id, report.fingerprint())),
+    };
     html! {
-        li.(tone) id=(element_id((&boot.id, report.fingerprint()))) {
+        li.(tone) id=(id) {
             span.when { small { (rfc3339(at)[..10]) } " " (clock_time(at)) " " small { "up " (rounded(report.uptime())) } }
             div {
                 p {

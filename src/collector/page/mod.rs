@@ -13,9 +13,9 @@ use maud::{DOCTYPE, Markup, html};
 use serde::Serialize;
 
 pub use self::filter::Filter;
-pub use self::fleet::fleet;
+pub use self::fleet::{Sink, fleet};
 pub use self::machine::{machine, namesakes};
-use self::parts::{Reported, clock_time, next_step};
+use self::parts::{Reported, clock_time, element_id, next_step};
 pub use self::remove::{ask_to_remove, removed};
 pub use self::rollout::rollout;
 use crate::text::capitalised;
@@ -54,6 +54,8 @@ pub struct Frame {
 #[derive(Serialize)]
 pub struct Problem {
     pub reason: &'static str,
+    /// The file or cluster, where there can be several.
+    pub about: String,
     pub summary: &'static str,
     pub detail: String,
     pub hint: &'static str,
@@ -72,6 +74,7 @@ impl Frame {
             ("state", &filter.state),
             ("code", &filter.code),
             ("pool", &filter.pool),
+            ("cluster", &filter.cluster),
             ("cause", &filter.cause),
         ];
         let page = html! {
@@ -92,7 +95,7 @@ impl Frame {
                 body {
                     header {
                         a.brand href=(FRONT_PAGE) { img src="icon.svg" alt=""; "ignfetch" }
-                        a.tab href=(Filter::default().link("rollout", |to| to.pool.clone_from(&filter.pool))) { "Rollout" }
+                        a.tab href=(Filter::default().link("rollout", |to| (to.pool, to.cluster) = (filter.pool.clone(), filter.cluster.clone()))) { "Rollout" }
                         form action=(FRONT_PAGE) role="search" {
                             input type="search" name="q" value=[&filter.q] aria-label="Find a machine"
                                 placeholder="Find a name, MAC, address, switch or code";
@@ -105,7 +108,7 @@ impl Frame {
                     p #stale role="alert" hidden {}
                     main {
                         @for problem in &self.problems {
-                            section.notice.stuck id={ "problem-" (problem.reason) } {
+                            section.notice.stuck id=(element_id((problem.reason, &problem.about))) {
                                 p { b { (problem.summary) ". " } (Reported(&problem.detail)) "." }
                                 (next_step(Some(problem.hint)))
                             }
@@ -128,4 +131,29 @@ pub fn refusal(why: &str, frame: &Frame) -> String {
         p.empty { (Reported(&sentence)) ". " a href=(FRONT_PAGE) { "Show the fleet" } }
     };
     frame.around(title, &Filter::default(), Refresh::Never, &content)
+}
+
+/// For a request that may have no token, at any `path`.
+pub fn bare_refusal(why: &str, path: &str) -> String {
+    let root = format!(
+        "{FRONT_PAGE}{}",
+        "../".repeat(path.matches('/').count().saturating_sub(1))
+    );
+    let page = html! {
+        (DOCTYPE)
+        html lang="en" {
+            head {
+                meta charset="utf-8";
+                meta name="viewport" content="width=device-width, initial-scale=1";
+                title { "That did not work · ignfetch" }
+                link rel="icon" href={ (root) "icon.svg" };
+                link rel="stylesheet" href={ (root) "page.css" };
+            }
+            body { main {
+                h1 { "That did not work" }
+                p.empty { (Reported(&capitalised(why))) ". " a href=(root) { "Show the fleet" } }
+            } }
+        }
+    };
+    page.into_string()
 }

@@ -6,10 +6,12 @@ use maud::{Markup, Render, html};
 use serde_json::Value;
 
 use super::Filter;
-use crate::fleet::cluster::approval;
+use crate::fleet::cluster::{Verdict, command_for_requests, plain_names};
 use crate::fleet::{Assessment, State, Status};
 use crate::text::{escape_controls, plain};
 use crate::time::{Millis, rfc3339, rounded};
+
+const REQUESTS_IN_A_COMMAND: usize = 250;
 
 /// Text that a machine sent.
 pub struct Reported<'a>(pub &'a str);
@@ -86,9 +88,30 @@ pub fn cluster_facts(one: &Assessment, now: Millis) -> Markup {
 }
 
 pub fn approve(machines: &[&Assessment]) -> Markup {
-    let requests = machines.iter().filter_map(|one| Some(&*one.csr()?.name));
+    let requests = plain_names(machines.iter().filter_map(|one| Some(&*one.csr()?.name)));
+    let are_known = machines
+        .iter()
+        .all(|one| one.verdict != Some(Verdict::UnknownCsr));
+    let shown = &requests[..requests.len().min(REQUESTS_IN_A_COMMAND)];
     html! {
-        @if let Some(command) = approval(requests) { p.next { strong { "To approve " } code { (command) } } }
+        @if !shown.is_empty() {
+            p.next {
+                strong { @if are_known { "To approve " } @else { "To see who asks " } }
+                code { (command_for_requests(shown, are_known)) }
+                @if requests.len() > shown.len() {
+                    " These are the first " (shown.len()) " of " (requests.len()) ". The rest show here once they are answered, and "
+                    code { "status" } " prints them all."
+                }
+            }
+        }
+    }
+}
+
+pub fn log_command(one: &Assessment) -> Markup {
+    html! {
+        @if let Some(command) = one.log_command() {
+            p.next { strong { "To get the log of " (Reported(one.name())) " " } code { (Reported(&command)) } }
+        }
     }
 }
 
@@ -97,7 +120,9 @@ pub fn table(machines: &[&Assessment], now: Millis) -> Markup {
     let headings = [
         "Machine", "Name", "Address", "Pool", "State", "Code", "Stage", "For", "Flags",
     ];
-    let headings = headings.into_iter().chain(has_cluster.then_some("Cluster"));
+    let headings = headings
+        .into_iter()
+        .chain(has_cluster.then_some("In the cluster"));
     html! {
         div.scroll tabindex="0" role="region" aria-label="Machines" { table {
             thead { tr { @for heading in headings { th { (heading) } } } }
@@ -115,7 +140,7 @@ fn row(one: &Assessment, has_cluster: bool, now: Millis) -> Markup {
             td { a href=(link_to("machine", one)) { (Reported(one.id())) } }
             td { @if one.name() != one.id() || one.hostname().is_some() { (Reported(one.name())) } }
             td { (Reported(address.unwrap_or(""))) }
-            td { (Reported(one.pool().unwrap_or(""))) }
+            td { (Reported(one.pool().unwrap_or(""))) " " small { (Reported(one.cluster.as_deref().unwrap_or(""))) } }
             td { (badge(one.state)) }
             td { code { (Reported(one.code().unwrap_or(""))) } }
             td { (Reported(one.status().map_or("", |status| &status.stage))) }

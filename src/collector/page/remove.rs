@@ -8,8 +8,12 @@ use super::{FRONT_PAGE, Filter, Frame, Refresh};
 use crate::fleet::Assessment;
 use crate::text::counted;
 
-pub fn ask_to_remove(chosen: &[&Assessment], frame: &Frame) -> String {
-    let chosen: Vec<_> = chosen.iter().filter(|one| one.machine.is_some()).collect();
+pub fn ask_to_remove(chosen: &[&Assessment], from: Option<usize>, frame: &Frame) -> String {
+    let (all, shown) = (
+        chosen.len(),
+        chosen.iter().skip(from.unwrap_or(0)).take(ROWS_IN_A_TABLE),
+    );
+    let chosen: Vec<_> = shown.filter(|one| one.machine.is_some()).collect();
     let content = html! {
         h1 { "Remove machines" }
         @if chosen.is_empty() {
@@ -17,9 +21,9 @@ pub fn ask_to_remove(chosen: &[&Assessment], frame: &Frame) -> String {
         } @else {
             form.card.unknown method="post" action="remove" {
                 p { "This deletes their reports for good. A machine that reports again comes back." }
-                @if chosen.len() > ROWS_IN_A_TABLE { p { "These are the first " (ROWS_IN_A_TABLE) " of " (chosen.len()) "." } }
+                @if all > ROWS_IN_A_TABLE { p { "These are " (chosen.len()) " of " (all) "." } }
                 div.choices {
-                    @for one in chosen.iter().take(ROWS_IN_A_TABLE) {
+                    @for one in &chosen {
                         label {
                             input type="checkbox" name="id" value=(one.key()) checked;
                             (badge(one.state)) b { (Reported(one.name())) }
@@ -44,8 +48,9 @@ pub fn ask_to_remove(chosen: &[&Assessment], frame: &Frame) -> String {
     )
 }
 
-pub fn removed(machines: &[Assessment], frame: &Frame) -> String {
-    let title = format!("Removed {}", counted(machines.len(), "machine"));
+/// `gone` were no longer there, as after a second click.
+pub fn removed(machines: &[Assessment], gone: usize, frame: &Frame) -> String {
+    let title = format!("Removed {}", counted(machines.len() + gone, "machine"));
     let content = html! {
         h1 { (title) }
         @for one in machines {

@@ -2,6 +2,7 @@
 
 use std::net::IpAddr;
 use std::path::{Path, PathBuf};
+use std::sync::{Arc, RwLock, RwLockReadGuard};
 
 use anyhow::ensure;
 use axum::http::header::{AUTHORIZATION, HOST, ORIGIN};
@@ -9,7 +10,7 @@ use axum::http::uri::Authority;
 use axum::http::{HeaderMap, StatusCode};
 
 use super::refusal::Refusal;
-use crate::files::Token;
+use crate::files::{Followed, Tokens};
 
 #[derive(clap::Args)]
 pub struct TokenFiles {
@@ -37,80 +38,100 @@ impl TokenFiles {
         ] {
             if file.is_none() && !self.no_tokens {
                 let path = std::path::absolute(database.with_file_name(name))?;
-                Token::create_if_missing(&path)?;
+                Tokens::create_if_missing(&path)?;
                 *file = Some(path);
             }
         }
         Ok(())
     }
 
-    /// `loopback_names` are the host names of a collector that listens on loopback.
-    pub fn read(&self, loopback_names: Option<Vec<String>>) -> anyhow::Result<Access> {
-        let load = |path: &Option<PathBuf>| path.as_deref().map(Token::read).transpose();
+    pub fn followed(&self) -> Followed {
+        let files = [
+            &self.write_token_file,
+            &self.read_token_file,
+            &self.admin_token_file,
+        ];
+        Followed::new(files.into_iter().flatten().cloned())
+    }
+
+    pub fn read(&self) -> anyhow::Result<Keys> {
+        let load = |path: &Option<PathBuf>| path.as_deref().map(Tokens::read).transpose();
         let write = load(&self.write_token_file)?;
         let read = load(&self.read_token_file)?;
         let admin = load(&self.admin_token_file)?;
         for (one, other) in [(&write, &read), (&write, &admin), (&read, &admin)] {
+            let both = one.as_ref().zip(other.as_ref());
             ensure!(
-                one.is_none() || one != other,
+                both.is_none_or(|(one, other)| !one.share_one_with(other)),
                 "the write, read and admin tokens must differ"
             );
         }
-        Ok(Access {
-            write,
-            read,
-            admin,
-            loopback_names,
-        })
+        Ok(Keys { write, read, admin })
+    }
+}
+
+/// The tokens for each right.
+pub struct Keys {
+    write: Option<Tokens>,
+    read: Option<Tokens>,
+    admin: Option<Tokens>,
+}
+
+impl Keys {
+    fn admin(&self) -> Result<&Tokens, Refusal> {
+        let why = "deleting is off: start the collector with --admin-token-file";
+        (self.admin.as_ref()).ok_or_else(|| Refusal::new(StatusCode::FORBIDDEN, why))
     }
 }
 
 pub struct Access {
-    write: Option<Token>,
-    read: Option<Token>,
-    admin: Option<Token>,
-    loopback_names: Option<Vec<String>>,
+    pub tokens: Arc<RwLock<Keys>>,
+    /// The host names of a collector that listens on loopback.
+    pub loopback_names: Option<Vec<String>>,
 }
 
 impl Access {
+    fn keys(&self) -> RwLockReadGuard<'_, Keys> {
+        self.tokens.read().expect("a panic ends the program")
+    }
+
+    pub fn needs_write_token(&self) -> bool {
+        self.keys().write.is_some()
+    }
+
     pub fn allow_write(&self, headers: &HeaderMap) -> Result<(), Refusal> {
-        self.write
-            .iter()
-            .try_for_each(|token| require(token, "write", headers))
+        (self.keys().write.iter()).try_for_each(|tokens| require(tokens, "write", headers))
     }
 
     pub fn allow_read(&self, headers: &HeaderMap) -> Result<(), Refusal> {
-        match (&self.read, &self.loopback_names) {
-            (Some(token), _) => require(token, "read", headers),
+        match (&self.keys().read, &self.loopback_names) {
+            (Some(tokens), _) => require(tokens, "read", headers),
             (None, Some(names)) => require_own_host(names, headers),
             (None, None) => Ok(()),
         }
     }
 
     pub fn allow_admin(&self, headers: &HeaderMap) -> Result<(), Refusal> {
-        require(self.admin()?, "admin", headers)
+        require(self.keys().admin()?, "admin", headers)
     }
 
     /// For a form. A browser adds a saved password to another site's request too, so only a token
     /// that was typed into the form counts.
     pub fn allow_admin_form(&self, typed: &str, headers: &HeaderMap) -> Result<(), Refusal> {
-        let token = self.admin()?;
+        let is_right = self.keys().admin()?.include(typed.trim());
         let is_foreign = headers
             .get("sec-fetch-site")
             .is_some_and(|site| site != "same-origin");
         let why = match () {
             () if is_foreign => "this form was sent from another site",
-            () if !token.is(typed.trim()) => "that is not the admin token",
+            () if !is_right => "that is not the admin token",
             () => return Ok(()),
         };
         Err(Refusal::new(StatusCode::FORBIDDEN, why))
     }
 
-    pub fn admin(&self) -> Result<&Token, Refusal> {
-        let why = "deleting is off: start the collector with --admin-token-file";
-        self.admin
-            .as_ref()
-            .ok_or_else(|| Refusal::new(StatusCode::FORBIDDEN, why))
+    pub fn allow_deleting(&self) -> Result<(), Refusal> {
+        self.keys().admin().map(drop)
     }
 }
 
@@ -142,11 +163,11 @@ fn require_own_host(names: &[String], headers: &HeaderMap) -> Result<(), Refusal
     Err(Refusal::new(StatusCode::FORBIDDEN, why))
 }
 
-fn require(token: &Token, kind: &str, headers: &HeaderMap) -> Result<(), Refusal> {
+fn require(tokens: &Tokens, kind: &str, headers: &HeaderMap) -> Result<(), Refusal> {
     let offered = headers
         .get(AUTHORIZATION)
         .and_then(|value| value.to_str().ok());
-    if offered.is_some_and(|offered| token.is_in(offered)) {
+    if offered.is_some_and(|offered| tokens.allow(offered)) {
         return Ok(());
     }
     let why = format!("this needs the {kind} token, as a bearer token or as the password");

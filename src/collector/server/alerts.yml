@@ -11,10 +11,10 @@ groups:
         labels:
           severity: critical
         annotations:
-          summary: '{{ $value }} {{ $labels.state }} in provisioning{{ with $labels.pool }}, in pool {{ . }}{{ end }}{{ with $labels.code }}: {{ . }}{{ end }}'
-          description: '{{ with printf "ignfetch_advice_info{job=%q,instance=%q,state=%q,code=%q,pool=%q}" $labels.job $labels.instance $labels.state $labels.code $labels.pool | query }}{{ . | first | label "summary" }}. {{ . | first | label "next_step" }}{{ end }}'
-          link: '{{ with printf "ignfetch_advice_info{job=%q,instance=%q,state=%q,code=%q,pool=%q}" $labels.job $labels.instance $labels.state $labels.code $labels.pool | query }}{{ . | first | label "link" }}{{ end }}'
-          machines: '{{ with printf "ignfetch_advice_info{job=%q,instance=%q,state=%q,code=%q,pool=%q}" $labels.job $labels.instance $labels.state $labels.code $labels.pool | query }}{{ . | first | label "machines" }}{{ end }}'
+          summary: '{{ $value }} {{ $labels.state }} in provisioning{{ with $labels.pool }}, in pool {{ . }}{{ end }}{{ with $labels.cluster }} of {{ . }}{{ end }}{{ with $labels.code }}: {{ . }}{{ end }}'
+          description: '{{ with printf "ignfetch_advice_info{job=%q,instance=%q,state=%q,code=%q,pool=%q,cluster=%q}" $labels.job $labels.instance $labels.state $labels.code $labels.pool $labels.cluster | query }}{{ . | first | label "summary" }}. {{ . | first | label "next_step" }}{{ end }}'
+          link: '{{ with printf "ignfetch_advice_info{job=%q,instance=%q,state=%q,code=%q,pool=%q,cluster=%q}" $labels.job $labels.instance $labels.state $labels.code $labels.pool $labels.cluster | query }}{{ . | first | label "link" }}{{ end }}'
+          machines: '{{ with printf "ignfetch_advice_info{job=%q,instance=%q,state=%q,code=%q,pool=%q,cluster=%q}" $labels.job $labels.instance $labels.state $labels.code $labels.pool $labels.cluster | query }}{{ . | first | label "machines" }}{{ end }}'
 
       - alert: IgnfetchMachinesSilent
         expr: >-
@@ -23,10 +23,10 @@ groups:
         labels:
           severity: critical
         annotations:
-          summary: '{{ $value }} went silent in provisioning{{ with $labels.pool }}, in pool {{ . }}{{ end }}{{ with $labels.code }}, after {{ . }}{{ end }}'
-          description: '{{ with printf "ignfetch_advice_info{job=%q,instance=%q,state=%q,code=%q,pool=%q}" $labels.job $labels.instance $labels.state $labels.code $labels.pool | query }}{{ . | first | label "summary" }}. {{ . | first | label "next_step" }}{{ end }}'
-          link: '{{ with printf "ignfetch_advice_info{job=%q,instance=%q,state=%q,code=%q,pool=%q}" $labels.job $labels.instance $labels.state $labels.code $labels.pool | query }}{{ . | first | label "link" }}{{ end }}'
-          machines: '{{ with printf "ignfetch_advice_info{job=%q,instance=%q,state=%q,code=%q,pool=%q}" $labels.job $labels.instance $labels.state $labels.code $labels.pool | query }}{{ . | first | label "machines" }}{{ end }}'
+          summary: '{{ $value }} went silent in provisioning{{ with $labels.pool }}, in pool {{ . }}{{ end }}{{ with $labels.cluster }} of {{ . }}{{ end }}{{ with $labels.code }}, after {{ . }}{{ end }}'
+          description: '{{ with printf "ignfetch_advice_info{job=%q,instance=%q,state=%q,code=%q,pool=%q,cluster=%q}" $labels.job $labels.instance $labels.state $labels.code $labels.pool $labels.cluster | query }}{{ . | first | label "summary" }}. {{ . | first | label "next_step" }}{{ end }}'
+          link: '{{ with printf "ignfetch_advice_info{job=%q,instance=%q,state=%q,code=%q,pool=%q,cluster=%q}" $labels.job $labels.instance $labels.state $labels.code $labels.pool $labels.cluster | query }}{{ . | first | label "link" }}{{ end }}'
+          machines: '{{ with printf "ignfetch_advice_info{job=%q,instance=%q,state=%q,code=%q,pool=%q,cluster=%q}" $labels.job $labels.instance $labels.state $labels.code $labels.pool $labels.cluster | query }}{{ . | first | label "machines" }}{{ end }}'
 
       # Machines on the list are missing until they are switched on, so this one waits.
       - alert: IgnfetchMachinesMissing
@@ -35,10 +35,10 @@ groups:
         labels:
           severity: critical
         annotations:
-          summary: '{{ $value }} expected but never reported'
-          description: '{{ with printf "ignfetch_advice_info{job=%q,instance=%q,state=%q}" $labels.job $labels.instance "missing" | query }}{{ . | first | label "summary" }}. {{ . | first | label "next_step" }}{{ end }}'
-          link: '{{ with printf "ignfetch_advice_info{job=%q,instance=%q,state=%q}" $labels.job $labels.instance "missing" | query }}{{ . | first | label "link" }}{{ end }}'
-          machines: '{{ with printf "ignfetch_advice_info{job=%q,instance=%q,state=%q}" $labels.job $labels.instance "missing" | query }}{{ . | first | label "machines" }}{{ end }}'
+          summary: '{{ $value }} expected but never reported{{ with $labels.cluster }}, in {{ . }}{{ end }}'
+          description: '{{ with printf "ignfetch_advice_info{job=%q,instance=%q,state=%q,cluster=%q}" $labels.job $labels.instance "missing" $labels.cluster | query }}{{ . | first | label "summary" }}. {{ . | first | label "next_step" }}{{ end }}'
+          link: '{{ with printf "ignfetch_advice_info{job=%q,instance=%q,state=%q,cluster=%q}" $labels.job $labels.instance "missing" $labels.cluster | query }}{{ . | first | label "link" }}{{ end }}'
+          machines: '{{ with printf "ignfetch_advice_info{job=%q,instance=%q,state=%q,cluster=%q}" $labels.job $labels.instance "missing" $labels.cluster | query }}{{ . | first | label "machines" }}{{ end }}'
 
       - alert: IgnfetchMachinesFlagged
         expr: ignfetch_flagged_machines > 0
@@ -46,9 +46,9 @@ groups:
         labels:
           severity: warning
         annotations:
-          summary: '{{ $value }} flagged {{ $labels.flag }}'
-          description: '{{ with printf "ignfetch_advice_info{job=%q,instance=%q,flag=%q}" $labels.job $labels.instance $labels.flag | query }}{{ . | first | label "summary" }}. {{ . | first | label "next_step" }}{{ end }}'
-          link: '{{ with printf "ignfetch_advice_info{job=%q,instance=%q,flag=%q}" $labels.job $labels.instance $labels.flag | query }}{{ . | first | label "link" }}{{ end }}'
+          summary: '{{ $value }} flagged {{ $labels.flag }}{{ with $labels.cluster }}, in {{ . }}{{ end }}'
+          description: '{{ with printf "ignfetch_advice_info{job=%q,instance=%q,flag=%q,cluster=%q}" $labels.job $labels.instance $labels.flag $labels.cluster | query }}{{ . | first | label "summary" }}. {{ . | first | label "next_step" }}{{ end }}'
+          link: '{{ with printf "ignfetch_advice_info{job=%q,instance=%q,flag=%q,cluster=%q}" $labels.job $labels.instance $labels.flag $labels.cluster | query }}{{ . | first | label "link" }}{{ end }}'
 
       - alert: IgnfetchReportsRejected
         expr: increase(ignfetch_reports_rejected_total[10m]) > 0
@@ -65,8 +65,17 @@ groups:
         labels:
           severity: warning
         annotations:
-          summary: The collector's view of the cluster is out of date
-          description: Check the loop that writes the file of --cluster at {{ $labels.instance }}.
+          summary: The collector's view of {{ $labels.cluster }} is out of date
+          description: Check the way from {{ $labels.instance }} to its API, or what writes the file of --cluster.
+
+      - alert: IgnfetchClusterUnreadable
+        expr: ignfetch_unreadable_clusters > 0
+        for: 10m
+        labels:
+          severity: warning
+        annotations:
+          summary: The collector cannot read a cluster in full
+          description: The page of {{ $labels.instance }} says which, and whether it lacks the way, the credentials or a right.
 
       - alert: IgnfetchCollectorDiskFull
         expr: increase(ignfetch_reports_evicted_total[1h]) > 0

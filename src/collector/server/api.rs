@@ -4,8 +4,7 @@ use std::sync::Arc;
 
 use axum::extract::rejection::PathRejection;
 use axum::extract::{Path, RawQuery, State};
-use axum::http::header::{CONTENT_TYPE, HOST};
-use axum::http::uri::Authority;
+use axum::http::header::CONTENT_TYPE;
 use axum::http::{HeaderMap, StatusCode};
 use axum::response::{IntoResponse, Response};
 use axum::{Extension, Json};
@@ -41,7 +40,7 @@ pub async fn machines(
         found.sort_by(|one, other| one.worst_first(other));
         found.sort_by_cached_key(|one| !filter.is_exactly(one));
         let mut json = Vec::new();
-        let rows = found.iter().map(|one| Row::new(one, now));
+        let rows = Row::of_each(&found, &all, |_| now);
         serde_json::Serializer::new(&mut json)
             .collect_seq(rows)
             .map_err(anyhow::Error::from)?;
@@ -159,16 +158,7 @@ pub async fn metrics(
     Extension(peer): Extension<Peer>,
     headers: HeaderMap,
 ) -> Answer {
-    let page = app.public_url.clone().unwrap_or_else(|| {
-        let host = headers
-            .get(HOST)
-            .and_then(|host| Authority::try_from(host.as_bytes()).ok());
-        let scheme = if peer.uses_tls { "https" } else { "http" };
-        format!(
-            "{scheme}://{}/",
-            host.as_ref().map_or("localhost", Authority::as_str)
-        )
-    });
+    let page = app.page_url(&peer, &headers);
     let render =
         move |app: &App, now| Ok(super::metrics::render(app, &app.assess(now), &page, now));
     let text = app.view(Lane::Metrics, &peer, render).await?;

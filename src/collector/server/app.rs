@@ -1,10 +1,12 @@
 //! The state behind the routes.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::atomic::AtomicI64;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, RwLock};
 
-use axum::http::StatusCode;
+use axum::http::header::HOST;
+use axum::http::uri::Authority;
+use axum::http::{HeaderMap, StatusCode};
 use tokio::sync::Semaphore;
 
 use super::access::Access;
@@ -35,7 +37,7 @@ pub struct App {
     pub lanes: Lanes,
     pub max_machines: usize,
     /// Ends in `/`.
-    pub public_url: Option<String>,
+    pub public_url: Arc<RwLock<Option<String>>>,
 }
 
 /// What metrics keep from one scrape to the next.
@@ -43,8 +45,16 @@ pub struct App {
 pub struct Counters {
     pub stored: AtomicI64,
     pub repeats: AtomicI64,
-    /// The first pools seen keep their labels, so that series do not come and go.
-    pub pools: Mutex<BTreeSet<String>>,
+    pub labels: Mutex<Labels>,
+}
+
+/// The first names seen keep their labels, so that series do not come and go.
+#[derive(Default)]
+pub struct Labels {
+    pub pools: BTreeSet<String>,
+    pub clusters: BTreeSet<String>,
+    /// Each cluster with each of its pools.
+    pub pairs: BTreeSet<(String, String)>,
 }
 
 /// Each serves one request at a time, so a crowd of one kind holds up neither another nor reports.
@@ -134,6 +144,7 @@ impl App {
         // The disk stays nearly full, though room is made only now and then.
         problems.extend(((now - last).abs() < 12 * SHOWN_FOR).then(|| Problem {
             reason: "evicted",
+            about: String::new(),
             summary: "The database's disk is full",
             detail: format!(
                 "{} had to make room for new ones",
@@ -141,22 +152,46 @@ impl App {
             ),
             hint: "Give the database more room, or shorten `--retention`.",
         }));
-        let stale = self
-            .cluster_age(now)
-            .filter(|&age| age > cluster::STALE_AFTER);
-        problems.extend(stale.map(|age| Problem {
+        let ages = self.cluster_ages(now).into_iter();
+        let stale = ages.filter(|(_, age)| *age > cluster::STALE_AFTER);
+        problems.extend(stale.map(|(name, age)| Problem {
             reason: "stale",
-            summary: "The cluster's file is out of date",
+            summary: "A cluster's view is out of date",
             detail: format!(
-                "It was written {} ago, so machines may have joined since",
+                "That of {name} is {} old, so machines may have joined since",
                 rounded(age)
             ),
-            hint: "Check the loop that writes the file of `--cluster`.",
+            about: name,
+            hint: "Check the way to its API, or what writes the file of `--cluster`.",
         }));
         problems
     }
 
-    pub fn cluster_age(&self, now: Millis) -> Option<Millis> {
-        Some((now - self.fleet.read().cluster_saved()?).max(0))
+    /// Of each cluster's view, by its name.
+    pub fn cluster_ages(&self, now: Millis) -> BTreeMap<String, Millis> {
+        let (fleet, mut ages) = (self.fleet.read(), BTreeMap::new());
+        for (name, saved) in fleet.view_times() {
+            let age = ages.entry(name.to_owned()).or_insert(0);
+            *age = (now - saved).max(*age);
+        }
+        ages
+    }
+
+    /// The address by which people reach the page. It ends in `/`.
+    pub fn page_url(&self, peer: &Peer, headers: &HeaderMap) -> String {
+        let public = self
+            .public_url
+            .read()
+            .expect("a panic ends the program")
+            .clone();
+        public.unwrap_or_else(|| {
+            let host = headers.get(HOST);
+            let host = host.and_then(|host| Authority::try_from(host.as_bytes()).ok());
+            let scheme = if peer.uses_tls { "https" } else { "http" };
+            format!(
+                "{scheme}://{}/",
+                host.as_ref().map_or("localhost", Authority::as_str)
+            )
+        })
     }
 }

@@ -1,6 +1,7 @@
 //! What is wrong with the collector itself. A report that it turns away leaves no trace in the
 //! fleet, so the page, `status` and `/healthz` tell of it from here.
 
+use std::collections::BTreeMap;
 use std::sync::{Mutex, MutexGuard};
 
 use crate::page::Problem;
@@ -85,7 +86,9 @@ struct Record {
     latest: [Option<(Millis, String)>; Rejection::ALL.len()],
     /// When a report was last refused that may have been any machine's.
     last_refusal: Option<Millis>,
-    bad_list: Option<String>,
+    /// Why each cannot be used, by its source.
+    bad_files: BTreeMap<String, String>,
+    cluster_troubles: BTreeMap<String, String>,
 }
 
 impl Health {
@@ -102,11 +105,21 @@ impl Health {
         self.lock().latest[reason as usize] = None;
     }
 
-    pub fn set_list_error(&self, error: Option<anyhow::Error>) {
+    pub fn set_bad_file(&self, source: &str, error: Option<anyhow::Error>) {
         let why = error.map(|error| format!("{error:#}"));
-        why.iter()
-            .for_each(|why| log(format_args!("{why}; the lists stay as they were")));
-        self.lock().bad_list = why;
+        if let Some(why) = set(&mut self.lock().bad_files, source, why) {
+            log(format_args!("{why}; what it held before stays"));
+        }
+    }
+
+    pub fn set_cluster_trouble(&self, source: &str, why: Option<String>) {
+        if let Some(why) = set(&mut self.lock().cluster_troubles, source, why) {
+            log(format_args!("cannot read all of {source}: {why}"));
+        }
+    }
+
+    pub fn troubled_clusters(&self) -> usize {
+        self.lock().cluster_troubles.len()
     }
 
     pub fn count(&self, reason: Rejection) -> i64 {
@@ -132,21 +145,43 @@ impl Health {
                     let [reason, summary, hint] = rejection.words();
                     Some(Problem {
                         reason,
+                        about: String::new(),
                         summary,
                         detail: why.clone(),
                         hint,
                     })
                 });
-        let bad_list = record.bad_list.iter().map(|why| Problem {
+        let bad_files = record.bad_files.iter().map(|(source, why)| Problem {
             reason: "list",
-            summary: "A list cannot be read",
+            about: source.clone(),
+            summary: "A file cannot be used",
             detail: why.clone(),
-            hint: "Mend the file. Until then, the lists stay as they were.",
+            hint: "Mend the file. Until then, what it held before stays.",
         });
-        refusals.chain(bad_list).collect()
+        let troubles = record.cluster_troubles.iter().map(|(source, why)| Problem {
+            reason: "cluster",
+            about: source.clone(),
+            summary: "A cluster cannot be read in full",
+            detail: format!("{source}: {why}"),
+            hint: "The collector keeps trying, and reads the credentials anew each time. Until then, its view may be out of date.",
+        });
+        refusals.chain(bad_files).chain(troubles).collect()
     }
 
     fn lock(&self) -> MutexGuard<'_, Record> {
         self.0.lock().expect("a panic ends the program")
     }
+}
+
+/// Gives the reason back if it is news.
+fn set(
+    reasons: &mut BTreeMap<String, String>,
+    source: &str,
+    why: Option<String>,
+) -> Option<String> {
+    let before = match why.clone() {
+        Some(why) => reasons.insert(source.into(), why),
+        None => reasons.remove(source),
+    };
+    why.filter(|why| Some(why) != before.as_ref())
 }

@@ -4,7 +4,7 @@ use std::io;
 use std::net::{IpAddr, SocketAddr};
 use std::os::fd::{AsFd, OwnedFd};
 use std::pin::pin;
-use std::sync::Arc;
+use std::sync::{Arc, RwLock};
 use std::time::Duration;
 
 use anyhow::Context;
@@ -39,7 +39,7 @@ const BACKLOG: u32 = 4096;
 pub struct Listener {
     socket: TcpListener,
     address: SocketAddr,
-    tls: Option<TlsAcceptor>,
+    tls: Option<Arc<RwLock<TlsAcceptor>>>,
     max_connections: usize,
     health: Arc<Health>,
 }
@@ -47,7 +47,7 @@ pub struct Listener {
 impl Listener {
     pub async fn bind(
         listen: &str,
-        tls: Option<TlsAcceptor>,
+        tls: Option<Arc<RwLock<TlsAcceptor>>>,
         max_connections: u32,
         health: Arc<Health>,
     ) -> anyhow::Result<Self> {
@@ -102,7 +102,8 @@ impl Listener {
                 keep_alive: place.is_some(),
                 stopped: stopped.clone(),
             };
-            let tls = self.tls.clone();
+            let tls = self.tls.as_ref();
+            let tls = tls.map(|it| it.read().expect("a panic ends the program").clone());
             connections.spawn(async move {
                 connection.run(stream, tls).await;
                 drop(place);
@@ -138,18 +139,26 @@ impl Listener {
 }
 
 async fn listen_on(listen: &str) -> anyhow::Result<TcpListener> {
-    let address = match listen.parse::<u16>() {
+    let mut address = match listen.parse::<u16>() {
         Ok(port) => SocketAddr::from(([127, 0, 0, 1], port)),
         Err(_) => lookup_host(listen)
             .await?
             .next()
             .context("the name has no address")?,
     };
-    let socket = if address.is_ipv4() {
-        TcpSocket::new_v4()
-    } else {
-        TcpSocket::new_v6()
-    }?;
+    let socket = match address.is_ipv6().then(TcpSocket::new_v6) {
+        // `[::]` means every address, also on a host that has no IPv6 or keeps the two apart.
+        Some(Err(_)) if address.ip().is_unspecified() => {
+            address.set_ip([0; 4].into());
+            TcpSocket::new_v4()?
+        }
+        Some(socket) => {
+            let socket = socket?;
+            rustix::net::sockopt::set_ipv6_v6only(&socket, false)?;
+            socket
+        }
+        None => TcpSocket::new_v4()?,
+    };
     socket.set_reuseaddr(true)?;
     socket.set_nodelay(true)?;
     socket.bind(address)?;

@@ -7,26 +7,28 @@ use std::sync::atomic::Ordering::Relaxed;
 use foldhash::HashMap;
 use ignfetch::failure::Code;
 
-use super::app::App;
+use super::app::{App, Labels};
 use super::health::Rejection;
-use crate::fleet::cluster::Verdict;
 use crate::fleet::{Assessment, Flag, State, keep_worst};
 use crate::page::Filter;
-use crate::text::{escape_controls, shortened};
+use crate::text::{counted, escape_controls, shortened};
 use crate::time::{Millis, SECOND};
 
 const POOL_LABELS: usize = 32;
-/// No pool has this name, because Kubernetes allows no underscore in one.
-const OTHER_POOLS: &str = "_other";
+const CLUSTER_LABELS: usize = 100;
+/// No pool or cluster has this name, because Kubernetes allows no underscore in one.
+const OTHER_NAMES: &str = "_other";
 const OTHER_CODES: &str = "OTHER";
 /// Each is an alert. The smallest beyond these become one for each state.
 const MOST_PROBLEMS: usize = 50;
 const LONGEST_ADVICE: usize = 400;
 const NAMES_IN_AN_ALERT: usize = 5;
 
-/// Machines with one state, code and pool.
+/// Machines with one state, code, pool and cluster.
 struct Problem<'a> {
     count: i64,
+    /// How many others only wait for these, and so raise no alert of their own.
+    behind: usize,
     /// The worst few, in order. Never empty.
     first: Vec<&'a Assessment>,
     is_advice_shared: bool,
@@ -36,6 +38,7 @@ impl<'a> Problem<'a> {
     fn new() -> Self {
         Self {
             count: 0,
+            behind: 0,
             first: Vec::new(),
             is_advice_shared: true,
         }
@@ -43,6 +46,7 @@ impl<'a> Problem<'a> {
 
     fn add(&mut self, one: &'a Assessment) {
         self.count += 1;
+        self.behind += one.holds_up();
         self.is_advice_shared &= self
             .first
             .first()
@@ -63,47 +67,53 @@ impl<'a> Problem<'a> {
     }
 }
 
-/// A state, and the labels of a code and a pool.
-type Problems<'a> = BTreeMap<(State, &'a str, &'a str), Problem<'a>>;
+/// The labels of a pool and a cluster.
+type Place<'a> = (&'a str, &'a str);
+/// With a state and the label of a code.
+type Problems<'a> = BTreeMap<(State, &'a str, Place<'a>), Problem<'a>>;
 
+/// Each is also by the label of the cluster.
 #[derive(Default)]
 struct Counts<'a> {
-    by_pool: HashMap<(State, &'a str), i64>,
-    by_code: BTreeMap<(State, &'a str), i64>,
-    flagged: [i64; Flag::ALL.len()],
-    missing: Option<Problem<'a>>,
+    by_pool: HashMap<Place<'a>, [i64; State::ALL.len()]>,
+    by_code: BTreeMap<(State, &'a str, &'a str), i64>,
+    flagged: BTreeMap<&'a str, [i64; Flag::ALL.len()]>,
+    missing: BTreeMap<&'a str, Problem<'a>>,
     stuck_since: Option<Millis>,
     problems: Problems<'a>,
 }
 
 impl<'a> Counts<'a> {
-    fn of(all: &'a [Assessment], pools: &mut BTreeSet<String>) -> Self {
+    fn of(all: &'a [Assessment], labels: &mut Labels) -> Self {
         let mut counts = Self::default();
         // Sorted maps are slow to look into, so they are made at the end.
-        let (mut labels, mut by_code, mut problems) =
+        let (mut places, mut by_code, mut problems) =
             (HashMap::default(), HashMap::default(), HashMap::default());
         for one in all {
-            let pool = one.pool().map_or("", |pool| {
-                *labels
-                    .entry(pool)
-                    .or_insert_with(|| pool_label(pools, pool))
+            let names = (one.pool(), one.cluster.as_deref());
+            let place @ (_, cluster) = *places.entry(names).or_insert_with(|| {
+                let pool = label(&mut labels.pools, POOL_LABELS, names.0);
+                let cluster = label(&mut labels.clusters, CLUSTER_LABELS, names.1);
+                labels.pairs.insert((cluster.into(), pool.into()));
+                (pool, cluster)
             });
-            *counts.by_pool.entry((one.state, pool)).or_default() += 1;
+            counts.by_pool.entry(place).or_default()[one.state as usize] += 1;
             let fault = one.fault().and_then(|status| status.fault.as_ref());
             let code = fault.map(|fault| fault.known.map_or(OTHER_CODES, Code::name));
             if let Some(code) = code {
-                *by_code.entry((one.state, code)).or_default() += 1;
+                *by_code.entry((one.state, code, cluster)).or_default() += 1;
             }
-            one.flags()
-                .for_each(|flag| counts.flagged[flag as usize] += 1);
+            for flag in one.flags() {
+                counts.flagged.entry(cluster).or_default()[flag as usize] += 1;
+            }
             if one.state == State::Stuck {
                 counts.stuck_since = counts.stuck_since.into_iter().chain(one.since).min();
             }
             let problem = match (&one.machine, one.state) {
-                (None, State::Silent) => counts.missing.get_or_insert_with(Problem::new),
-                (_, state) if state > State::Silent => continue,
+                (None, State::Silent) => counts.missing.entry(cluster).or_insert_with(Problem::new),
+                (_, state) if state > State::Silent || one.waits_for().is_some() => continue,
                 (_, state) => {
-                    let problem = problems.entry((state, code.unwrap_or(""), pool));
+                    let problem = problems.entry((state, code.unwrap_or(""), place));
                     problem.or_insert_with(Problem::new)
                 }
             };
@@ -117,13 +127,13 @@ impl<'a> Counts<'a> {
 
 fn bounded(problems: Problems) -> Problems {
     let mut largest_first: Vec<_> = problems.into_iter().collect();
-    largest_first.sort_by_key(|(_, problem)| -problem.count);
+    largest_first.sort_by_key(|(_, problem)| -problem.count - problem.behind as i64);
     let rest = largest_first.split_off(MOST_PROBLEMS.min(largest_first.len()));
     let mut problems: Problems = largest_first.into_iter().collect();
     for ((state, ..), problem) in rest {
         let count = problem.count;
         let lump = problems
-            .entry((state, OTHER_CODES, OTHER_POOLS))
+            .entry((state, OTHER_CODES, (OTHER_NAMES, OTHER_NAMES)))
             .or_insert(Problem {
                 count: 0,
                 ..problem
@@ -134,48 +144,95 @@ fn bounded(problems: Problems) -> Problems {
     problems
 }
 
-fn pool_label<'a>(labelled: &mut BTreeSet<String>, pool: &'a str) -> &'a str {
-    if labelled.contains(pool) {
-        return pool;
+/// Empty for none, which Prometheus takes as no label.
+fn label<'a>(labelled: &mut BTreeSet<String>, most: usize, name: Option<&'a str>) -> &'a str {
+    let Some(name) = name else { return "" };
+    let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || b"-.:/".contains(&byte);
+    if labelled.len() < most && (1..128).contains(&name.len()) && name.bytes().all(is_plain) {
+        labelled.insert(name.into());
     }
-    let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || b"-.".contains(&byte);
-    if labelled.len() < POOL_LABELS && (1..64).contains(&pool.len()) && pool.bytes().all(is_plain) {
-        labelled.insert(pool.into());
-        return pool;
+    if labelled.contains(name) {
+        name
+    } else {
+        OTHER_NAMES
     }
-    OTHER_POOLS
 }
 
 /// `page` is the address that links begin with.
 pub fn render(app: &App, all: &[Assessment], page: &str, now: Millis) -> String {
-    let mut pools = app.counters.pools.lock().expect("a panic ends the program");
-    let counts = Counts::of(all, &mut pools);
+    let mut labels = app
+        .counters
+        .labels
+        .lock()
+        .expect("a panic ends the program");
+    labels
+        .pairs
+        .extend(["", OTHER_NAMES].map(|pool| (String::new(), pool.into())));
+    let counts = Counts::of(all, &mut labels);
+    let ages = app.cluster_ages(now);
+    let clusters = labels.pairs.iter().map(|(cluster, _)| cluster.as_str());
+    let clusters: BTreeSet<_> = clusters.collect();
     let mut out = Exposition::default();
 
-    out.family("machines", "Machines by state and pool.");
-    for pool in pools.iter().map(String::as_str).chain(["", OTHER_POOLS]) {
-        for state in State::ALL {
-            let count = counts.by_pool.get(&(state, pool)).copied().unwrap_or(0);
-            out.sample(&[("state", state.name()), ("pool", pool)], count);
+    out.family("machines", "Machines by state, pool and cluster.");
+    for (cluster, pool) in &labels.pairs {
+        let counts = counts
+            .by_pool
+            .get(&(pool, cluster))
+            .copied()
+            .unwrap_or_default();
+        for (state, count) in State::ALL.into_iter().zip(counts) {
+            out.sample(
+                &[
+                    ("state", state.name()),
+                    ("pool", pool),
+                    ("cluster", cluster),
+                ],
+                count,
+            );
         }
     }
-    out.family("faulty_machines", "Machines by state and failure code.");
-    for ((state, code), count) in &counts.by_code {
-        out.sample(&[("state", state.name()), ("code", code)], *count);
+    out.family(
+        "faulty_machines",
+        "Machines by state, failure code and cluster.",
+    );
+    for ((state, code, cluster), count) in &counts.by_code {
+        out.sample(
+            &[
+                ("state", state.name()),
+                ("code", code),
+                ("cluster", cluster),
+            ],
+            *count,
+        );
     }
     out.family(
         "problem_machines",
-        "Machines that need a person, less the missing ones.",
+        "Machines that need a person, less the missing ones and those that wait for another.",
     );
-    for ((state, code, pool), problem) in &counts.problems {
-        out.sample(
-            &[("state", state.name()), ("code", code), ("pool", pool)],
-            problem.count,
-        );
+    for ((state, code, (pool, cluster)), problem) in &counts.problems {
+        let labels = [
+            ("state", state.name()),
+            ("code", code),
+            ("pool", pool),
+            ("cluster", cluster),
+        ];
+        out.sample(&labels, problem.count);
     }
     out.family("flagged_machines", "Machines with each flag.");
-    for (flag, count) in Flag::ALL.into_iter().zip(counts.flagged) {
-        out.sample(&[("flag", flag.name())], count);
+    for cluster in &clusters {
+        let counts = counts.flagged.get(cluster).copied().unwrap_or_default();
+        for (flag, count) in Flag::ALL.into_iter().zip(counts) {
+            out.sample(&[("flag", flag.name()), ("cluster", cluster)], count);
+        }
+    }
+    out.family("missing_machines", "Expected machines that never reported.");
+    for cluster in &clusters {
+        let count = counts
+            .missing
+            .get(cluster)
+            .map_or(0, |missing| missing.count);
+        out.sample(&[("cluster", cluster)], count);
     }
     out.family("reports_rejected_total", "Reports turned away, by reason.");
     for reason in Rejection::ALL {
@@ -183,9 +240,9 @@ pub fn render(app: &App, all: &[Assessment], page: &str, now: Millis) -> String 
     }
     for (name, help, value) in [
         (
-            "missing_machines",
-            "Expected machines that never reported.",
-            counts.missing.as_ref().map_or(0, |missing| missing.count),
+            "unreadable_clusters",
+            "Watched clusters that cannot be reached, or withhold a right.",
+            app.health.troubled_clusters() as i64,
         ),
         (
             "longest_stuck_seconds",
@@ -218,9 +275,11 @@ pub fn render(app: &App, all: &[Assessment], page: &str, now: Millis) -> String 
         out.family(name, help);
         out.sample(&[], value);
     }
-    if let Some(age) = app.cluster_age(now) {
-        out.family("cluster_age_seconds", "The age of the cluster's file.");
-        out.sample(&[], age / SECOND);
+    if !ages.is_empty() {
+        out.family("cluster_age_seconds", "The age of each cluster's view.");
+    }
+    for (cluster, age) in &ages {
+        out.sample(&[("cluster", cluster)], age / SECOND);
     }
     write_advice(&mut out, app, &counts, page);
     out.text
@@ -249,67 +308,80 @@ fn write_advice(out: &mut Exposition, app: &App, counts: &Counts, page: &str) {
             1,
         );
     };
-    for (&(state, code, pool), problem) in &counts.problems {
+    let named =
+        |label: &str| (!["", OTHER_CODES, OTHER_NAMES].contains(&label)).then(|| label.into());
+    let of_cluster = |cluster| Filter {
+        cluster: named(cluster),
+        ..Filter::default()
+    };
+    for (&(state, code, (pool, cluster)), problem) in &counts.problems {
         let one = problem.first[0];
         let shared = one.next_step().filter(|_| problem.is_advice_shared);
         let next_step =
             shared.unwrap_or("Open the page, which has each machine's cause and next step.");
-        let summary = match Code::from_name(code) {
-            _ if state == State::Silent => "No report has come for three heartbeats",
-            Some(code) => code.meaning(),
-            None => (one.verdict.filter(|_| problem.is_advice_shared))
-                .map_or("The page has the cause", Verdict::title),
+        let mut summary = match Code::from_name(code) {
+            _ if state == State::Silent => "No report has come for three heartbeats".into(),
+            _ if problem.is_advice_shared && code != OTHER_CODES => one.cause().title(),
+            Some(code) => code.meaning().into(),
+            None => "The page has the cause".to_owned(),
         };
-        let named =
-            |label: &str| (!["", OTHER_CODES, OTHER_POOLS].contains(&label)).then(|| label.into());
-        let filter = Filter {
-            state: Some(state.name().into()),
-            code: named(code),
-            pool: named(pool),
-            ..Filter::default()
-        };
+        let mut filter = of_cluster(cluster);
+        if problem.behind > 0 {
+            summary += &format!(
+                ". This is the root cause for {}",
+                counted(problem.behind, "more machine")
+            );
+        } else {
+            (filter.state, filter.code, filter.pool) =
+                (named(state.name()), named(code), named(pool));
+        }
+        let labels = [
+            ("state", state.name()),
+            ("code", code),
+            ("pool", pool),
+            ("cluster", cluster),
+        ];
         advise(
-            &[
-                ("state", state.name()),
-                ("code", code),
-                ("pool", pool),
-                ("machines", &problem.names()),
-            ],
-            summary,
+            &[&labels[..], &[("machines", &problem.names())]].concat(),
+            &summary,
             next_step,
             filter,
         );
     }
-    if let Some(missing) = &counts.missing {
-        let (cause, next_step) = (
-            missing.first[0].cause(),
-            missing.first[0].next_step().unwrap_or_default(),
-        );
+    for (cluster, missing) in &counts.missing {
+        let one = missing.first[0];
         let filter = Filter {
-            state: Some(State::Silent.name().into()),
-            ..Filter::default()
+            state: named(State::Silent.name()),
+            ..of_cluster(cluster)
         };
+        let labels = [
+            ("state", "missing"),
+            ("cluster", cluster),
+            ("machines", &missing.names()),
+        ];
         advise(
-            &[("state", "missing"), ("machines", &missing.names())],
-            &cause.title(),
-            next_step,
+            &labels,
+            &one.cause().title(),
+            one.next_step().unwrap_or_default(),
             filter,
         );
     }
-    for flag in Flag::ALL
-        .into_iter()
-        .filter(|flag| counts.flagged[*flag as usize] > 0)
-    {
-        let filter = Filter {
-            q: Some(flag.name().into()),
-            ..Filter::default()
-        };
-        advise(
-            &[("flag", flag.name())],
-            flag.meaning(),
-            flag.hint(),
-            filter,
-        );
+    for (cluster, counts) in &counts.flagged {
+        for flag in Flag::ALL
+            .into_iter()
+            .filter(|flag| counts[*flag as usize] > 0)
+        {
+            let filter = Filter {
+                q: Some(flag.name().into()),
+                ..of_cluster(cluster)
+            };
+            advise(
+                &[("flag", flag.name()), ("cluster", cluster)],
+                flag.meaning(),
+                flag.hint(),
+                filter,
+            );
+        }
     }
     for rejection in Rejection::ALL
         .into_iter()
@@ -350,7 +422,8 @@ impl Exposition {
                     .replace('"', "\\\"")
             )
         };
-        let labels = labels.iter().map(quoted).collect::<Vec<_>>().join(",");
+        let labels = labels.iter().filter(|label| **label != ("cluster", ""));
+        let labels = labels.map(quoted).collect::<Vec<_>>().join(",");
         let labels = if labels.is_empty() {
             labels
         } else {

@@ -23,7 +23,7 @@ mod refusal;
 mod routes;
 mod throttle;
 
-pub use access::TokenFiles;
+pub use access::{Access, TokenFiles};
 pub use app::{App, Counters, Lane};
 pub use health::Health;
 pub use listener::Listener;

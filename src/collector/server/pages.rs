@@ -5,7 +5,8 @@ use std::sync::Arc;
 use axum::Extension;
 use axum::body::Bytes;
 use axum::extract::{FromRequest, RawQuery, Request, State};
-use axum::http::StatusCode;
+use axum::http::header::{ACCEPT, CONTENT_TYPE};
+use axum::http::{HeaderMap, HeaderValue, StatusCode};
 use axum::response::{Html, IntoResponse, Response};
 use tokio::time::timeout;
 
@@ -13,7 +14,7 @@ use super::api;
 use super::app::{App, Lane};
 use super::listener::{Peer, READ_TIMEOUT};
 use super::refusal::Refusal;
-use crate::page::{self, Filter, Frame};
+use crate::page::{self, Filter, Frame, Sink};
 use crate::store::Heartbeats;
 use crate::time::{self, Millis};
 
@@ -23,7 +24,7 @@ fn frame(app: &App, now: Millis) -> Frame {
     Frame {
         now,
         problems: app.problems(now),
-        can_remove: app.access.admin().is_ok(),
+        can_remove: app.access.allow_deleting().is_ok(),
     }
 }
 
@@ -36,6 +37,22 @@ fn answer(app: &App, page: Result<String, Refusal>) -> Response {
     }
 }
 
+/// A person gets a page and a program gets JSON. This page tells nothing, since its reader may have no token.
+pub fn refuse(refusal: Refusal, headers: &HeaderMap, path: &str) -> Response {
+    let accepted = headers.get(ACCEPT).and_then(|it| it.to_str().ok());
+    let page = page::bare_refusal(&refusal.1, path);
+    let mut response = refusal.into_response();
+    if accepted.is_some_and(|it| it.contains("text/html")) {
+        let (head, _) = response.into_parts();
+        response = (head.status, head.headers, Html(page)).into_response();
+        response.headers_mut().insert(
+            CONTENT_TYPE,
+            HeaderValue::from_static("text/html; charset=utf-8"),
+        );
+    }
+    response
+}
+
 fn bad_request(why: impl ToString) -> Refusal {
     Refusal::new(StatusCode::BAD_REQUEST, why.to_string())
 }
@@ -43,7 +60,7 @@ fn bad_request(why: impl ToString) -> Refusal {
 async fn show(
     (State(app), Extension(peer), RawQuery(query)): (Shared, Extension<Peer>, RawQuery),
     lane: Lane,
-    draw: fn(&App, &Filter, &Frame) -> Result<String, Refusal>,
+    draw: impl FnOnce(&App, &Filter, &Frame) -> Result<String, Refusal> + Send + 'static,
 ) -> Response {
     let page = app.view(lane, &peer, move |app, now| {
         let filter = Filter::parse(query.as_deref()).map_err(bad_request)?;
@@ -53,9 +70,14 @@ async fn show(
     answer(&app, page)
 }
 
-pub async fn fleet(request: (Shared, Extension<Peer>, RawQuery)) -> Response {
-    show(request, Lane::Pages, |app, filter, frame| {
-        Ok(page::fleet(&app.assess(frame.now), filter, frame))
+pub async fn fleet(request: (Shared, Extension<Peer>, RawQuery), headers: HeaderMap) -> Response {
+    let (app, peer, _) = &request;
+    let sink = Sink {
+        url: app.page_url(peer, &headers) + "v1/reports",
+        needs_token: app.access.needs_write_token(),
+    };
+    show(request, Lane::Pages, move |app, filter, frame| {
+        Ok(page::fleet(&app.assess(frame.now), filter, &sink, frame))
     })
     .await
 }
@@ -96,14 +118,15 @@ pub async fn machine(request: (Shared, Extension<Peer>, RawQuery)) -> Response {
 
 pub async fn ask_to_remove(request: (Shared, Extension<Peer>, RawQuery)) -> Response {
     show(request, Lane::Pages, |app, filter, frame| {
-        app.access.admin()?;
+        app.access.allow_deleting()?;
         let all = match &filter.id {
             Some(name) => app.find(name, frame.now),
             None => app.assess(frame.now),
         };
-        let mut chosen: Vec<_> = filter.apply(&all).collect();
+        // The same rows as in the table that leads here.
+        let (_, mut chosen) = filter.set_exact_apart(filter.apply(&all));
         chosen.sort_by(|one, other| one.worst_first(other));
-        Ok(page::ask_to_remove(&chosen, frame))
+        Ok(page::ask_to_remove(&chosen, filter.from, frame))
     })
     .await
 }
@@ -123,13 +146,25 @@ pub async fn remove(State(app): Shared, request: Request) -> Response {
         };
         app.access
             .allow_admin_form(values("token").next().unwrap_or_default(), &headers)?;
-        // All are looked up first, so that a name in doubt removes none.
-        let chosen = values("id").map(|name| api::only_machine(&app, name));
-        let chosen = chosen.collect::<Result<Vec<_>, _>>()?;
-        for one in &chosen {
-            api::remove(&app, one).await?;
+        // All are looked up first, so that a name in doubt removes none. One that is gone is as wanted.
+        let (mut chosen, mut gone) = (Vec::new(), 0);
+        for name in values("id") {
+            match api::only_machine(&app, name) {
+                Err(Refusal(StatusCode::NOT_FOUND, _)) => gone += 1,
+                found => chosen.push(found?),
+            }
         }
-        Ok(page::removed(&chosen, &frame(&app, time::now())))
+        // A second click drops the first request, which must not stop halfway.
+        let (remover, machines) = (app.clone(), Arc::new(chosen));
+        let chosen = machines.clone();
+        let removal = tokio::spawn(async move {
+            for one in &*machines {
+                api::remove(&remover, one).await?;
+            }
+            Ok::<_, Refusal>(())
+        });
+        removal.await.expect("a panic ends the program")?;
+        Ok(page::removed(&chosen, gone, &frame(&app, time::now())))
     };
     answer(&app, page.await)
 }

@@ -45,16 +45,26 @@ pub fn router(app: Arc<App>) -> Router {
     }
     let elsewhere = "no such path: reports go to POST /v1/reports, and the page is at GET /";
     router
-        .fallback(async move || Refusal::new(StatusCode::NOT_FOUND, elsewhere))
-        .method_not_allowed_fallback(async move || {
-            Refusal::new(StatusCode::METHOD_NOT_ALLOWED, elsewhere)
+        .fallback(async move |request: Request| {
+            refuse(Refusal::new(StatusCode::NOT_FOUND, elsewhere), &request)
+        })
+        .method_not_allowed_fallback(async move |request: Request| {
+            refuse(
+                Refusal::new(StatusCode::METHOD_NOT_ALLOWED, elsewhere),
+                &request,
+            )
         })
         .with_state(app)
 }
 
+fn refuse(refusal: Refusal, request: &Request) -> Response {
+    let page = pages::refuse(refusal, request.headers(), request.uri().path());
+    ([(CONTENT_SECURITY_POLICY, POLICY)], page).into_response()
+}
+
 async fn for_readers(State(app): State<Arc<App>>, request: Request, next: Next) -> Response {
     if let Err(refusal) = app.access.allow_read(request.headers()) {
-        let mut response = refusal.into_response();
+        let mut response = refuse(refusal, &request);
         // A challenge would hold the page's refresh behind a password dialog, and hide the reason.
         if request.headers().contains_key("x-requested-with") {
             response.headers_mut().remove(WWW_AUTHENTICATE);

@@ -2,6 +2,7 @@
 
 mod clock;
 mod history;
+mod knowledge;
 mod prune;
 mod room;
 mod schema;
@@ -11,7 +12,7 @@ use std::fs::{File, TryLockError};
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 
-use anyhow::bail;
+use anyhow::{bail, ensure};
 use rusqlite::{Connection, OpenFlags, Transaction, params};
 
 pub use history::{Heartbeats, History};
@@ -93,11 +94,7 @@ impl Store {
                 counted(unreadable, "stored report")
             ));
         }
-        let mut select = (self.connection).prepare("SELECT boot_id, since_ms FROM ready_nodes")?;
-        let mut rows = select.query([])?;
-        while let Some(row) = rows.next()? {
-            fleet.set_ready(row.get_ref(0)?.as_str()?, row.get(1)?);
-        }
+        self.recall(&mut fleet)?;
 
         let query = "SELECT until_ms, trusted_ms, set_back_ms FROM listening";
         let stored = self.connection.query_row(query, [], |row| {
@@ -126,17 +123,6 @@ impl Store {
         );
         self.connection.pragma_update(None, "synchronous", "FULL")?;
         saved.map(drop)
-    }
-
-    /// Stores since when the nodes of these boots were seen Ready.
-    fn save_ready(&mut self, boots: &[(Box<str>, Millis)]) -> rusqlite::Result<()> {
-        let transaction = self.connection.transaction()?;
-        for (boot_id, since) in boots {
-            let mut insert =
-                transaction.prepare_cached("REPLACE INTO ready_nodes VALUES (?, ?)")?;
-            insert.execute(params![&**boot_id, since])?;
-        }
-        transaction.commit()
     }
 
     /// Stores all or none, and tells which were new.
@@ -182,6 +168,20 @@ impl Store {
         }
         transaction.commit()
     }
+}
+
+/// Copies the database as of one moment into the empty file `to`. A running collector does not wait for it.
+pub fn copy(from: &Path, to: &Path) -> anyhow::Result<()> {
+    File::open(from)?;
+    let connection =
+        Connection::open_with_flags(std::path::absolute(from)?, OpenFlags::SQLITE_OPEN_READ_ONLY)?;
+    let id: i32 = connection.pragma_query_value(None, "application_id", |row| row.get(0))?;
+    ensure!(
+        id == schema::APPLICATION_ID,
+        "it is not a collector's database"
+    );
+    connection.execute("VACUUM INTO ?", [to.to_string_lossy()])?;
+    Ok(())
 }
 
 /// A report whose `seq` another of its boot has taken is filed under a negative number, made of

@@ -4,7 +4,7 @@ use anyhow::{Context, ensure};
 use rusqlite::Connection;
 
 /// "ignf", which tells our files from other programs'.
-const APPLICATION_ID: i32 = 0x6967_6e66;
+pub const APPLICATION_ID: i32 = 0x6967_6e66;
 
 /// Step N takes a database from version N to N + 1. A released step never changes: add another.
 pub const MIGRATIONS: &[&str] = &[
@@ -30,9 +30,21 @@ INSERT INTO listening VALUES (0);
 ALTER TABLE listening ADD COLUMN trusted_ms INTEGER NOT NULL DEFAULT 0;
 ALTER TABLE listening ADD COLUMN set_back_ms INTEGER NOT NULL DEFAULT 0;
 CREATE TABLE ready_nodes (boot_id TEXT PRIMARY KEY, since_ms INTEGER NOT NULL) STRICT, WITHOUT ROWID;
-CREATE TRIGGER forget_ready_node AFTER DELETE ON reports
+CREATE TABLE owners (
+    boot_id TEXT PRIMARY KEY,
+    source TEXT NOT NULL,
+    cluster TEXT NOT NULL,
+    machine TEXT NOT NULL,
+    created_ms INTEGER NOT NULL,
+    deleted_ms INTEGER
+) STRICT, WITHOUT ROWID;
+CREATE TABLE removed (expected_id TEXT PRIMARY KEY) STRICT, WITHOUT ROWID;
+CREATE TRIGGER forget_boot AFTER DELETE ON reports
 WHEN NOT EXISTS (SELECT 1 FROM reports WHERE boot_id = OLD.boot_id)
-BEGIN DELETE FROM ready_nodes WHERE boot_id = OLD.boot_id; END;
+BEGIN
+    DELETE FROM ready_nodes WHERE boot_id = OLD.boot_id;
+    DELETE FROM owners WHERE boot_id = OLD.boot_id;
+END;
 ",
 ];
 

@@ -186,10 +186,16 @@ impl Worker {
     fn tick(&mut self) {
         let _ = self.store.fit_to_disk();
         let _ = self.store.save_clock(self.clock.record);
-        let unsaved = self.fleet.read().unsaved_ready.clone();
-        if !unsaved.is_empty() && self.store.save_ready(&unsaved).is_ok() {
-            self.fleet.write().unsaved_ready.drain(..unsaved.len());
+        let _ = self.save_knowledge();
+    }
+
+    fn save_knowledge(&mut self) -> rusqlite::Result<()> {
+        let unsaved = self.fleet.read().unsaved.clone();
+        if !unsaved.is_empty() {
+            self.store.save(&unsaved)?;
+            self.fleet.write().unsaved.drain(..unsaved.len());
         }
+        Ok(())
     }
 
     fn follow_clock(&mut self) {
@@ -239,7 +245,7 @@ impl Worker {
         let holdings = self.fleet.read().holdings(boot_id);
         self.store.forget(holdings.as_slice())?;
         self.fleet.write().forget(boot_id);
-        Ok(())
+        self.save_knowledge()
     }
 
     fn commit(&mut self, batch: Vec<Submission>) {

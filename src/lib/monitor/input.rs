@@ -113,7 +113,7 @@ impl Snapshot {
 }
 
 /// What the machine's files show. Only their existence counts, since some hold keys.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Signs {
     /// The daemon has yet to apply the encapsulated MachineConfig.
     pub is_update_pending: bool,

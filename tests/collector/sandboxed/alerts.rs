@@ -121,9 +121,9 @@ fn an_alert_carries_the_code_the_pool_the_next_step_and_a_link_to_its_machines()
         [&alert["labels"]["code"], &alert["labels"]["pool"]],
         ["CERT_EXPIRED", "worker"]
     );
-    let query = "state=stuck&code=CERT_EXPIRED&pool=worker";
+    let query = "state=stuck&code=CERT_EXPIRED&pool=worker&cluster=demo.test";
     let link = format!("{}/?{query}", site.url);
-    let summary = "2 stuck in provisioning, in pool worker: CERT_EXPIRED";
+    let summary = "2 stuck in provisioning, in pool worker of demo.test: CERT_EXPIRED";
     let description = format!(
         "{}. Renew it <!channel>.",
         ignfetch::failure::Code::CertExpired.meaning()

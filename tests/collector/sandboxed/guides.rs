@@ -11,6 +11,10 @@ use crate::http::request;
 
 /// Starts the `sh` blocks under this heading of a page, in the site's directory.
 fn follow(site: &Site, page: &str, heading: &str) -> Process {
+    follow_with(site, page, heading, &[])
+}
+
+pub fn follow_with(site: &Site, page: &str, heading: &str, variables: &[(&str, &str)]) -> Process {
     let text = fs::read_to_string(kit::repository().join("docs").join(page)).unwrap();
     let (_, section) = text.split_once(&format!("## {heading}\n")).unwrap();
     let blocks = section
@@ -28,6 +32,7 @@ fn follow(site: &Site, page: &str, heading: &str) -> Process {
     );
     let mut bash = Command::new("bash");
     bash.args(["-ec", &format!("{script}wait")]);
+    bash.envs(variables.iter().copied());
     Process::start(bash.current_dir(site.path("")).env("PATH", path))
 }
 
@@ -90,7 +95,7 @@ fn watch_a_fleet() {
     let ready = report(
         "worker-1",
         1,
-        changed(done("join"), json!({"pool": "worker"})),
+        changed(done("ready"), json!({"pool": "worker", "more": false})),
     );
     let header = format!("Authorization: Bearer {token}\r\n");
     request(

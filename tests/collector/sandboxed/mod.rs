@@ -5,6 +5,7 @@ mod browser;
 mod fetcher;
 mod guides;
 mod host;
+mod live_cluster;
 mod page;
 mod story;
 

@@ -187,6 +187,11 @@ fn a_refresh_disturbs_nothing_and_an_admin_removes_machines() {
         4,
         &[(9 * MINUTE, refused("waiting", "10.0.0.6"))],
     );
+    wait_until("the page shows the fifth", || {
+        browser.texts("tbody tr").len() == 5
+    });
+    assert_eq!(browser.evaluate(disturbable), before);
+    browser.evaluate("getSelection().removeAllRanges()");
     wait_until("the card tells the evidence apart", || {
         browser.texts(".variants b") == ["w-3 and 3 more", "w-4"]
     });
@@ -197,6 +202,45 @@ fn a_refresh_disturbs_nothing_and_an_admin_removes_machines() {
     browser.leave_by("(f => (f.id[0].checked = false, f.token.value = 'secret', f.requestSubmit()))(document.querySelector('main form'))");
     assert_eq!(browser.texts("h1"), ["Removed 4 machines"]);
     assert_eq!(site.ids(""), ["52:54:00:1a:00:03"]);
+    assert_eq!(browser.complaints(), json!([]));
+}
+
+#[test]
+fn a_heartbeat_leaves_selected_evidence_on_a_timeline_alone() {
+    let (sandbox, site) = sandboxed_site();
+    let _collector = site.serve(&[]);
+    let beat = |seq: u64| {
+        let news = json!({"event": "heartbeat", "attempt": seq, "evidence": {"peer": "10.0.0.5"}});
+        site.send(&report(
+            "m",
+            seq,
+            changed(fault("stuck", "TCP_REFUSED", "worker"), news),
+        ));
+    };
+    beat(1);
+    let browser = Browser::start(&sandbox);
+    browser.open(&format!("{}/machine?id=m", site.url));
+    browser
+        .evaluate("getSelection().selectAllChildren(document.querySelector('.timeline .facts'))");
+    let selected = || browser.evaluate("getSelection().toString()");
+    let before = selected();
+    assert!(
+        before
+            .as_str()
+            .unwrap()
+            .contains("attempt: 1; peer: 10.0.0.5"),
+        "{before}"
+    );
+    beat(2);
+    site.send(&report("m", 3, json!({"stage": "raid"})));
+    wait_until("the timeline grows", || {
+        browser.texts(".timeline li").len() == 2
+    });
+    assert_eq!(selected(), before);
+    browser.evaluate("getSelection().removeAllRanges()");
+    wait_until("it catches up", || {
+        browser.texts(".timeline").concat().contains("attempt: 2")
+    });
     assert_eq!(browser.complaints(), json!([]));
 }
 
@@ -249,7 +293,7 @@ fn an_operator_goes_from_the_worst_problem_to_one_machines_timeline() {
     browser.follow("Show everything");
     assert_eq!(
         browser.texts(".steps .size b"),
-        ["216", "210", "10", "6", "6", "6"]
+        ["216", "210", "10", "6", "6"]
     );
     browser.screenshot("rollout");
 

@@ -3,6 +3,7 @@
 
 mod cluster;
 mod console;
+pub mod control_plane;
 pub mod encode;
 pub mod guest;
 pub mod ignition;

@@ -1,7 +1,8 @@
 //! Holds what the cluster says of a machine against what the machine says of itself. A view
 //! of the cluster counts only for the time at which it was taken, and only for the boot that ran then.
 
-use super::{CLOCK_SLACK, Cluster, Member, STALE_AFTER};
+use super::member::{Asked, Member};
+use super::view::{CLOCK_SLACK, Cluster, STALE_AFTER};
 use crate::fleet::goal::{Cutoff, Goal};
 use crate::fleet::stage::{StageKind, Step};
 use crate::fleet::state::State;
@@ -10,17 +11,26 @@ use crate::time::{DAY, MINUTE, Millis};
 
 /// The cluster's own approver takes seconds, so after this a person is needed.
 const CSR_STUCK_AFTER: Millis = 5 * MINUTE;
+/// A new pool's config takes a moment to be rendered.
+const REFUSED_STUCK_AFTER: Millis = 5 * MINUTE;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Verdict {
     Failed,
     Degraded,
+    NoHost,
+    /// These three are by the MCS's log, for a machine that has neither a node nor reports.
+    Refused,
+    NeverAsked,
+    Served,
     /// Overdue, and no report has come since its Machine was made.
     Absent,
     /// Overdue, though its reports tell of no fault.
     NoNode,
     NotReady,
     CsrPending,
+    /// Nothing but the request itself says that there is such a machine.
+    UnknownCsr,
     Coming,
     Joined,
 }
@@ -33,6 +43,11 @@ impl Verdict {
         match self {
             Self::Failed => "Its Machine has failed",
             Self::Degraded => "Its node is degraded",
+            Self::NoHost => "Its Machine waits for a host, and no free one works",
+            Self::Refused => "The MCS refuses its request",
+            Self::NeverAsked => "Has never asked the MCS for its config",
+            Self::Served => "Was served its config, and not heard of since",
+            Self::UnknownCsr => "A CSR matches no known machine",
             Self::Absent => "Has a Machine, but no node and no report",
             Self::NoNode => "Reported no fault, but has no node",
             Self::NotReady => "Its node has not become Ready",
@@ -50,6 +65,18 @@ impl Verdict {
             Self::Degraded => {
                 "Mend what the error names. The log of the node's `machine-config-daemon` pod has the rest."
             }
+            Self::NoHost => {
+                "Mend what the host's error names, or add a host. `oc get baremetalhosts -n openshift-machine-api` lists them."
+            }
+            Self::NeverAsked => {
+                "It has not booted yet, has no network or pointer, or cannot reach port 22623 of `api-int`. Its console log tells which."
+            }
+            Self::Served => {
+                "It is applying the config or pulling the cluster's OS, which takes some minutes. If it stays so, its console log or its journal has the cause."
+            }
+            Self::UnknownCsr => {
+                "Anyone who has the bootstrap credential can ask under any name. Approve it with `oc adm certificate approve NAME` only if you know the machine."
+            }
             Self::Absent => {
                 "If its phase is Provisioned, save its console log and give that to `ignfetch-collector decode`. If there is no instance or no log, read `oc describe machines.machine.openshift.io -n openshift-machine-api`."
             }
@@ -62,7 +89,7 @@ impl Verdict {
             Self::CsrPending => {
                 "Check that the request is this machine's, and approve it. A new node makes two, one after the other."
             }
-            Self::Coming | Self::Joined => return None,
+            Self::Refused | Self::Coming | Self::Joined => return None,
         })
     }
 }
@@ -79,7 +106,8 @@ impl Cluster {
         now: Millis,
     ) -> Option<(Verdict, Held)> {
         let real_now = self.logs_read_at.unwrap_or(now);
-        let (verdict, (state, since)) = self.verdict_on(member, None, real_now)?;
+        let by_objects = self.verdict_on(member, None, real_now);
+        let (verdict, (state, since)) = self.with_requests(member, by_objects)?;
         let created = member.node.as_ref().map_or(since, |node| node.created);
         let has_ended = match member.degraded() {
             // A node whose first config is missing has never been finished.
@@ -88,6 +116,33 @@ impl Cluster {
         };
         let is_old = has_ended && real_now - created > DAY;
         (is_wanted || !is_old).then_some((verdict, (state, since + now - real_now)))
+    }
+
+    /// The MCS's log says more of a machine that has no node than its objects do.
+    fn with_requests(
+        &self,
+        member: &Member,
+        by_objects: Option<(Verdict, Held)>,
+    ) -> Option<(Verdict, Held)> {
+        let held = match by_objects {
+            Some((Verdict::Absent | Verdict::Coming, held)) => Some(held),
+            None if member.machine.is_none() => None,
+            _ => return by_objects,
+        };
+        let state = held.map_or(State::Unconfirmed, |(state, _)| state);
+        Some(match member.asked.as_ref() {
+            Some(&Asked::Refused(since, ref refusal)) => {
+                let is_over = self.saved? - since > REFUSED_STUCK_AFTER;
+                let own = match is_over && !refusal.is_by_bootstrap() {
+                    true => State::Stuck,
+                    false => State::Waiting,
+                };
+                (Verdict::Refused, (state.min(own), since))
+            }
+            Some(&Asked::Served(at)) => (Verdict::Served, (state, at)),
+            Some(Asked::Never) => (Verdict::NeverAsked, held?),
+            _ => return by_objects,
+        })
     }
 
     /// When the member's node became Ready, if that proves the goal of the machine's latest install.
@@ -216,6 +271,9 @@ impl Cluster {
         let is_being_deleted = object.is_some_and(|object| object.is_being_deleted);
         if let Some(object) = object.filter(|object| object.has_failed) {
             return Some((Verdict::Failed, (State::Failed, object.created)));
+        }
+        if let Some(object) = object.filter(|_| member.lacks_host) {
+            return Some((Verdict::NoHost, (State::Stuck, object.created)));
         }
         let has_registered = machine.is_some_and(|machine| machine.passed >= Some(Step::Join));
         if let Some(node) = node.filter(|node| node.degraded.is_some() && !is_being_deleted)

@@ -202,10 +202,10 @@ fn the_rollout_counts_each_step_over_all_the_boots_of_an_install() {
         .flatten()
         .map(|entry| entry.summary.passages)
         .collect();
-    let steps = rollout::tally(&passages).into_iter();
+    let steps = rollout::tally(&Vec::from_iter(passages.into_iter().map(|it| (it, 0)))).into_iter();
     let steps: Vec<_> = steps
         .take(4)
-        .map(|step| (step.reached, step.within, step.slowest.unwrap() / MINUTE))
+        .map(|step| (step.reached, step.within, step.times.unwrap().1 / MINUTE))
         .collect();
     assert_eq!(steps, [(2, 0, 12), (2, 1, 7), (1, 0, 8), (1, 0, 15)]);
 }

@@ -72,15 +72,7 @@ impl Scenario {
     }
 
     fn rows(&self, fleet: &Fleet, now: Millis) -> Vec<Row> {
-        let silence = SilenceRules {
-            reboot_grace: Duration::from_secs(1800),
-            last_refusal: None,
-        };
-        let rules = Rules {
-            drift_window: Duration::from_secs(600),
-            silence: Some(silence),
-        };
-        let mut all = fleet.assess(&rules, now);
+        let mut all = fleet.assess(&RULES, now);
         all.sort_by(Assessment::worst_first);
         all.iter().map(|one| Row::new(one, now)).collect()
     }
@@ -93,6 +85,14 @@ impl Scenario {
         self.row(id, now).flags
     }
 }
+
+const RULES: Rules = Rules {
+    drift_window: Duration::from_secs(600),
+    silence: Some(SilenceRules {
+        reboot_grace: Duration::from_secs(1800),
+        last_refusal: None,
+    }),
+};
 
 /// Tells one boot.
 struct BootScript<'a> {

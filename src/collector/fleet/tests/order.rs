@@ -92,7 +92,7 @@ fn absurd_times_do_not_overflow() {
 fn machines_behind_one_balancer_share_a_cause_until_http_tells_their_pools_apart() {
     let mut scenario = Scenario::default();
     for (id, pool, code) in [
-        ("a", "master", "TLS_CLOSED_EARLY"),
+        ("a", "infra", "TLS_CLOSED_EARLY"),
         ("b", "worker", "TLS_CLOSED_EARLY"),
         ("c", "worker", "HTTP_5XX"),
     ] {

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use fastrand::Rng;
 
-use super::super::cluster::{Member, Node};
+use super::super::cluster::{Cluster, Member, Node};
 use super::*;
 
 const SEEDS: u64 = 200;
@@ -80,9 +80,9 @@ fn install(scenario: &mut Scenario, rng: &mut Rng, at: Millis, ending: Ending) -
 }
 
 /// The cluster's view at `saved`, of a node that became Ready at `ready`.
-fn view(saved: Millis, ready: Option<Millis>) -> Lists {
-    let mut lists = Lists::default();
-    (lists.cluster.saved, lists.cluster.join_within) = (Some(saved), HOUR);
+fn view(saved: Millis, ready: Option<Millis>) -> Cluster {
+    let mut cluster = Cluster::default();
+    (cluster.saved, cluster.join_within) = (Some(saved), HOUR);
     if let Some(since) = ready {
         let node = Node {
             name: "m".into(),
@@ -91,14 +91,15 @@ fn view(saved: Millis, ready: Option<Millis>) -> Lists {
             since,
             message: None,
             degraded: None,
+            is_master: false,
         };
-        lists.cluster.add(Member {
+        cluster.add(Member {
             node: Some(node),
             names: vec!["m".into()],
             ..Member::default()
         });
     }
-    lists
+    cluster
 }
 
 /// Shows `check` the machine's row before and after each arrival of the install under test, and
@@ -144,10 +145,8 @@ fn play(
         }
         if has_cluster && rng.bool() {
             let saved = now - *rng.choice(&[0, MINUTE, HOUR]).unwrap();
-            fleet.set_lists(view(
-                saved,
-                ready.filter(|ready| *ready <= saved).or(earlier),
-            ));
+            let ready = ready.filter(|ready| *ready <= saved).or(earlier);
+            fleet.set_view(0, view(saved, ready), &RULES);
         }
         if scenario.arrivals.len() > first {
             check(&scenario.rows(&fleet, now)[0], is_ready);
@@ -194,11 +193,11 @@ fn a_fault_that_a_ready_node_ended_does_not_return_when_that_node_reboots() {
         json!({"code": "JOIN_CSR_PENDING"}),
     );
     let mut fleet = scenario.fleet_at(HOUR);
-    fleet.set_lists(view(HOUR, Some(50 * MINUTE)));
+    fleet.set_view(0, view(HOUR, Some(50 * MINUTE)), &RULES);
     let mut rebooting = view(2 * HOUR, Some(2 * HOUR));
-    let member = Arc::get_mut(&mut rebooting.cluster.members[0]).unwrap();
+    let member = Arc::get_mut(&mut rebooting.members[0]).unwrap();
     member.node.as_mut().unwrap().is_ready = false;
-    fleet.set_lists(rebooting);
+    fleet.set_view(0, rebooting, &RULES);
     assert_eq!(scenario.rows(&fleet, 2 * HOUR)[0].state, State::Ok);
 }
 

@@ -3,10 +3,11 @@
 use std::collections::{BTreeMap, HashMap};
 use std::net::IpAddr;
 
+use ignfetch::redact::without_secrets;
 use ignfetch::report::is_placeholder;
 
-use super::objects::Object;
-use crate::fleet::cluster::{Csr, Degraded, Hardware, MachineObject, Member, Node};
+use super::objects::{CSR, HOST, MACHINE, NODE, Object};
+use crate::fleet::cluster::{Csr, Degraded, Hardware, MachineObject, Member, Node, Placement};
 use crate::fleet::names::as_mac;
 use crate::text::shortened;
 use crate::time::{HOUR, Millis};
@@ -18,14 +19,28 @@ const KUBELET_SIGNERS: [&str; 2] = [
 const LONGEST_ERROR: usize = 500;
 
 /// `saved` is when the objects were listed.
-pub fn members(objects: &[Object], saved: Millis) -> Vec<Member> {
-    let of_kind = |kind| objects.iter().filter(move |object| object.kind == kind);
+pub fn members(objects: &[&Object], saved: Millis) -> Vec<Member> {
+    let of_kind = |kind| objects.iter().copied().filter(move |it| it.kind == kind);
     let mut roster = Roster::default();
-    of_kind("Machine").for_each(|machine| roster.add_machine(machine));
-    of_kind("BareMetalHost").for_each(|host| roster.add_host(host));
-    of_kind("Node").for_each(|node| roster.add_node(node));
+    // While a cluster moves to Cluster API, each Machine has a mirror of the same name.
+    let mut machines: Vec<_> = of_kind(MACHINE).collect();
+    let has_moved = |it: &Object| it.status.authoritative_api.as_deref() == Some("ClusterAPI");
+    machines.sort_by_key(|it| (&it.metadata.name, has_moved(it), it.is_of_cluster_api()));
+    machines.dedup_by(|later, first| {
+        later.metadata.name == first.metadata.name
+            && later.is_of_cluster_api() != first.is_of_cluster_api()
+    });
+    machines
+        .iter()
+        .for_each(|machine| roster.add_machine(machine));
+    of_kind(HOST).for_each(|host| roster.add_host(host));
+    of_kind(NODE).for_each(|node| roster.add_node(node));
+    let free: Vec<_> = of_kind(HOST)
+        .filter(|it| it.spec.consumer_ref.is_none())
+        .collect();
+    (machines.iter()).for_each(|machine| roster.explain_missing_host(machine, &free));
     let mut requests = BTreeMap::<_, Vec<_>>::new();
-    for request in of_kind("CertificateSigningRequest") {
+    for request in of_kind(CSR) {
         if KUBELET_SIGNERS.contains(&&*request.spec.signer_name)
             && let Some(node) = request.requesting_node()
         {
@@ -100,13 +115,27 @@ impl Roster {
             is_being_deleted: phase == "Deleting",
             created: machine.created(),
             has_node: status.node_ref.is_some(),
+            provider_id: machine.spec.provider_id.as_deref().map(Into::into),
         });
+        let (labels, provider) = (&metadata.labels, &machine.spec.provider_spec.value);
+        let first =
+            |names: &[&Option<String>]| names.iter().find_map(|it| it.as_deref().map(Into::into));
         member.pool = pool(machine).map(Into::into);
+        member.placement = Placement {
+            region: first(&[&labels.region, &provider.region]),
+            zone: first(&[&labels.zone, &provider.zone, &machine.spec.failure_domain]),
+            set: first(&[&labels.set, &labels.cluster_api_set]),
+            image: first(&[&provider.image]),
+            subnet: first(&[&provider.subnet]),
+            switch: None,
+        };
+        let messages = [&status.error_message, &status.failure_message];
+        let deprecated = status.deprecated["v1beta1"]["failureMessage"].as_str();
         member.error = error(
-            status
-                .error_message
-                .as_ref()
-                .or(status.failure_message.as_ref()),
+            messages
+                .into_iter()
+                .find_map(Option::as_deref)
+                .or(deprecated),
         );
         add_names(member, machine);
         if let Some(node) = &status.node_ref {
@@ -121,10 +150,14 @@ impl Roster {
         let Some(index) = self.find(link) else { return };
         let (member, inventory) = (&mut self.members[index], &host.status.hardware);
         member.host = Some(host.metadata.name.as_str().into());
-        member.error = (member.error.take()).or(error(host.status.error_message.as_ref()));
-        let serial = inventory.system_vendor.get("serialNumber");
-        let serial = serial.and_then(|serial| serial.as_str());
-        let serial = serial.filter(|serial| !is_placeholder(serial));
+        member.error = (member.error.take()).or(error(host.status.error_message.as_deref()));
+        let serial = Some(&*inventory.system_vendor.serial_number);
+        let serial = serial.filter(|serial| !serial.is_empty() && !is_placeholder(serial));
+        let mut switches = inventory
+            .nics
+            .iter()
+            .map(|nic| &nic.lldp["switchSystemName"]);
+        member.placement.switch = switches.find_map(|name| name.as_str().map(Into::into));
         let nics = inventory.nics.iter().flat_map(|nic| [&*nic.mac, &nic.ip]);
         let names = [&*host.metadata.name, &inventory.hostname].into_iter();
         for name in names.chain(host.spec.boot_mac.as_deref()).chain(nics) {
@@ -134,14 +167,46 @@ impl Roster {
         member.names.extend(serial.map(Into::into));
     }
 
+    /// The Machine itself says only that it has found no host.
+    fn explain_missing_host(&mut self, machine: &Object, free: &[&Object]) {
+        let metadata = &machine.metadata;
+        let own = Link::Machine(metadata.namespace.clone(), metadata.name.clone());
+        let Some(member) = self.find([own]).map(|index| &mut self.members[index]) else {
+            return;
+        };
+        let is_waiting = (member.awaited_machine()).is_some_and(|it| it.provider_id.is_none());
+        let free = free
+            .iter()
+            .filter(|host| host.metadata.namespace == metadata.namespace);
+        let describe = |host: &&Object| {
+            let message = error(host.status.error_message.as_deref())?;
+            let kind = host.status.error_type.as_deref().unwrap_or("error");
+            Some(format!("{}: {kind}: {message}", host.metadata.name))
+        };
+        if is_waiting
+            && member.host.is_none()
+            && let Some(errors) = free.map(describe).collect::<Option<Vec<_>>>()
+            && !errors.is_empty()
+        {
+            (member.error, member.lacks_host) = (error(Some(&errors.join("; "))), true);
+        }
+    }
+
     fn add_node(&mut self, node: &Object) {
-        let name = &node.metadata.name;
+        let (name, labels) = (&node.metadata.name, &node.metadata.labels);
         let provider = node.spec.provider_id.clone().filter(|id| !id.is_empty());
         // A node with a provider id of its own is not the Machine that now has its address.
         let by_address = address_links(node).filter(|_| provider.is_none());
         let links = [Link::Node(name.clone())].into_iter();
         let links = links.chain(provider.clone().map(Link::Provider));
-        let is_free = |index: &usize| self.members[*index].node.is_none();
+        // A node that is older than a Machine which does not claim it is a predecessor's.
+        let is_free = |index: &usize| {
+            let (member, created) = (&self.members[*index], node.created());
+            member.node.is_none()
+                && member
+                    .awaited_machine()
+                    .is_none_or(|it| it.created <= created)
+        };
         let index = self.find(links.chain(by_address)).filter(is_free);
         let index = index.unwrap_or_else(|| self.add_member(name));
         self.by_link.insert(Link::Node(name.clone()), index);
@@ -158,19 +223,27 @@ impl Roster {
             message: error(
                 ready
                     .filter(|_| !is_ready)
-                    .and_then(|ready| ready.message.as_ref()),
+                    .and_then(|ready| ready.message.as_deref()),
             ),
             degraded: degraded(node),
+            is_master: labels.master.is_some() || labels.control_plane.is_some(),
         });
+        let zone = &mut member.placement.zone;
+        *zone = zone.take().or(labels.node_zone.as_deref().map(Into::into));
         add_name(member, name);
         add_names(member, node);
-        let uuid = node.status.node_info.get("systemUUID");
-        add_uuid(member, uuid.and_then(|uuid| uuid.as_str()).unwrap_or(""));
+        add_uuid(member, &node.status.node_info.uuid);
     }
 
     fn add_requests(&mut self, node: &str, mut requests: Vec<&Object>, saved: Millis) {
-        let links = [Link::Node(node.into()), Link::Address(node.to_lowercase())];
-        let index = self.find(links);
+        let by_address = self.find([Link::Address(node.to_lowercase())]);
+        let new = by_address.and_then(|index| self.members[index].awaited_machine());
+        // A new Machine often has the address, and so the name, of one that has left requests behind.
+        requests.retain(|request| new.is_none_or(|new| request.created() >= new.created));
+        let by_node = self
+            .find([Link::Node(node.into())])
+            .filter(|_| new.is_none());
+        let index = by_node.or(by_address);
         let joined = index.and_then(|index| self.members[index].node.as_ref());
         // A kubelet leaves its earlier requests behind, and the cluster keeps them for a day.
         let is_abandoned = |request: &Object| {
@@ -206,17 +279,17 @@ fn address_links(object: &Object) -> impl Iterator<Item = Link> {
 
 /// The installer names each pool's pointer after the pool.
 fn pool(machine: &Object) -> Option<&str> {
-    let provider = machine.spec.provider_spec.value.as_ref()?;
-    let secret = (provider.user_data_secret.as_ref()).or(provider.user_data.as_ref())?;
-    let name = secret.name.trim_end_matches("-managed");
-    name.strip_suffix("-user-data")
+    let spec = &machine.spec;
+    let secret =
+        (spec.provider_spec.value.secret.as_ref()).or(spec.bootstrap.data_secret_name.as_ref())?;
+    Some(secret.split_once("-user-data")?.0)
 }
 
 fn degraded(node: &Object) -> Option<Degraded> {
     let annotations = &node.metadata.annotations;
-    let state = annotations.config_state.as_ref();
-    state.filter(|state| ["Degraded", "Unreconcilable"].contains(&state.as_str()))?;
-    let reason = error(annotations.config_reason.as_ref()).or(error(state))?;
+    let state = annotations.config_state.as_deref();
+    state.filter(|state| ["Degraded", "Unreconcilable"].contains(state))?;
+    let reason = error(annotations.config_reason.as_deref()).or(error(state))?;
     let mut words = reason.split(|c: char| !c.is_ascii_alphanumeric() && !"-.".contains(c));
     let rendered = words.find(|word| word.starts_with("rendered-"));
     let is_missing = reason.contains("not found") || reason.contains("missing MachineConfig");
@@ -226,9 +299,10 @@ fn degraded(node: &Object) -> Option<Degraded> {
     })
 }
 
-fn error(message: Option<&String>) -> Option<Box<str>> {
-    let message = message.filter(|message| !message.is_empty())?;
-    Some(shortened(message, LONGEST_ERROR).into())
+/// Further lines may be a difference between two files, or a dump of a request.
+fn error(message: Option<&str>) -> Option<Box<str>> {
+    let line = without_secrets(message?.trim().lines().next()?, false);
+    Some(shortened(&line, LONGEST_ERROR).into())
 }
 
 /// A provider id ends in AWS's instance, vSphere's or OpenStack's UUID, or Azure's or GCP's name.
