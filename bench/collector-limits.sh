@@ -3,6 +3,8 @@
 # The cases of `bench/collector limits`. Their reports are written straight into the database,
 # which takes seconds where sending them would take minutes.
 
+CLUSTERS=50
+
 # fill MACHINES BOOTS REPORTS AGE_MS: each boot has that many reports. Half the machines are stuck, with
 # heartbeats. The others pass every stage, and get one of two configs, so that there is drift to work out.
 fill() {
@@ -15,12 +17,12 @@ WITH turns AS (SELECT value % $1 AS m, value / $1 % $3 AS seq, value / $1 / $3 A
                FROM generate_series(0, $1 * $2 * $3 - 1)),
 named AS (SELECT *, format('%032x', (m * 16 + boot) * 2654435761 % 4294967291) AS boot_id,
                  format('52:54:00:%02x:%02x:%02x', m >> 16, m >> 8 & 255, m & 255) AS mac,
-                 format('"url":"https://api-int.demo.test:22623/config/pool-%d","pool":"pool-%d"', m % 5, m % 5) AS target,
+                 format('"url":"https://api-int.c%d.test:22623/config/pool-%d","pool":"pool-%d"', m / 1000 % $CLUSTERS, m % 5, m % 5) AS target,
                  seq > 1 AND (m % 2 = 0 OR seq < $3 - 4) AS is_heartbeat FROM turns)
 INSERT INTO reports (boot_id, seq, machine_id, is_heartbeat, received_ms, json)
 SELECT boot_id, seq, mac, is_heartbeat, unixepoch() * 1000 - $4 - ($2 - boot) * 60000 + seq * 1000,
     format('{"v":1,"boot_id":"%s","seq":%d,"uptime_ms":%d,"heartbeat_s":3600,"version":"0.1.0","machine":{"id":"%s",'
-        || '"arch":"x86_64","os":"rhcos 9.6","ignition":"2.21.0","hostname":"node-%d.demo.test",'
+        || '"arch":"x86_64","os":"rhcos 9.6","ignition":"2.21.0","hostname":"node-%d.site.test",'
         || '"addresses":["10.%d.%d.%d"],"macs":["%s"],"serial":"SN%08d"},%s}',
         boot_id, seq, 5000 + seq * 1000, mac, m, boot, m >> 8, m & 255, mac, m,
         CASE WHEN seq = 0 THEN '"event":"start","state":"running","stage":"fetch"'
@@ -34,6 +36,23 @@ SELECT boot_id, seq, mac, is_heartbeat, unixepoch() * 1000 - $4 - ($2 - boot) * 
 FROM named;
 SQL
     seq -f 'node-%.0f' 0 $(($1 - 1)) >"$work/expect"
+}
+
+# write_views: a file for each cluster, with a Machine for each of its 1,000 machines and a node for
+# each that has got past the fetch. Sets views to the options that name them.
+write_views() {
+    local cluster
+    views=()
+    for ((cluster = 0; cluster < CLUSTERS; cluster++)); do
+        jq -nc --argjson c "$cluster" '{creationTimestamp: (now - 600 | floor | todate)} as $made
+            | {kind: "Infrastructure", metadata: ($made + {name: "cluster"}), status: {apiServerInternalURI: "https://api-int.c\($c).test:6443"}},
+            (range($c * 1000; $c * 1000 + 1000) as $m | "node-\($m).site.test" as $name
+            | {addresses: [{address: "10.0.\($m / 256 | floor).\($m % 256)"}, {address: $name}]} as $status
+            | {kind: "Machine", metadata: ($made + {name: "m-\($m)"}), $status},
+              ({kind: "Node", metadata: ($made + {$name}), status: ($status + {conditions: [{type: "Ready", status: "True"}]})} | select($m % 2 == 1)))' \
+            >"$work/view-$cluster"
+        views+=("--cluster=$work/view-$cluster")
+    done
 }
 
 # judge NAME VALUE [MOST]
@@ -84,15 +103,19 @@ metrics_ms_after_abandoned_pages() {
 }
 
 measure_limits() {
-    local missed='' path
+    local missed='' path views
     printf '%-44s %8s %8s\n' '' result limit
     fill 50000 1 19 0
-    start_collector --expect "$work/expect"
-    judge "50,000 listed, 950,000 reports: start, CPU ms" "$(cpu_ms)"
+    write_views
+    start_collector --expect "$work/expect" "${views[@]}"
+    sleep 3
+    judge "50,000 listed in $CLUSTERS clusters: start, CPU ms" "$(cpu_ms)"
     for path in / /metrics '/machine?id=52:54:00:00:00:07'; do
         judge "  ${path%\?*}, CPU ms" "$(cpu_ms_for "$path")" 50
     done
     judge "  /metrics after 20 abandoned pages, ms" "$(metrics_ms_after_abandoned_pages)" 1000
+    touch "$work"/view-*
+    judge "  while all views change: slowest POST, ms" "$(slowest_post_ms 5)" 500
     judge "  peak MiB" "$(peak_mib)" 250
     stop_collector
 

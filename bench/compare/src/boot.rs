@@ -36,7 +36,7 @@ fn write_pointer(sandbox: &Sandbox, cluster: &Cluster, pool: &str) -> String {
 }
 
 /// Takes the arguments of `qemu/boot`.
-fn qemu(arguments: &[&str]) -> Command {
+pub fn qemu(arguments: &[&str]) -> Command {
     let mut qemu = Command::new(repository().join("qemu/boot"));
     qemu.arg("--isolated").args(arguments);
     qemu
@@ -113,7 +113,7 @@ pub fn drop_in(table: &mut Table) {
     );
     let arguments = format!(
         "root=LABEL=root rw ip=dhcp ignition.firstboot ignition.platform.id=qemu mitigations=off \
-        systemd.show_status=yes ignfetch.firstboot ignfetch.report={}",
+        systemd.show_status=yes ignfetch.report={}",
         sink.url_at(HOST, "/v1/reports")
     );
     let boot = |initrd: &str, time: &dyn Fn(&[&str]) -> f64| {
@@ -132,30 +132,18 @@ pub fn drop_in(table: &mut Table) {
         ];
         time(machine.as_flattened())
     };
-    let mut compare = |measure: &str, rounds, time: &dyn Fn(&[&str]) -> f64| {
-        let [ours, stock] = interleaved(
-            rounds,
-            [&|| boot(&initrd, time), &|| boot(&stock_initrd, time)],
-        );
-        table.row(
-            measure,
-            &format!("{ours:.2} s: {:.2} times", ours / stock),
-            &format!("without ignfetch {stock:.2} s"),
-            "1.05 times",
-            ours <= 1.05 * stock,
-        );
-    };
-    // The first target after `files`.
-    let end = "Ignition Complete";
-    compare(
-        "A drop-in boot with the watcher, from the kernel's start to the end of `files`",
-        7,
-        &|machine| seconds_between(machine, "Linux version", end),
-    );
-    compare(
-        "The same by a clock that counts instructions",
+    // The first target after `files`. The host's clock would count QEMU's translating, which varies more than this.
+    let time = |machine: &[&str]| counted_seconds_until(machine, "Ignition Complete");
+    let [ours, stock] = interleaved(
         3,
-        &|machine| counted_seconds_until(machine, end),
+        [&|| boot(&initrd, &time), &|| boot(&stock_initrd, &time)],
+    );
+    table.row(
+        "A drop-in boot with the watcher, to the end of `files`, by a clock that counts instructions",
+        &format!("{ours:.2} s: {:.2} times", ours / stock),
+        &format!("without ignfetch {stock:.2} s"),
+        "1.05 times",
+        ours <= 1.05 * stock,
     );
     assert!(sink.reports().iter().any(|it| it["stage"] == "files"));
 }

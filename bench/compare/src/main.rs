@@ -1,6 +1,7 @@
 //! Measures ignfetch beside Debian's Ignition and `curl | sha512sum`, in namespaces of its own.
 
 mod boot;
+mod follower;
 mod memory;
 mod rig;
 mod speed;
@@ -14,7 +15,7 @@ use table::Table;
 
 type Measure = fn(&mut Table);
 
-const MEASURES: [(&str, Measure); 8] = [
+const MEASURES: [(&str, Measure); 9] = [
     ("size", boot::size),
     ("memory", memory::measure),
     ("speed", speed::fetch),
@@ -22,6 +23,7 @@ const MEASURES: [(&str, Measure); 8] = [
     ("recovery", waiting::recovery),
     ("boot", boot::standalone),
     ("drop-in", boot::drop_in),
+    ("follower", follower::measure),
     ("load", waiting::load),
 ];
 

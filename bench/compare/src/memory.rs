@@ -1,52 +1,89 @@
-//! Peak resident memory.
+//! What a boot pays in memory. An initramfs is in RAM, so that is the program's whole file and the
+//! anonymous memory of its processes.
 
+use std::path::Path;
 use std::time::Duration;
 use std::{fs, thread};
 
 use kit::encode::{data_url, gzip};
-use kit::json;
 use kit::pki::Template;
+use kit::{HttpSink, json};
 
-use crate::rig::{
-    self, Rig, SERVER, config_of, ignfetch, ignition, on_server, peak_mib, staged_ignition, words,
-};
+use crate::rig::{self, Rig, SERVER, config_of, ignition, on_server, staged_ignition, words};
 use crate::table::{Table, interleaved, median};
 
 const SIZES: [usize; 3] = [400_000, 4_000_000, 40_000_000];
+const MIB: f64 = (1 << 20) as f64;
+const MOST_MIB_WAITING: f64 = 1.9;
 
 pub fn measure(table: &mut Table) {
     let rig = Rig::new();
+    rig.sandbox.install("/etc/initrd-release", "ID=bench\n");
+    let sink = on_server(|| rig.sandbox.sink_at(&format!("{SERVER}:9622"), None));
+    rig.sandbox
+        .install("/etc/ignfetch.conf", format!("report={}\n", sink.url()));
+    waiting(&rig, &sink, table);
+    by_size(&rig, table);
+    heaviest(&rig, table);
+}
+
+fn ours() -> String {
+    rig::dist("x86_64", "ignfetch")
+}
+
+fn waiting(rig: &Rig, sink: &HttpSink, table: &mut Table) {
+    let pointer = rig.pointer_to(&format!("https://{SERVER}:22623/config/worker"));
+    let after_a_while = |command: &[String], program: &str| {
+        let mut process = rig::spawn(command);
+        thread::sleep(Duration::from_secs(15));
+        let (mib, _) = cost(program);
+        let pid = rustix::process::Pid::from_child(&process);
+        rustix::process::kill_process(pid, rustix::process::Signal::TERM).unwrap();
+        process.wait().unwrap();
+        mib
+    };
+    let mib = after_a_while(&staged_ignition(&pointer), &ours());
+    assert!(sink.reports().iter().any(|it| it.code() == "TCP_REFUSED"));
+    table.row(
+        "A stage that waits for the MCS, with a sink",
+        &format!("{mib:.2} MiB"),
+        &format!(
+            "Ignition {:.1} MiB",
+            after_a_while(&ignition(&pointer), kit::ignition::BINARY)
+        ),
+        &format!("{MOST_MIB_WAITING} MiB"),
+        mib <= MOST_MIB_WAITING,
+    );
+}
+
+fn by_size(rig: &Rig, table: &mut Table) {
     let pointers =
         SIZES.map(|size| rig.pointer_to(&rig.serve(&size.to_string(), &config_of(size))));
-    let peaks_of = |rounds, command: &dyn Fn(&str) -> rig::Words| {
-        let [small, medium, large] = pointers
-            .each_ref()
-            .map(|pointer| move || peak_mib(&command(pointer)));
-        interleaved(rounds, [&small, &medium, &large])
+    let peaks_of = |command: &dyn Fn(&str) -> rig::Words, program: &str| {
+        let [small, medium, large] =
+            (pointers.each_ref()).map(|it| move || peak(&command(it), program).0);
+        interleaved(3, [&small, &medium, &large])
     };
-    let theirs = peaks_of(3, &ignition)
-        .map(|peak| format!("{peak:.0}"))
-        .join(", ");
-    for net in ["kernel", "smoltcp"] {
-        let peaks = peaks_of(15, &|pointer| ignfetch(pointer, net));
-        let (least, most) = (
-            peaks.into_iter().fold(f64::MAX, f64::min),
-            peaks.into_iter().fold(0.0, f64::max),
-        );
-        table.row(
-            &format!("Peak RSS at 0.4, 4 and 40 MB, {net}"),
-            &format!("{} MiB", peaks.map(|peak| format!("{peak:.2}")).join(", ")),
-            &format!("Ignition {theirs} MiB"),
-            "The same within 10%",
-            most <= least * 1.1,
-        );
-    }
-    heaviest(&rig, table);
+    let (peaks, theirs) = (
+        peaks_of(&staged_ignition, &ours()),
+        peaks_of(&ignition, kit::ignition::BINARY),
+    );
+    table.row(
+        "The peak of a stage that fetches 0.4, 4 and 40 MB",
+        &format!("{} MiB", peaks.map(|peak| format!("{peak:.2}")).join(", ")),
+        &format!(
+            "Ignition {} MiB",
+            theirs.map(|peak| format!("{peak:.0}")).join(", ")
+        ),
+        "The same within 5%",
+        peaks
+            .iter()
+            .all(|peak| (peak / peaks[0] - 1.0).abs() <= 0.05),
+    );
 }
 
 /// The drop-in's processes: the three of a stage, and the watcher.
 fn heaviest(rig: &Rig, table: &mut Table) {
-    rig.sandbox.install("/etc/initrd-release", "ID=bench\n");
     let spare_root = Template::authority("spare").rsa(4096).self_signed();
     let roots = spare_root.pem().repeat(149) + rig.authority.pem();
     let child =
@@ -63,46 +100,53 @@ fn heaviest(rig: &Rig, table: &mut Table) {
         rig.sandbox.path("ca.pem")
     );
     rig.sandbox.install("/etc/ignfetch.conf", settings);
-    let mut watcher = rig::spawn(&words(&[&rig::dist("x86_64", "ignfetch"), "watch"]));
-    let pss = median(
-        (0..5)
-            .map(|_| sampled_pss_mib(&staged_ignition(&pointer)))
-            .collect(),
-    );
+    let mut watcher = rig::spawn(&words(&[&ours(), "watch"]));
+    let run = |_| {
+        let (mib, processes) = peak(&staged_ignition(&pointer), &ours());
+        assert!(processes >= 4);
+        mib
+    };
+    let mib = median((0..3).map(run).collect());
     watcher.kill().and_then(|()| watcher.wait()).unwrap();
     table.row(
         "All four drop-in processes with 150 roots, 40 MB in gzip and an HTTPS sink",
-        &format!("{pss:.2} MiB PSS"),
+        &format!("{mib:.2} MiB"),
         "",
-        "4 MiB",
-        pss <= 4.0,
+        "3 MiB",
+        mib <= 3.0,
     );
     assert!(sink.reports().iter().any(|report| report.state() == "ok"));
 }
 
-/// The highest summed PSS of all processes of the boot program, sampled while `command` runs.
-fn sampled_pss_mib(command: &[String]) -> f64 {
-    rig::remove_results();
-    let program = fs::canonicalize(rig::dist("x86_64", "ignfetch")).unwrap();
-    let (mut parent, mut peak, mut most) = (rig::spawn(command), 0.0f64, 0);
-    while parent.try_wait().unwrap().is_none() {
-        let processes = fs::read_dir("/proc").unwrap().flatten().map(|it| it.path());
-        let ours =
-            processes.filter(|it| fs::read_link(it.join("exe")).is_ok_and(|it| it == program));
-        let kib: Vec<f64> = (ours
-            .filter_map(|it| fs::read_to_string(it.join("smaps_rollup")).ok()))
-        .filter_map(|text| {
-            text.split_once("Pss:")?
-                .1
-                .split_whitespace()
-                .next()?
-                .parse()
-                .ok()
-        })
+/// In MiB, with the number of the program's processes. A page that they share counts once.
+fn cost(program: &str) -> (f64, usize) {
+    let program = fs::canonicalize(program).unwrap();
+    let anonymous_kib = |process: &Path| {
+        (fs::read_link(process.join("exe")).ok()? == program).then_some(())?;
+        let text = fs::read_to_string(process.join("smaps_rollup")).ok()?;
+        text.split_once("Pss_Anon:")?
+            .1
+            .split_whitespace()
+            .next()?
+            .parse::<f64>()
+            .ok()
+    };
+    let processes = fs::read_dir("/proc").unwrap().flatten();
+    let kib: Vec<_> = processes
+        .filter_map(|it| anonymous_kib(&it.path()))
         .collect();
-        (peak, most) = (peak.max(kib.iter().sum()), most.max(kib.len()));
-        thread::sleep(Duration::from_millis(2));
+    let file = fs::metadata(&program).unwrap().len() as f64;
+    ((file + 1024.0 * kib.iter().sum::<f64>()) / MIB, kib.len())
+}
+
+/// The highest cost and the most processes, sampled while `command` runs.
+fn peak(command: &[String], program: &str) -> (f64, usize) {
+    rig::remove_results();
+    let (mut parent, mut peak) = (rig::spawn(command), (0.0f64, 0));
+    while parent.try_wait().unwrap().is_none() {
+        let (mib, processes) = cost(program);
+        peak = (peak.0.max(mib), peak.1.max(processes));
     }
-    assert!(parent.wait().unwrap().success() && most >= 4);
-    peak / 1024.0
+    assert!(parent.wait().unwrap().success());
+    peak
 }

@@ -25,11 +25,11 @@ use std::time::Duration;
 
 use embassy_futures::select::{Either, select};
 use ignfetch::failure::{Code, Fact, Failure};
-use ignfetch::monitor::{Stage, Update};
+use ignfetch::monitor::{Signs, Stage, Update};
 use ignfetch::net::Backend;
 use ignfetch::progress::Target;
 use ignfetch::report::Retries;
-use ignfetch::time::{sleep, within};
+use ignfetch::time::{Clock, sleep, within};
 
 use super::units::Follower;
 use crate::cli::{Invocation, Usage};
@@ -42,7 +42,9 @@ pub use goal::Goal;
 pub use install::after_files_stage;
 
 const STAGE: &str = ignfetch::stage::FIRSTBOOT;
-const LOOK_EVERY: Duration = Duration::from_secs(2);
+/// Each look starts other programs, so looks grow rarer as a stage lasts, up to the second of these.
+/// The files that tell of progress cost nothing, and are always checked at the first.
+const LOOK_EVERY: (Duration, Duration) = (Duration::from_secs(2), Duration::from_secs(15));
 /// A copy that outlasts the removal of our files.
 const RUNNING_CA: &str = "/run/ignfetch/report-ca.pem";
 /// A server may take a quarter of an hour to reboot, and three missed heartbeats mean silence.
@@ -126,7 +128,8 @@ async fn see_through(session: &Session<'_>) {
 }
 
 async fn follow(session: &Session<'_>, follower: &mut Follower<'_, '_>, age: &Cell<Duration>) {
-    let mut has_files = true;
+    let (clock, heartbeat) = (session.poller, session.setup.settings.heartbeat);
+    let (mut has_files, mut stage_began) = (true, clock.now());
     loop {
         // The initramfs may have ended while a sink was down.
         session.reporter.adopt_undelivered();
@@ -136,16 +139,23 @@ async fn follow(session: &Session<'_>, follower: &mut Follower<'_, '_>, age: &Ce
             has_files = false;
         }
         for (stage, update) in updates {
+            if matches!(update, Update::Start(_)) {
+                stage_began = clock.now();
+            }
             follower.report(stage, update).await;
         }
         session.allow_rescue(follower.monitor.is_in_emergency());
         if follower.monitor.is_done() {
             return;
         }
-        sleep(
-            session.poller,
-            LOOK_EVERY.min(session.setup.settings.heartbeat),
-        )
+        let pause = ((clock.now() - stage_began) / 10).clamp(LOOK_EVERY.0, LOOK_EVERY.1);
+        within(clock, pause.min(heartbeat), async {
+            let signs = || Signs::of_files(&|path| Path::new(path).exists());
+            let before = signs();
+            while signs() == before {
+                sleep(clock, LOOK_EVERY.0).await;
+            }
+        })
         .await;
     }
 }
