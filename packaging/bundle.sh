@@ -1,7 +1,9 @@
 # shellcheck shell=bash
 # The bundle's directory, from which the packages are made too. A part of packaging/pack.
 
-# lay_out_bundle DIRECTORY HOSTARCH MANIFESTS NOTICES
+CYCLONEDX=0.5.10
+
+# lay_out_bundle DIRECTORY HOSTARCH MANIFESTS NOTICES SBOM
 lay_out_bundle() {
     local arch
     install -D -t "$1/bin" "$PROGRAMS/$2"/ignfetch{,-collector,-image}
@@ -10,7 +12,10 @@ lay_out_bundle() {
     done
     mkdir -p "$1/lib/dracut/modules.d"
     cp --recursive --dereference "$ROOT/initramfs/dracut/50ignfetch" "$1/lib/dracut/modules.d"
-    cp --recursive "$ROOT"/{README.md,CHANGELOG.md,CONTRIBUTING.md,LICENSE,docs} "$HERE/Containerfile" "$4" "$1"
+    cp "$ROOT"/{README.md,CHANGELOG.md,LICENSE} "$HERE/Containerfile" "$4" "$1"
+    # The pages for contributors are in a directory of their own.
+    install -D -t "$1/docs" "$ROOT"/docs/*.*
+    cp "$5" "$1/sbom.cdx.json"
     cp "$3" "$1/collector.yaml"
     # Git keeps no more than the executable bit; the rest came from the umask of a checkout.
     chmod -R u=rwX,go=rX "$1"
@@ -46,4 +51,22 @@ print_notices() {
             find "$directory" -maxdepth 1 -type f \( -iname 'licen[cs]e*' -o -iname 'copying*' -o -iname 'notice*' \) \
                 -print0 | sort -z | xargs -0 -r cat
         done
+}
+
+# install_cyclonedx DIRECTORY
+install_cyclonedx() {
+    say "building cargo-cyclonedx into $CACHE"
+    cargo install --quiet --locked --debug --root "$1" --version "$CYCLONEDX" cargo-cyclonedx
+}
+
+# print_sbom: the crates that the programs are built from, as CycloneDX. The tool writes beside each
+# manifest, so it works on a copy.
+print_sbom() {
+    local tool
+    tool=$(cached "tools/cargo-cyclonedx-$CYCLONEDX" install_cyclonedx)
+    mkdir "$WORK/source"
+    cp --recursive "$ROOT"/{Cargo.toml,Cargo.lock,bench,qemu,src,tests} "$WORK/source"
+    (cd "$WORK/source" && "$tool/bin/cargo-cyclonedx" cyclonedx --format json --spec-version 1.5 \
+        --features collector,image --target x86_64-unknown-linux-musl)
+    sed "s|$WORK/source|.|g" "$WORK/source/ignfetch.cdx.json"
 }

@@ -31,7 +31,7 @@ the collector that receives the reports.
 mkdir -p %{buildroot}/usr/share/doc/ignfetch %{buildroot}/usr/share/licenses/ignfetch
 cd "%{bundle}"
 cp -r bin lib %{buildroot}/usr
-cp -r README.md CHANGELOG.md collector.yaml docs %{buildroot}/usr/share/doc/ignfetch
+cp -r README.md CHANGELOG.md collector.yaml sbom.cdx.json docs %{buildroot}/usr/share/doc/ignfetch
 cp LICENSE THIRD-PARTY %{buildroot}/usr/share/licenses/ignfetch
 cd "%{_sourcedir}"
 install -D -m 644 -t %{buildroot}/usr/lib/systemd/system ignfetch-collector.service
