@@ -26,6 +26,7 @@
 //! | [`tree`] | The documents in hand, what comes next, and flattening them into one |
 //! | [`fetch`], [`report`] | The walk and its retry policy; the format, the queue and delivery |
 //! | [`settings`], [`stock`] | Flags, kernel arguments and the settings file; stock Ignition's errors as our codes |
+//! | [`firmware`] | All of it put together, for a machine with no operating system |
 //!
 //! # Where to start
 //!
@@ -47,6 +48,7 @@ pub mod codec;
 pub mod config;
 pub mod failure;
 pub mod fetch;
+pub mod firmware;
 pub mod host;
 pub mod http;
 pub mod json;

@@ -29,6 +29,7 @@ mod builder;
 mod consoles;
 mod drivers;
 mod ending;
+mod firmware;
 mod image;
 mod matrix;
 mod pointer;

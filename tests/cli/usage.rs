@@ -12,7 +12,8 @@ fn help_fits_a_console_and_like_the_manual_names_every_setting() {
     let manual = fs::read_to_string(kit::repository().join("docs/settings.md")).unwrap();
     for name in Name::ALL.iter().map(|name| name.text()) {
         assert!(help.contains(&format!("  --{name} ")), "{name}");
-        assert!(manual.contains(&format!("| `{name}` |")), "{name}");
+        let mut names = manual.lines().filter_map(|row| row.split('|').nth(1));
+        assert!(names.any(|it| it.contains(&format!("`{name}`"))), "{name}");
     }
     assert_eq!(help.lines().find(|line| line.len() > 80), None);
     for arguments in [&["-h"][..], &["help"], &["fetch", "x", "--help"]] {

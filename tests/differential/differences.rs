@@ -1,4 +1,4 @@
-//! The deliberate differences: one test for each row of the table in docs/compatibility.md.
+//! The deliberate differences: one test for each of those in docs/compatibility.md.
 
 use std::io::{self, Read, Write};
 use std::net::{TcpListener, TcpStream};

@@ -208,3 +208,36 @@ fn bad_input_is_refused_with_its_cause() {
         "site.conf",
     );
 }
+
+#[test]
+fn the_manuals_recipes_work_as_they_are_printed() {
+    let shop = Workshop::new();
+    shop.write("write.token", "CANARY-1\n");
+    shop.write("openshift/other.yaml", "");
+    shop.write("bootstrap.ign", with_files(&["/opt/a"]).to_string());
+    for role in ["master", "worker"] {
+        shop.write(&format!("{role}.ign"), pointer("3.2.0").to_string());
+    }
+    for (page, heading, result) in [
+        ("installing.md", "With a stock image", "worker.ign"),
+        ("configs.md", "The installer", "master.ign"),
+        (
+            "configs.md",
+            "The agent-based installer",
+            "openshift/99-worker-ignfetch.yaml",
+        ),
+        (
+            "configs.md",
+            "The assisted installer and ZTP",
+            "overrides.ign",
+        ),
+        ("configs.md", "A hosted cluster", "ignfetch.json"),
+    ] {
+        shop.run(&kit::manual::commands(page, heading));
+        let shown = shop.sh(&format!("ignfetch-image show {result}"));
+        assert!(
+            shown.contains("report=http://bastion.example.com:9622/"),
+            "{shown}"
+        );
+    }
+}

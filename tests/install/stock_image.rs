@@ -213,7 +213,7 @@ fn a_real_api_server_takes_the_manuals_secret_and_its_patch_of_a_machine_set() {
     sandbox.write("set.json", set.to_string());
     sandbox.write("userData", r#"{"ignition":{"version":"3.2.0","config":{"merge":[{"source":"https://mcs.test/config/worker"}]}}}"#);
     sandbox.write("site.conf", SETTINGS);
-    let script = r#"manual=$(awk '/^#/ { here = / A MachineSet$/ } /^```/ { fenced = !fenced; next } here && fenced' docs/configs.md)
+    let script = r#"manual=$5
         cd "$1"; export KUBECONFIG=admin.yaml HOME=. PATH=$2:$3:$PATH IGNFETCH_BOOT_PROGRAMS=$4 machineset=workers
         {
             oc create namespace openshift-machine-api
@@ -228,7 +228,13 @@ fn a_real_api_server_takes_the_manuals_secret_and_its_patch_of_a_machine_set() {
         [kit::binary(""), prepared("x86_64", "..").into()].map(|it| it.display().to_string());
     let patched: Value = shell(
         script,
-        &[&sandbox.path(""), &cluster.programs, &programs, &images],
+        &[
+            &sandbox.path(""),
+            &cluster.programs,
+            &programs,
+            &images,
+            &kit::manual::commands("configs.md", "A MachineSet"),
+        ],
     )
     .stdout
     .parse()

@@ -1,4 +1,8 @@
 //! Who a boot says it is, and whether two boots are of one machine.
+//!
+//! An id alone does not tell: clones share one, and the lowest MAC changes when a driver loads late.
+//! Another serial number or UUID always means another machine. So does another host name, unless the
+//! hardware is plainly the same or an install changes the name there. Made-up MACs count for nothing.
 
 use super::names::{as_mac, is_same_host, without_domain};
 use crate::report::{LONGEST_LIST, LONGEST_NAME, Sender};

@@ -1,4 +1,5 @@
-//! When to try a resource again, and how patiently.
+//! When to try a resource again, and how patiently. Every pause has jitter, so that a rack does not
+//! stay in step, and each timeout doubles the next wait, so that a slow server gets through in the end.
 
 use core::time::Duration;
 

@@ -10,7 +10,7 @@ use crate::harness::*;
 
 /// The manual's own, so that the recipe is the one that is tested.
 fn chat_recipe() -> &'static str {
-    let manual = include_str!("../../../docs/monitoring.md");
+    let manual = include_str!("../../../docs/collector.md");
     let (_, recipe) = manual.split_once("```yaml\n# alertmanager.yml\n").unwrap();
     recipe.split_once("```").unwrap().0
 }

@@ -4,6 +4,7 @@ use kit::{Behaviour, Process, Value, json, mcs_reply, wait_until};
 
 use super::sandboxed_site;
 use crate::harness::*;
+use crate::objects::assert_in_order;
 
 fn only_machine(site: &Site) -> Value {
     site.get("/v1/machines").json()[0].clone()
@@ -128,4 +129,46 @@ fn the_real_servers_stale_no_proxy_and_old_spec_are_seen_in_real_reports() {
         "{drift}"
     );
     assert_eq!(site.machine("old")["flags"], json!(["spec-skew"]));
+}
+
+#[test]
+fn fetchers_at_different_addresses_are_one_problem_for_each_next_step() {
+    let (sandbox, site) = sandboxed_site();
+    let _collector = site.serve(&[]);
+    for words in [
+        "netns add router",
+        "link add eth0 type veth peer name port netns router",
+        "-n router address add 192.0.2.1/24 dev port",
+        "-n router link set port up",
+        "-n router route add prohibit 198.51.100.0/24",
+        "netns exec router sysctl -w net.ipv4.ip_forward=1",
+        "link set eth0 up",
+    ] {
+        sandbox.ip(words);
+    }
+    // The last two are on a VLAN that lacks their gateway.
+    for (number, gateway) in (10..).zip([1, 1, 1, 1, 1, 254, 254]) {
+        sandbox.ip("address flush dev eth0");
+        sandbox.ip(&format!("link set eth0 address 52:54:00:1a:00:{number}"));
+        sandbox.ip(&format!("address add 192.0.2.{number}/24 dev eth0"));
+        sandbox.ip(&format!("route add default via 192.0.2.{gateway}"));
+        let fetch = sandbox.fetch("https://198.51.100.5:22623/config/worker");
+        let fetch = fetch.args(&["--report", &site.url]).start();
+        fetch.wait_for_code("TCP_UNREACHABLE");
+        wait_until("it has reported", || {
+            site.ids("code=TCP_UNREACHABLE").len() == number - 9
+        });
+        fetch.kill();
+    }
+    let (table, page) = (site.status(&[]).success().stdout, site.get("/").body);
+    for shown in [&table, &page] {
+        for words in [
+            &["5 machines", "A firewall rejects this port"],
+            &["2 machines", "The gateway does not answer"],
+        ] {
+            assert_in_order(shown, words);
+        }
+        assert!(!shown.contains("evidence differs"), "{shown}");
+    }
+    assert!(page.contains("2 problems"), "{page}");
 }

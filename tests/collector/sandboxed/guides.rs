@@ -15,16 +15,7 @@ fn follow(site: &Site, page: &str, heading: &str) -> Process {
 }
 
 pub fn follow_with(site: &Site, page: &str, heading: &str, variables: &[(&str, &str)]) -> Process {
-    let text = fs::read_to_string(kit::repository().join("docs").join(page)).unwrap();
-    let (_, section) = text.split_once(&format!("## {heading}\n")).unwrap();
-    let blocks = section
-        .split("\n## ")
-        .next()
-        .unwrap()
-        .split("```sh\n")
-        .skip(1);
-    let script: String = blocks.map(|it| it.split("```").next().unwrap()).collect();
-    assert!(!script.is_empty(), "{page} has no commands under {heading}");
+    let script = kit::manual::commands(page, heading);
     let path = format!(
         "{}:{}",
         kit::binary("").display(),
@@ -53,6 +44,15 @@ fn assert_prints(output: &Output, words: &[&str]) {
 fn a_machine_is_stuck_now() {
     let (sandbox, site) = bastion();
     let run = |heading| follow(&site, "stuck.md", heading).finish();
+    site.write(
+        "log-bundle-1.tar.gz",
+        include_bytes!("../data/log-bundle-1.tar.gz"),
+    );
+    assert_prints(
+        &run("An install has failed").success(),
+        &["Root cause", "BOOTSTRAP_NO_IMAGE"],
+    );
+
     let log = kit::repository().join("tests/data/ignition/TLS_CLOSED_EARLY.haproxy.log");
     site.write("worker-1.log", fs::read(log).unwrap());
     assert_prints(
@@ -90,14 +90,13 @@ fn watch_a_fleet() {
     );
 
     let mut waiting = start("Wait for them in a script");
-    let settings = fs::read_to_string(site.path("site.conf")).unwrap();
-    let (_, token) = settings.trim().split_once("report-token=").unwrap();
+    let token = fs::read_to_string(site.path("write.token")).unwrap();
     let ready = report(
         "worker-1",
         1,
         changed(done("ready"), json!({"pool": "worker", "more": false})),
     );
-    let header = format!("Authorization: Bearer {token}\r\n");
+    let header = format!("Authorization: Bearer {}\r\n", token.trim());
     request(
         &site.address,
         "POST /v1/reports",
@@ -110,6 +109,13 @@ fn watch_a_fleet() {
     start("Be alerted").finish().success();
     let rules = fs::read_to_string(site.path("ignfetch.rules.yml")).unwrap();
     assert!(rules.contains("IgnfetchMachinesStuck"));
+
+    start("Back it up").finish().success();
+    assert!(
+        fs::read(site.path("fleet-backup.db"))
+            .unwrap()
+            .starts_with(b"SQLite")
+    );
 
     start("Say which machines should come").finish().success();
     let listed = site.run(&["decode", "--expect", "rack.txt", "/dev/null"]);

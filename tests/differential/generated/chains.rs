@@ -241,7 +241,7 @@ impl Case for Chain {
         present(world, &identity, &trusted, host.unwrap_or(HOST))
     }
 
-    /// The rows of docs/compatibility.md.
+    /// The differences that are listed in docs/compatibility.md.
     fn leeway(&self) -> Leeway {
         let is_ca = self.has(|quirk| matches!(quirk, ServerIsCa | Reissued));
         let is_odd =

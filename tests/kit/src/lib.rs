@@ -7,6 +7,7 @@ pub mod control_plane;
 pub mod encode;
 pub mod guest;
 pub mod ignition;
+pub mod manual;
 mod peers;
 mod process;
 mod report;

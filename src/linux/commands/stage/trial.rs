@@ -1,5 +1,9 @@
 //! The safety net. No list can name every way in which Go differs, so whatever fault lasts, stock
 //! Ignition gets a try at the original pointer.
+//!
+//! A try ends at Ignition's first failed request, so the MCS gets no more than Ignition alone would
+//! send. None runs past the deadline. Ignition logs to standard output meanwhile, which keeps the
+//! warnings of a failed try off the login banner.
 
 use std::fs;
 use std::time::Duration;
