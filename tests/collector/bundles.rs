@@ -75,6 +75,11 @@ fn a_bundle_gives_its_root_cause_first_from_whichever_files_it_has() {
         sh(&site, &format!("rm -r log-bundle-1/bootstrap/{lost}"));
         assert_in_order(&decode(&site, "log-bundle-1"), &story);
     }
+    sh(
+        &site,
+        "sed -i 's/node-image-pull.sh/renamed/' log-bundle-1/bootstrap/journals/node-image-pull.log",
+    );
+    assert_in_order(&decode(&site, "log-bundle-1"), &story);
 }
 
 #[test]

@@ -101,7 +101,7 @@ fn machines_that_never_reported_show_and_become_problems_in_time() {
     );
     let rollout = site.get("/rollout").body;
     for step in [
-        "Joining</a></h2><span class=\"size\"><b>4</b>",
+        "Joining</a></h2><span class=\"size\"><b>5</b>",
         "Joined</h2><span class=\"size\"><b>1</b>",
     ] {
         assert!(rollout.contains(step), "{rollout}");

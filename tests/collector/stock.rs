@@ -256,8 +256,19 @@ fn nothing_of_a_dump_gets_out_wherever_the_log_begins_or_wraps() {
 #[test]
 fn no_secret_gets_out_of_a_recorded_log_whichever_piece_of_it_is_lost() {
     let (site, mut logs) = (Site::new(), Vec::new());
-    for file in fs::read_dir(kit::repository().join("tests/data/ignition")).unwrap() {
-        let log = fs::read_to_string(file.unwrap().path()).unwrap();
+    let recorded = fs::read_dir(kit::repository().join("tests/data/ignition")).unwrap();
+    let recorded = recorded.map(|file| fs::read_to_string(file.unwrap().path()).unwrap());
+    // The user's name moves the seams.
+    let useradd = (1..80).map(|length| {
+        let (user, hash) = ("u".repeat(length), "CANARY-x7Qp/".repeat(8));
+        format!(
+            "[    5.100000] ignition[705]: INFO     : Stage: files\n\
+             [    5.200000] ignition[705]: CRITICAL : Ignition failed: failed to create users/groups: failed to create user \"{user}\": \
+             exit status 6: Cmd: \"useradd\" \"--root\" \"/sysroot\" \"--password\" \"$6$salt${hash}\" \"{user}\" Stdout: \"\" \
+             Stderr: \"useradd: group 'lab' does not exist\\n\"\n"
+        )
+    });
+    for log in recorded.chain(useradd) {
         let all = pieces(&log, 80);
         for lost in (0..all.len()).filter(|_| log.contains("CANARY")) {
             let rest = [&all[..lost], &all[lost + 1..]].concat().join(&b'\n');

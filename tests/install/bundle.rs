@@ -15,7 +15,8 @@ for unit in bootkube kubelet node-image-pull release-image; do
     journalctl --boot --no-pager --output=short --unit=$unit >journals/$unit.log
 done
 journalctl -o with-unit --no-pager | gzip >journals/journal.log.gz
-ip addr >network/ip-addr.txt
+# The policy lets ip write to no such file.
+ip addr | cat >network/ip-addr.txt
 uname -n >network/hostname.txt
 mount -o remount,rw /boot
 tar -cf /boot/gathered.tar -C /var/tmp bootstrap

@@ -124,7 +124,7 @@ fn a_config_whose_rank_a_backport_would_change_is_left_to_ignition() {
             if !moved.is_empty() {
                 stage = stage.env(
                     "IGNITION_KERNEL_CMDLINE_PATH",
-                    &initramfs.write("moved", moved),
+                    initramfs.write("moved", moved),
                 );
             }
             let evidence = json!({"reason": "*releases differ*"});

@@ -152,7 +152,11 @@ fn name(row: &Row) -> &str {
 }
 
 fn names(group: &[&Row]) -> String {
-    let names: Vec<_> = group.iter().take(MOST_NAMES).map(|row| name(row)).collect();
+    let shown = &group[..group.len().min(MOST_NAMES)];
+    let is_shared = |row: &Row| shown.iter().filter(|it| name(it) == name(row)).count() > 1;
+    let names: Vec<_> = (shown.iter())
+        .map(|row| if is_shared(row) { &row.key } else { name(row) })
+        .collect();
     match group.len() - names.len() {
         0 => format!("Machines: {}", names.join(", ")),
         more => format!("Machines: {} and {more} more", names.join(", ")),
@@ -162,6 +166,11 @@ fn names(group: &[&Row]) -> String {
 fn write_problem(out: &mut impl Write, group: &[&Row], lead: &str) -> io::Result<()> {
     let (row, machines) = (group[0], counted(group.len(), "machine"));
     let cause = row.cause.split(BEFORE_HINT).next().unwrap_or_default();
+    // The evidence below has the error as it was.
+    let cause = match cause.split_once(": ") {
+        Some((place, _)) if row.code.is_some() && row.evidence.contains_key("error") => place,
+        _ => cause,
+    };
     writeln!(out, "\n{lead}{machines}: {}", escape_controls(cause))?;
     let of_first = |text: &str| match group.len() {
         1 => text.to_owned(),

@@ -84,10 +84,9 @@ impl Fleet {
             }
             self.find_place(slot);
         }
-        let is_over = |id: &Box<str>| {
-            (self.lists.entry_named(id)).is_none_or(|listed| self.heard_as[listed] > 0)
-        };
-        let over = self.removed.extract_if(is_over);
+        let is_over =
+            |id: &str| (self.lists.entry_named(id)).is_none_or(|listed| self.heard_as[listed] > 0);
+        let over = self.removed.extract_if(|id| is_over(id));
         (self.unsaved).extend(over.map(|id| Knowledge::Removed(id, false)));
         old
     }

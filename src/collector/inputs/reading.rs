@@ -247,13 +247,19 @@ impl<'a> Reading<'a> {
                     Part::Addresses => machine.take_address(&note(content)?),
                     Part::UnitLog(_) if machine.has_journal() => {}
                     _ => {
-                        let log = self.read_log(content, path, None, last_part(directory))?;
+                        let mut reader = Reader::new(self.words);
+                        if let Part::UnitLog(_) = part {
+                            reader.expect_only(&last_part(path).replace(".log", ".service"));
+                        }
+                        let log =
+                            self.read_log(reader, content, path, None, last_part(directory))?;
                         machine.logs.insert((part, last_part(path).into()), log);
                     }
                 }
             }
             Role::Serial(name) => {
-                let console = self.read_log(content, path, Some(name), name)?;
+                let console =
+                    self.read_log(Reader::new(self.words), content, path, Some(name), name)?;
                 tree.consoles
                     .extend(Some(console).filter(|it| !it.has_no_boot()));
             }
@@ -262,7 +268,7 @@ impl<'a> Reading<'a> {
                 let name = last_part(path)
                     .trim_end_matches(".gz")
                     .trim_end_matches(".log");
-                let log = self.read_log(content, path, None, name)?;
+                let log = self.read_log(Reader::new(self.words), content, path, None, name)?;
                 tree.loose.extend(Some(log).filter(|it| !it.has_no_boot()));
             }
             Role::Requests { is_current } => {
@@ -293,12 +299,12 @@ impl<'a> Reading<'a> {
     /// What a damaged log held before the damage still counts.
     fn read_log(
         &mut self,
+        mut reader: Reader,
         content: &mut dyn Read,
         path: &str,
         name: Option<&str>,
         file_name: &str,
     ) -> io::Result<Machine> {
-        let mut reader = Reader::new(self.words);
         for mut saved in saved::open(content)? {
             match self.feed(&mut reader, &mut saved, path) {
                 Err(error) if error.kind() == ErrorKind::BrokenPipe => return Err(error),

@@ -1,6 +1,7 @@
 //! Splits one machine's entries into boots, and sets what they say beside ignfetch's own reports.
 
 use std::collections::VecDeque;
+use std::rc::Rc;
 
 use ignfetch::failure::State;
 use ignfetch::monitor::Words;
@@ -8,7 +9,7 @@ use ignfetch::stage::{INITRAMFS, OF_A_BOOT};
 use serde_json::Value;
 
 use super::boot::{BOOT, Boot, Extent, Stage};
-use super::entry::Entry;
+use super::entry::{Entry, SYSTEMD};
 use super::names::Names;
 
 /// The latest are kept.
@@ -74,6 +75,8 @@ pub struct History {
     is_plain: bool,
     /// ignfetch has spoken in this boot, if only in a report that was torn.
     pub has_ignfetch: bool,
+    /// For a log that is known to be one unit's, whatever its programs are called.
+    pub only_unit: Option<Rc<str>>,
 }
 
 impl History {
@@ -90,10 +93,18 @@ impl History {
             own: None,
             is_plain: false,
             has_ignfetch: false,
+            only_unit: None,
         }
     }
 
     pub fn feed(&mut self, entry: &Entry<'_>) {
+        let lacks_unit = entry.unit.is_empty() && !["", SYSTEMD].contains(&entry.program);
+        if let Some(unit) = self.only_unit.clone().filter(|_| lacks_unit) {
+            return self.feed(&Entry {
+                unit: &unit,
+                ..*entry
+            });
+        }
         let is_another = !entry.boot.is_empty() && entry.boot != self.journal_id;
         if is_another || self.boot.is_ended_by(entry) {
             self.end_boot();

@@ -86,6 +86,11 @@ impl Reader {
         }
     }
 
+    /// For the output of `journalctl --unit`.
+    pub fn expect_only(&mut self, unit: &str) {
+        self.forms.output.history.only_unit = Some(unit.into());
+    }
+
     /// Reads some more of `log`, and says whether it may have more still. `file_name` tells a
     /// bootstrap machine's records apart.
     pub fn read_some(&mut self, log: &mut Saved<'_>, file_name: &str) -> io::Result<bool> {

@@ -175,10 +175,13 @@ fn flags(group: &Group) -> Markup {
 }
 
 fn names(group: &Group, own_page: &str) -> Markup {
+    let shown = group.first(NAMES_ON_A_CARD);
+    let is_shared = |name| shown.iter().filter(|it| it.name() == name).count() > 1;
     html! {
         p.names {
-            @for one in group.first(NAMES_ON_A_CARD) {
-                a.chip id=(element_id(("chip", one.key()))) href=(link_to("machine", one)) { (Reported(one.name())) }
+            @for one in &shown {
+                @let name = if is_shared(one.name()) { one.key() } else { one.name() };
+                a.chip id=(element_id(("chip", one.key()))) href=(link_to("machine", one)) { (Reported(name)) }
             }
             @if group.members.len() > NAMES_ON_A_CARD {
                 a.more href=(own_page) { "and " (group.members.len() - NAMES_ON_A_CARD) " more" }

@@ -153,12 +153,8 @@ fn fetchers_at_different_addresses_are_one_problem_for_each_next_step() {
         sandbox.ip(&format!("address add 192.0.2.{number}/24 dev eth0"));
         sandbox.ip(&format!("route add default via 192.0.2.{gateway}"));
         let fetch = sandbox.fetch("https://198.51.100.5:22623/config/worker");
-        let fetch = fetch.args(&["--report", &site.url]).start();
-        fetch.wait_for_code("TCP_UNREACHABLE");
-        wait_until("it has reported", || {
-            site.ids("code=TCP_UNREACHABLE").len() == number - 9
-        });
-        fetch.kill();
+        let fetch = fetch.args(&["--report", &site.url]).once();
+        fetch.run().fails_with("TCP_UNREACHABLE", json!({}));
     }
     let (table, page) = (site.status(&[]).success().stdout, site.get("/").body);
     for shown in [&table, &page] {

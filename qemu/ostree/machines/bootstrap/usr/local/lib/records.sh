@@ -29,4 +29,8 @@ stage() {
 
 mkdir -p "${RECORDS%/*}"
 record 'service start'
-trap '(($? == 0)) && result=success || result=failure; record "service end" "\"result\":\"$result\""' EXIT
+end_service() {
+    local words=(success failure)
+    record 'service end' "\"result\":\"${words[$1 != 0]}\""
+}
+trap 'end_service $?' EXIT
