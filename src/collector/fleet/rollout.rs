@@ -86,7 +86,8 @@ pub fn passages(machine: &Machine) -> Passages {
             Some(last) => {
                 let starts = on_disk().flat_map(|boot| {
                     let stages = phase.steps.iter().filter_map(|&step| boot.stages.get(step));
-                    stages.map(|stage| boot.started + stage.began)
+                    // A fault tells how long it has lasted, even if the stage's first report was lost.
+                    stages.map(|stage| boot.started + stage.began.min(stage.since()))
                 });
                 let ends = on_disk().filter_map(|boot| {
                     let passed = boot

@@ -295,6 +295,11 @@ fn an_operator_goes_from_the_worst_problem_to_one_machines_timeline() {
         browser.texts(".steps .size b"),
         ["216", "210", "10", "6", "6"]
     );
+    let said = browser.texts("main").concat();
+    assert!(
+        said.contains("slowest step is Fetching the config, with a median of 23m"),
+        "{said}"
+    );
     browser.screenshot("rollout");
 
     browser.leave_by(
