@@ -13,10 +13,10 @@ const KUBELET: &str = r#"[Service]
 Restart=always
 RestartSec=10
 ExecStart=sh -c 'seq -f "I0101 00:00:00.000000 1 flags.go:64] FLAG: --flag-%%g=value" 200; sleep 3; echo "Error: failed to run Kubelet"; exit 1'"#;
-/// The follower's unit counts the programs that it starts too.
+/// The follower's unit counts the programs that it starts too. Its looks have become rarest after 5 minutes.
 const METER: &str = r#"[Service]
 StandardOutput=file:/dev/console
-ExecStart=sh -c 'used() { systemctl show --value -p CPUUsageNSec ignfetch-firstboot; }; sleep 180; a=$$(used); sleep 120; echo "follower used $$(($$(used) - a)) ns"'"#;
+ExecStart=sh -c 'used() { systemctl show --value -p CPUUsageNSec ignfetch-firstboot; }; sleep 300; a=$$(used); sleep 120; echo "follower used $$(($$(used) - a)) ns"'"#;
 const WINDOW_NS: f64 = 120e9;
 
 pub fn measure(table: &mut Table) {
@@ -56,7 +56,7 @@ pub fn measure(table: &mut Table) {
         ]
         .concat(),
     );
-    let guest = Process::start(qemu.env("IGNFETCH_QEMU_ACCEL", "tcg")).patient_for(PATIENCE);
+    let guest = Process::start(qemu.env("IGNFETCH_QEMU_ACCEL", "tcg")).patient_for(2 * PATIENCE);
     let used: f64 = guest.wait_for("the meter's result", |output| {
         let (_, rest) = output.stdout.split_once("follower used ")?;
         rest.split_once(" ns")?.0.parse().ok()

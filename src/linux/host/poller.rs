@@ -13,6 +13,8 @@ use rustix::time::{ClockId, clock_gettime};
 use crate::sys;
 
 const MOST_WATCHED: usize = 64;
+/// A healthy download does not pause this long, so it keeps its pages.
+const IDLE_AFTER_MS: libc::c_int = 20;
 /// How soon a descriptor that found no room in the set is tried again.
 const OVERFLOW_RETRY: Duration = Duration::from_millis(10);
 
@@ -69,7 +71,12 @@ impl Poller {
         let wait = self.wake_at.replace(Instant::NEVER) - self.now();
         let timeout = millis(wait).try_into().unwrap_or(libc::c_int::MAX);
         let mut watched = self.watched.borrow_mut();
-        sys::io::poll(&mut watched, timeout);
+        let at_first = timeout.min(IDLE_AFTER_MS);
+        if sys::io::poll(&mut watched, at_first) && timeout > at_first {
+            // An attempt goes twice as deep into the stack as the wait after it, which may last for days.
+            sys::memory::release_dead_stack();
+            sys::io::poll(&mut watched, timeout - at_first);
+        }
         watched.clear();
     }
 }

@@ -3,16 +3,16 @@
 use std::os::fd::{AsFd, AsRawFd};
 
 /// Unlike rustix's, this takes descriptors that may have been closed since they were listed. Such
-/// a one only ends the sleep early, as an error does.
-pub fn poll(watched: &mut [libc::pollfd], timeout_ms: libc::c_int) {
+/// a one only ends the sleep early, as an error does. Says whether the time ran out.
+pub fn poll(watched: &mut [libc::pollfd], timeout_ms: libc::c_int) -> bool {
     // SAFETY: the pointer and length describe `watched`.
     unsafe {
         libc::poll(
             watched.as_mut_ptr(),
             watched.len() as libc::nfds_t,
             timeout_ms,
-        )
-    };
+        ) == 0
+    }
 }
 
 /// The bytes that a terminal has yet to send.

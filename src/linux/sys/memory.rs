@@ -34,3 +34,25 @@ impl Drop for Scratch {
         let _ = unsafe { munmap(self.start.cast(), self.length) };
     }
 }
+
+/// Gives back the pages of the stack that only calls which have returned were using.
+#[inline(never)]
+pub fn release_dead_stack() {
+    const DEPTH: usize = 256 * 1024;
+    const ROOM_FOR_THE_CALL: usize = 4096;
+    // SAFETY: this only reads a constant.
+    let page = unsafe { libc::sysconf(libc::_SC_PAGESIZE) } as usize;
+    if rustix::thread::gettid() != rustix::process::getpid() {
+        return;
+    }
+    let end = (&raw const page as usize - ROOM_FOR_THE_CALL) & !(page - 1);
+    // SAFETY: nothing lives below this frame, and Linux maps nothing close below the first thread's
+    // stack. Where the stack has not grown that far, the call does the part that there is.
+    unsafe {
+        libc::madvise(
+            (end - DEPTH) as *mut libc::c_void,
+            DEPTH,
+            libc::MADV_DONTNEED,
+        )
+    };
+}

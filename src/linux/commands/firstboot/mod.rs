@@ -44,7 +44,7 @@ pub use install::after_files_stage;
 const STAGE: &str = ignfetch::stage::FIRSTBOOT;
 /// Each look starts other programs, so looks grow rarer as a stage lasts, up to the second of these.
 /// The files that tell of progress cost nothing, and are always checked at the first.
-const LOOK_EVERY: (Duration, Duration) = (Duration::from_secs(2), Duration::from_secs(15));
+const LOOK_EVERY: (Duration, Duration) = (Duration::from_secs(2), Duration::from_secs(30));
 /// A copy that outlasts the removal of our files.
 const RUNNING_CA: &str = "/run/ignfetch/report-ca.pem";
 /// A server may take a quarter of an hour to reboot, and three missed heartbeats mean silence.
