@@ -18,6 +18,8 @@ pub enum ErrorKind {
     NoDisk,
     BusyDisk,
     NoNetworkPlugin,
+    /// The temporary API server on a bootstrap machine does not answer.
+    NoBootstrapApi,
     Proxy,
     /// Go asks localhost when `resolv.conf` names no server.
     NoResolver,
@@ -43,6 +45,10 @@ const ERRORS: &[(&str, ErrorKind)] = {
         ("no space left", NoSpace),
         ("min-free-space", NoSpace),
         ("supported spec versions", UnknownSpec),
+        (
+            "failed to fetch discovery*connection refused",
+            NoBootstrapApi,
+        ),
         ("command not found", MissingProgram),
         ("executable file not found", MissingProgram),
         ("single docker ref", WrongImage),

@@ -39,6 +39,8 @@ rules! { it:
     // The machine itself, and its boot image.
     _ if is(it, NoSpace) =>
         "A disk is full. Give the machine a larger one, or check the partitions that its config makes."
+    _ if is(it, UnknownSpec) && runs(it, Role::Bootkube) =>
+        "A manifest has an Ignition spec that this release does not take. Lower its ignition.version, and make the configs again."
     _ if is(it, UnknownSpec) =>
         "The boot image is too old for this config, and boot_image gives its version. Use the boot image of the cluster's release."
     _ if is(it, WrongImage) || (is(it, MissingProgram) && it.role().is_some_and(Role::is_of_openshift)) =>
@@ -61,6 +63,8 @@ rules! { it:
         "The API refuses the machine's credentials. They may have expired or be another cluster's: provision it again."
     BootstrapRestarts | BootstrapStalled if is(it, Expired) && !it.is_about_image() =>
         "The certificates in bootstrap.ign last 24 hours. Check the clock, or make new configs and begin the install again."
+    _ if is(it, NoBootstrapApi) =>
+        "The bootstrap machine's own API server is not up. If that lasts, read the logs of kube-apiserver and etcd there, with crictl ps -a and crictl logs."
     BootstrapRestarts | BootstrapStalled if it.has(Fact::Pod) && it.error_kind().is_none() =>
         "bootkube waits for this pod to be Ready on a master. Check that the masters have booted and joined, and then read the pod's log."
 

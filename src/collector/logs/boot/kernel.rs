@@ -82,6 +82,12 @@ const RULES: &[Rule] = &[
         Ends,
         "The initramfs refuses to go on. Correct the kernel argument that the error names.",
     ),
+    (
+        "Warning: /dev/",
+        " does not exist",
+        Explains,
+        "The device has not appeared. Check root=, that the disk is attached and has been written, and that the image has its driver.",
+    ),
     ("Failed to load SELinux policy", "reezing", Ends, FROZEN),
     ("Failed to isolate default target", "", Ends, FROZEN),
     ("Freezing execution", "", Ends, FROZEN),

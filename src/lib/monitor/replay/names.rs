@@ -98,6 +98,7 @@ const WORDS: &[(&str, &str)] = &[
     (" csi_plugin.go:", KUBELET),
     ("kubelet configuration", KUBELET),
     ("resolv-prepender failed", KUBELET),
+    ("MCC[BOOTSTRAP]", BOOTKUBE),
     (" update.go:", UPDATE_DAEMON),
     (" rpm-ostree.go:", UPDATE_DAEMON),
     (" firstboot_complete_machineconfig.go:", UPDATE_DAEMON),
@@ -115,7 +116,9 @@ const WORDS: &[(&str, &str)] = &[
     ("Pod Status:", BOOTKUBE),
     ("checking pod status", BOOTKUBE),
     ("etcdctl failed", BOOTKUBE),
+    ("failed to fetch discovery", BOOTKUBE),
     ("configure-ovs", OVS),
+    ("suitable node IP", "nodeip-configuration.service"),
 ];
 
 /// `None` for one that is not known.

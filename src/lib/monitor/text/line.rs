@@ -25,6 +25,8 @@ const KNOWN: &[(&str, Kind)] = &[
     ("Merged secret file", Kind::Noise),
     // Scripts remove their containers whether or not those exist.
     ("no such container", Kind::Noise),
+    // bootkube puts a count before it.
+    ("failed to fetch discovery", Kind::Error),
     ("exited with error", Kind::Summary),
     ("timed out waiting for the condition", Kind::Summary),
     ("Writing manifest", Kind::Milestone),
