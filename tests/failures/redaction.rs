@@ -135,15 +135,15 @@ fn a_path_that_may_be_a_mistyped_url_shows_no_secret() {
 fn the_input_that_a_parser_refuses_is_hidden() {
     assert_log_lines(
         r#"
-        parse "http://me:SECRET/x@h/": invalid port ":SECRET" after host => parse "[hidden]": invalid port "[hidden]" after host
+        parse "http://me:SECRET/x@h/": invalid port ":SECRET" after host => parse "http:[hidden]": invalid port "[hidden]" after host
         parse http://me:SECRET/x@h/: invalid port ":SECRET" after host => parse http:[hidden]: invalid port "[hidden]" after host
-        err="parse \"http://me:SECRET/x@h/\": invalid port \":SE\\\"CRET\" after host" n=1 => err="parse \"[hidden]\": invalid port \"[hidden]\" after host" n=1
-        parse "http://me:SE%CRET@h/": invalid URL escape "%CR" => parse "[hidden]": invalid URL escape "[hidden]"
+        err="parse \"http://me:SECRET/x@h/\": invalid port \":SE\\\"CRET\" after host" n=1 => err="parse \"http:[hidden]\": invalid port \"[hidden]\" after host" n=1
+        parse "http://me:SE%CRET@h/": invalid URL escape "%CR" => parse "http:[hidden]": invalid URL escape "[hidden]"
         parse " http://me:SECRET@h/": first path segment in URL cannot contain colon => parse "[hidden]": first path segment in URL cannot contain colon
         parse me:SECRET@h: first path segment in URL cannot contain colon => parse [hidden]@h: first path segment in URL cannot contain colon
         invalid proxy address "me:SECRET@p:3128": bad => invalid proxy address "[hidden]": bad
         Get "me:SECRET@h": unsupported protocol scheme "me" => Get "[hidden]": unsupported protocol scheme "[hidden]"
-        Get "/again/JWT?SECRET": stopped after 10 redirects => Get "[hidden]": stopped after 10 redirects
+        Get "/again/JWT?SECRET": stopped after 10 redirects => Get "/again/[hidden]": stopped after 10 redirects
         Get /again?t=SECRET: stopped after 10 redirects => Get /again: stopped after 10 redirects
         failed to parse Location header "x%zz?SECRET": bad => failed to parse Location header "[hidden]": bad
         net/http: invalid header field name "Authorization: SECRET" => net/http: invalid header field name "[hidden]"

@@ -161,11 +161,11 @@ fn post_install_and_embed_undo_and_replace_each_others_work() {
 fn the_first_releases_addition_is_shown_and_replaced() {
     let shop = Workshop::new();
     let shown = shop.sh(&format!(
-        r#"lay_out; {EXPECT} x86_64; source "$REPO/scripts/lib/cpio.sh"
-        install -D programs/x86_64/ignfetch old/usr/bin/ignfetch; mkdir old/etc record
+        r#"lay_out; {EXPECT} x86_64; source "$REPO/scripts/lib/cpio.sh"; source "$REPO/initramfs/post-install/cpio.sh"
+        install -D programs/x86_64/ignfetch old/usr/bin/ignfetch; mkdir old/etc
         echo heartbeat=7s >old/etc/ignfetch.conf
-        echo "ignfetch was appended to an initrd of $(stat -c %s stock.img) bytes with mode 644" >record/.ignfetch-post-install
-        {{ printf '\0\0\0'; write_cpio old; write_cpio record; }} >>boot$INITRD; chmod 600 boot$INITRD
+        record="ignfetch was appended to an initrd of $(stat -c %s stock.img) bytes with mode 644"
+        {{ printf '\0\0\0'; write_cpio old; cpio_text .ignfetch-post-install 644 "$record"; cpio_trailer; }} >>boot$INITRD; chmod 600 boot$INITRD
         make_disk disk.raw; {EMBED} disk.raw --out result.raw; check_result disk.raw result.raw >&2
         ignfetch-image show disk.raw"#
     ));
