@@ -71,9 +71,14 @@ fn harmless_part(input: &str) -> String {
     let is_version =
         input.contains('.') && (input.bytes()).all(|byte| byte.is_ascii_digit() || byte == b'.');
     let path = input.split('?').next().unwrap_or(input);
-    if input.is_empty() || is_image || is_version || find_url(input) == Some(0) {
+    // What an earlier redaction has left stays as it is.
+    let scheme = input
+        .strip_suffix(HIDDEN)
+        .and_then(|it| it.strip_suffix(':'));
+    let is_redacted = scheme.is_some_and(|it| it.bytes().all(|byte| byte.is_ascii_lowercase()));
+    if input.is_empty() || is_image || is_version || is_redacted || find_url(input) == Some(0) {
         input.into()
-    } else if path.starts_with('/') && path.bytes().all(in_name) {
+    } else if path.starts_with('/') && path.split(HIDDEN).flat_map(str::bytes).all(in_name) {
         without_tokens(path).to_string()
     } else {
         HIDDEN.into()
