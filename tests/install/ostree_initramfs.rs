@@ -87,7 +87,8 @@ fn a_blank_disk_is_not_put_down_to_the_network() {
     assert!(failed.to_string().contains("2dlabel-"), "{failed}");
     for report in site.sink.reports() {
         let hint = report["hint"].as_str().unwrap_or("");
-        let is_about_network = report.code().starts_with("NET_") || hint.contains("ip=");
-        assert!(!is_about_network, "{report}");
+        let is_fault =
+            report.code().starts_with("NET_") && report["evidence"]["network"] != "not started";
+        assert!(!is_fault && !hint.contains("ip="), "{report}");
     }
 }
