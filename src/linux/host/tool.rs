@@ -26,6 +26,16 @@ pub async fn run(
     stream(poller, command, &mut |bytes| lines.feed(bytes, visit)).await
 }
 
+/// All that it prints, which must be little.
+pub async fn output(poller: &Poller, command: &mut Command) -> io::Result<Vec<u8>> {
+    let mut output = Vec::new();
+    stream(poller, command, &mut |bytes| {
+        output.extend_from_slice(bytes)
+    })
+    .await?;
+    Ok(output)
+}
+
 /// Gives `visit` what it prints. It is an error if the program is missing, hangs or fails.
 pub async fn stream(
     poller: &Poller,

@@ -1,11 +1,10 @@
 //! `ignfetch stage explain` runs beside the emergency shell. Ignition's dump of the config and the
 //! units that stop push a failure's explanation out of view, so it is shown again after them.
 
-use std::process::Command;
 use std::thread::sleep;
 use std::time::Duration;
 
-use crate::host::Poller;
+use crate::host::{Poller, systemd};
 use crate::session::{Setup, boot};
 use crate::sys::exit::DONE;
 
@@ -17,9 +16,9 @@ const STEP: Duration = Duration::from_secs(1);
 const LONGEST_WRITE: Duration = Duration::from_secs(5);
 
 pub fn main(setup: &Setup) -> u8 {
-    wait_for_quiet_journal();
+    let poller = Poller::new();
+    wait_for_quiet_journal(&poller);
     if let Some(explanation) = boot::saved_explanation() {
-        let poller = Poller::new();
         let consoles = setup.consoles(&poller);
         consoles.show_fault(&format_args!("{explanation}\n"));
         poller.block_on(consoles.drain(LONGEST_WRITE));
@@ -27,12 +26,10 @@ pub fn main(setup: &Setup) -> u8 {
     DONE
 }
 
-fn wait_for_quiet_journal() {
+fn wait_for_quiet_journal(poller: &Poller) {
     let (mut last_entry, mut quiet_for) = (None, Duration::ZERO);
     for _ in 0..LONGEST_WAIT.as_secs() {
-        let arguments = ["--lines=1", "--output=short-monotonic"];
-        let output = Command::new("journalctl").args(arguments).output();
-        let entry = output.ok().map(|output| output.stdout);
+        let entry = poller.block_on(systemd::newest_entry(poller)).ok();
         if entry != last_entry {
             (last_entry, quiet_for) = (entry, Duration::ZERO);
         } else if quiet_for >= QUIET {

@@ -2,12 +2,12 @@
 //! has each of Ignition's units run `ignfetch stage guard UNIT` first.
 
 use std::path::Path;
-use std::process::Command;
 
 use ignfetch::failure::Clue;
 use ignfetch::stage::FETCH;
 
 use super::delegation;
+use crate::host::{Poller, systemd};
 use crate::ignition::command::USUAL_CACHE;
 use crate::session::boot::{self, Mark};
 use crate::session::{self, Setup};
@@ -30,9 +30,9 @@ pub fn main(setup: &Setup, unit: &str) -> u8 {
     FAILED
 }
 
-/// Only systemd knows the command line that all the drop-ins come to.
+/// Without systemd's answer, the `hash` cannot be known to hold.
 fn runs_ignfetch(unit: &str) -> bool {
-    let arguments = ["show", "--property=ExecStart", unit];
-    (Command::new("systemctl").args(arguments).output())
-        .is_ok_and(|shown| String::from_utf8_lossy(&shown.stdout).contains("ignfetch stage "))
+    let poller = Poller::new();
+    (poller.block_on(systemd::exec_start(&poller, unit)))
+        .is_ok_and(|commands| commands.contains("ignfetch stage "))
 }

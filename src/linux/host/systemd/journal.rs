@@ -44,6 +44,13 @@ pub async fn sync_journal(poller: &Poller) -> io::Result<()> {
     .await
 }
 
+/// The newest entry with its time, so that it differs from an earlier one with the same words.
+pub async fn newest_entry(poller: &Poller) -> io::Result<Vec<u8>> {
+    let mut journalctl = Command::new("journalctl");
+    journalctl.args(["--lines=1", "--output=short-monotonic"]);
+    tool::output(poller, &mut journalctl).await
+}
+
 /// The last of the lines that `filters` select.
 pub async fn tail(poller: &Poller, filters: &[&str]) -> io::Result<Tail> {
     let mut tail = Tail::default();

@@ -9,5 +9,5 @@ mod export;
 mod journal;
 mod units;
 
-pub use journal::{Cursor, read_journal, sync_journal, tail};
-pub use units::snapshot;
+pub use journal::{Cursor, newest_entry, read_journal, sync_journal, tail};
+pub use units::{exec_start, snapshot};

@@ -50,6 +50,14 @@ pub async fn snapshot(poller: &Poller) -> io::Result<Snapshot> {
     }
 }
 
+/// The unit's command lines, as all of its drop-ins leave them.
+pub async fn exec_start(poller: &Poller, unit: &str) -> io::Result<String> {
+    let mut show = Command::new("systemctl");
+    show.args(["show", "--property=ExecStart", unit]);
+    let shown = tool::output(poller, &mut show).await?;
+    Ok(String::from_utf8_lossy(&shown).into_owned())
+}
+
 fn add_job(units: &mut Vec<UnitState>, line: &str) {
     let words: Vec<_> = line.split_whitespace().collect();
     let job = match words[..] {
