@@ -225,7 +225,7 @@ impl Roster {
                     .filter(|_| !is_ready)
                     .and_then(|ready| ready.message.as_deref()),
             ),
-            degraded: degraded(node),
+            degraded: degraded(node).map(Box::new),
             is_master: labels.master.is_some() || labels.control_plane.is_some(),
         });
         let zone = &mut member.placement.zone;
@@ -263,11 +263,11 @@ impl Roster {
         let waiting = requests.iter().rev().take_while(is_pending);
         let waiting = waiting.filter(|one| one.spec.signer_name == newest.spec.signer_name);
         let index = index.unwrap_or_else(|| self.add_member(node));
-        self.members[index].csr = Some(Csr {
+        self.members[index].csr = Some(Box::new(Csr {
             name: newest.metadata.name.as_str().into(),
             since: waiting.map(|one| one.created()).min().unwrap_or(saved),
             created: newest.created(),
-        });
+        }));
     }
 }
 
@@ -329,6 +329,7 @@ fn add_name(member: &mut Member, name: &str) {
     };
     let is_own = !matches!(name.split('.').next(), Some("" | "localhost"));
     if is_own && !list.iter().any(|known| **known == name) {
+        list.reserve_exact(1);
         list.push(name.into());
     }
 }

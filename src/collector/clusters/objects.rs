@@ -54,6 +54,13 @@ pub struct Metadata {
 
 #[derive(Clone, Default, Deserialize, PartialEq)]
 #[serde(default)]
+pub struct Reference {
+    pub name: String,
+    pub namespace: String,
+}
+
+#[derive(Clone, Default, Deserialize, PartialEq)]
+#[serde(default)]
 pub struct Labels {
     #[serde(rename = "machine.openshift.io/cluster-api-cluster")]
     pub infra_id: Option<String>,
@@ -91,7 +98,7 @@ pub struct Spec {
     pub provider_spec: ProviderSpec,
     #[serde(rename = "bootMACAddress")]
     pub boot_mac: Option<String>,
-    pub consumer_ref: Option<Metadata>,
+    pub consumer_ref: Option<Reference>,
     pub signer_name: String,
     request: String,
     /// These two are Cluster API's.
@@ -125,11 +132,11 @@ pub struct ProviderSpec {
 #[serde(default, rename_all = "camelCase")]
 pub struct Status {
     pub phase: Option<String>,
-    pub node_ref: Option<Metadata>,
+    pub node_ref: Option<Reference>,
     #[serde(deserialize_with = "or_default")]
-    pub addresses: Vec<Address>,
+    pub addresses: Box<[Address]>,
     #[serde(deserialize_with = "or_default")]
-    pub conditions: Vec<Condition>,
+    pub conditions: Box<[Condition]>,
     pub error_message: Option<String>,
     /// Cluster API's name for the same.
     pub failure_message: Option<String>,
@@ -220,7 +227,7 @@ where
 
 impl Object {
     /// A cluster has one object with these.
-    pub fn key(&self) -> [String; 4] {
+    pub fn key(&self) -> [Box<str>; 4] {
         let group = self.api_version.split('/').next().unwrap_or_default();
         [
             &self.kind,

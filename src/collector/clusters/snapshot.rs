@@ -14,7 +14,7 @@ pub struct Snapshot {
     pub source: String,
     /// The URL of its API, if that was asked.
     pub server: Option<String>,
-    pub(super) objects: BTreeMap<[String; 4], Object>,
+    pub(super) objects: BTreeMap<[Box<str>; 4], Box<Object>>,
     pub requests: Requests,
     /// How many servers the MCS has, if the cluster has told. Otherwise each master has one.
     pub(super) servers: Option<usize>,
@@ -32,7 +32,11 @@ impl Snapshot {
     }
 
     pub fn add(&mut self, objects: Vec<Object>) {
-        (self.objects).extend(objects.into_iter().map(|object| (object.key(), object)));
+        (self.objects).extend(
+            objects
+                .into_iter()
+                .map(|object| (object.key(), object.into())),
+        );
     }
 
     pub fn is_empty(&self) -> bool {
@@ -64,6 +68,7 @@ impl Snapshot {
     fn of_kind(&self, kind: &'static str) -> impl Iterator<Item = &Object> {
         self.objects
             .values()
+            .map(AsRef::as_ref)
             .filter(move |object| object.kind == kind)
     }
 
@@ -107,7 +112,7 @@ impl Snapshot {
 
     /// `with_clients` adds a member for each address that only the MCS's log knows.
     pub fn view(&self, join_within: Millis, with_clients: bool) -> Cluster {
-        let objects: Vec<_> = self.objects.values().collect();
+        let objects: Vec<_> = self.objects.values().map(AsRef::as_ref).collect();
         let mut members = members::members(&objects, self.saved.unwrap_or(0));
         let masters = members
             .iter()
@@ -117,11 +122,10 @@ impl Snapshot {
         if with_clients {
             members.extend(asked::clients(&members, &self.requests));
         }
-        let mut cluster = Cluster::default();
+        let mut cluster = Cluster::new(members);
         (cluster.home, cluster.saved) = (self.home(), self.saved);
         cluster.has_all_machines = self.saved.is_some() && !self.lacks_machines;
         cluster.join_within = join_within;
-        members.into_iter().for_each(|member| cluster.add(member));
         cluster.set_requests(self.requests.clone());
         let configs = self.of_kind(MACHINE_CONFIG);
         let rendered = configs.filter(|it| it.metadata.name.starts_with("rendered-"));

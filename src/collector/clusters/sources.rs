@@ -9,6 +9,7 @@ use std::time::Duration;
 
 use anyhow::{Context, ensure};
 use futures_util::future::join_all;
+use tokio::sync::oneshot;
 
 use super::api::Login;
 use super::documents::{self, LARGEST_MIB};
@@ -86,17 +87,8 @@ impl ClusterSources {
     ) -> anyhow::Result<()> {
         let (tell, join_within) = (Arc::new(tell), self.join_within());
         let first_live = self.cluster.len();
-        for (index, path) in self.cluster.into_iter().enumerate() {
-            let (followed, tell) = (Followed::new([path.clone()]), tell.clone());
-            tell(News::View(
-                index,
-                read_file(&path)?.view(join_within, false),
-            ));
-            followed.on_change(move || {
-                let read =
-                    read_file(&path).map(|it| tell(News::View(index, it.view(join_within, false))));
-                tell(News::BadFile(path.display().to_string(), read.err()));
-            });
+        if first_live > 0 {
+            follow_files(self.cluster, join_within, tell.clone()).await?;
         }
         let logins = self.kubeconfig.into_iter().map(Login::Kubeconfig);
         let logins: Vec<_> = logins
@@ -128,6 +120,31 @@ impl ClusterSources {
         });
         Ok(())
     }
+}
+
+/// Returns once each has been read. One thread does all the reading, so that only one file is being
+/// parsed at a time, and a new view gets the memory that the allocator has back from an old one.
+async fn follow_files(
+    paths: Vec<PathBuf>,
+    join_within: Millis,
+    tell: Arc<impl Fn(News) + Send + Sync + 'static>,
+) -> anyhow::Result<()> {
+    let (started, start) = oneshot::channel();
+    thread::spawn(move || {
+        let followed = paths.iter().map(|path| Followed::new([path.clone()]));
+        let followed = followed.collect();
+        let read = |index: usize| {
+            let view = read_file(&paths[index])?.view(join_within, false);
+            tell(News::View(index, view));
+            anyhow::Ok(())
+        };
+        let _ = started.send((0..paths.len()).try_for_each(read));
+        Followed::follow_each(followed, |index| {
+            let name = paths[index].display().to_string();
+            tell(News::BadFile(name, read(index).err()));
+        })
+    });
+    start.await?
 }
 
 fn read_file(path: &Path) -> anyhow::Result<Snapshot> {

@@ -158,7 +158,8 @@ async fn follow(
                 let objects = &mut snapshot.borrow_mut().objects;
                 if is_gone {
                     objects.remove(&object.key());
-                } else if objects.insert(object.key(), object.clone()) == Some(object) {
+                } else if objects.insert(object.key(), object.clone().into()) == Some(object.into())
+                {
                     continue;
                 }
                 has_changed.set(true);

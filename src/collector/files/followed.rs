@@ -26,19 +26,23 @@ impl Followed {
         Self { paths, seen }
     }
 
-    pub fn on_change(mut self, read_again: impl Fn() + Send + 'static) {
-        if self.paths.is_empty() {
-            return;
+    pub fn on_change(self, read_again: impl Fn() + Send + 'static) {
+        if !self.paths.is_empty() {
+            thread::spawn(move || Self::follow_each(vec![self], |_| read_again()));
         }
-        thread::spawn(move || {
-            loop {
-                thread::sleep(CHECK_INTERVAL);
-                let before = std::mem::replace(&mut self.seen, versions(&self.paths));
-                if before != self.seen {
-                    read_again();
+    }
+
+    /// Gives `read_again` the index of each that changes.
+    pub fn follow_each(mut all: Vec<Self>, read_again: impl Fn(usize)) -> ! {
+        loop {
+            thread::sleep(CHECK_INTERVAL);
+            for (index, one) in all.iter_mut().enumerate() {
+                let before = std::mem::replace(&mut one.seen, versions(&one.paths));
+                if before != one.seen {
+                    read_again(index);
                 }
             }
-        });
+        }
     }
 
     pub fn reload_all() {

@@ -8,6 +8,7 @@ use super::dependence;
 use super::flags::{Finding, Findings};
 use super::goal::Cutoff;
 use super::index::Slot;
+use super::item::Item;
 use super::names::{comparable, without_domain};
 use super::roster::{Entry, Fleet};
 use super::rules::Rules;
@@ -130,15 +131,11 @@ impl Fleet {
             _ => ((State::Silent, machine.heard), None),
         };
         let view = entry.place.view.map(|view| &self.views.all[view]);
-        let member = self
-            .views
-            .member(entry.place.seat)
-            .map(|(_, member)| member);
+        let member = (entry.place.seat)
+            .map(|seat| Item::new(&self.views.all[seat.view].cluster.members, seat.member));
         let (verdict, (state, since)) = match (entry.retired_at(), view) {
             (Some(at), _) => (None, (State::Retired, at)),
-            (_, Some(view)) => {
-                (view.cluster).judge(member.map(AsRef::as_ref), machine, reported, now)
-            }
+            (_, Some(view)) => (view.cluster).judge(member.as_deref(), machine, reported, now),
             (_, None) => self.views.unknown.judge(None, machine, reported, now),
         };
         let mut findings = self.findings(slot, state, rules, now);
@@ -158,12 +155,12 @@ impl Fleet {
             machine: Some(machine.clone()),
             cluster: entry.place.cluster.clone().or_else(by_hostname),
             view: view.map(|view| view.cluster.clone()),
-            member: member.cloned(),
+            member,
             refusal,
             churn: None,
             dependence: None,
             verdict,
-            listed: (entry.listed.first()).map(|&listed| self.lists.expected[listed].clone()),
+            listed: (entry.listed.first()).map(|&listed| Item::new(&self.lists.expected, listed)),
             state,
             since: Some(since),
             cutoff: cutoff.filter(|_| state == State::Unconfirmed),
@@ -188,7 +185,7 @@ impl Fleet {
         let seat = seat.filter(|&seat| !self.views.is_heard(seat));
         let known = seat.and_then(|seat| self.assess_member(seat, true, rules, now));
         let mut one = Assessment {
-            listed: Some(expected.clone()),
+            listed: Some(Item::new(&self.lists.expected, listed)),
             order: expected.line.into(),
             was_removed: self.removed.contains(expected.id()),
             ..known.unwrap_or_else(|| unheard(rules))
@@ -227,7 +224,7 @@ impl Fleet {
         let one = Assessment {
             cluster: Some(view.name.clone()),
             view: Some(view.cluster.clone()),
-            member: Some(member.clone()),
+            member: Some(Item::new(&view.cluster.members, seat.member)),
             refusal: member
                 .refusal()
                 .filter(|_| verdict == Verdict::Refused)

@@ -7,6 +7,7 @@ use super::churn::Churn;
 use super::cluster::{Cluster, Csr, Member, Refusal, Verdict};
 use super::flags::{Findings, Flag};
 use super::goal::{Cutoff, Goal, Progress};
+use super::item::Item;
 use super::lists::Expected;
 use super::rollout::{Passage, Passages};
 use super::stage::Step;
@@ -19,10 +20,10 @@ use crate::time::Millis;
 pub struct Assessment {
     /// `None` for an expected machine that never spoke.
     pub machine: Option<Arc<Summary>>,
-    pub listed: Option<Arc<Expected>>,
+    pub listed: Option<Item<Expected>>,
     pub cluster: Option<Text>,
     pub(super) view: Option<Arc<Cluster>>,
-    pub member: Option<Arc<Member>>,
+    pub member: Option<Item<Member>>,
     /// From the MCS's log.
     pub refusal: Option<Arc<Refusal>>,
     pub(super) churn: Option<Arc<Churn>>,
@@ -129,7 +130,7 @@ impl Assessment {
     }
 
     pub fn csr(&self) -> Option<&Csr> {
-        self.member.as_ref()?.csr.as_ref()
+        self.member.as_ref()?.csr.as_deref()
     }
 
     pub fn pool(&self) -> Option<&str> {

@@ -1,6 +1,6 @@
 //! One boot, folded from its reports. The result does not depend on their order.
 
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use ignfetch::failure::{Code, Fact, IgnoredField};
 use serde::Deserialize;
@@ -27,7 +27,7 @@ const START_SLACK: Millis = 5 * SECOND;
 #[derive(Clone, PartialEq, Eq)]
 pub struct Owner {
     /// The file or kubeconfig whose view held it.
-    pub source: Box<str>,
+    pub source: Text,
     pub cluster: Text,
     pub name: Box<str>,
     pub created: Millis,
@@ -38,18 +38,11 @@ pub struct Owner {
 pub struct Boot {
     pub id: Box<str>,
     pub identity: Arc<Identity>,
-    /// Without room in `/run`, each process of a boot may work out another id.
-    other_ids: Vec<Box<str>>,
-    /// What it was called before it took its present host name.
-    pub former_hostname: Option<Box<str>>,
     /// With a space between them.
     pub addresses: Text,
-    /// A line for each NIC. Only reports that follow a network fault have them.
-    pub switches: Option<(Position, Text)>,
     pub stages: Stages,
     /// What the successful fetch got.
     pub delivery: Option<(Position, Arc<Delivery>)>,
-    pub warnings: Vec<(Position, Text)>,
     pub pool: Option<(Position, Text)>,
     /// The `HOST:PORT` that it asked for that pool.
     pub mcs: Option<(Position, Text)>,
@@ -58,11 +51,6 @@ pub struct Boot {
     /// The cluster's Machine that this boot was seen to be.
     pub owner: Option<Arc<Owner>>,
     goal: Option<(Goal, Position)>,
-    /// The report that the config, or a part of it, will not be applied.
-    config_fault: Option<Box<Stage>>,
-    /// The machine's last notice that this collector may hear no more.
-    unfollowed: Option<(Position, Arc<Status>)>,
-    announced_reboot: Option<Position>,
     /// The latest time at which the cluster saw this boot's node become Ready.
     pub ready_since: Option<Millis>,
     pub live: bool,
@@ -77,6 +65,24 @@ pub struct Boot {
     /// Arrival less uptime, from the report that travelled fastest.
     pub started: Millis,
     newest: Position,
+    rare: Option<Box<Rare>>,
+}
+
+/// What few boots have, and so the others keep no room for.
+#[derive(Clone, Default)]
+pub struct Rare {
+    /// Without room in `/run`, each process of a boot may work out another id.
+    other_ids: Vec<Box<str>>,
+    /// What it was called before it took its present host name.
+    pub former_hostname: Option<Box<str>>,
+    /// A line for each NIC. Only reports that follow a network fault have them.
+    pub switches: Option<(Position, Text)>,
+    pub warnings: Vec<(Position, Text)>,
+    /// The report that the config, or a part of it, will not be applied.
+    config_fault: Option<Box<Stage>>,
+    /// The machine's last notice that this collector may hear no more.
+    unfollowed: Option<(Position, Arc<Status>)>,
+    announced_reboot: Option<Position>,
 }
 
 impl Boot {
@@ -84,21 +90,14 @@ impl Boot {
         let mut boot = Self {
             id: report.boot_id.as_str().into(),
             identity: Identity::of(&report.machine).into(),
-            other_ids: Vec::new(),
-            former_hostname: None,
             addresses: interner.text(""),
-            switches: None,
             stages: Stages::new(Stage::new(report, interner.status(report))),
             delivery: None,
-            warnings: Vec::new(),
             pool: None,
             mcs: None,
             image: None,
             owner: None,
             goal: None,
-            config_fault: None,
-            unfollowed: None,
-            announced_reboot: None,
             ready_since: None,
             live: false,
             is_drop_in: false,
@@ -107,9 +106,19 @@ impl Boot {
             heard: received,
             started: Millis::MAX,
             newest: Position::of(report),
+            rare: None,
         };
         boot.record_facts(report, received, interner);
         boot
+    }
+
+    pub fn rare(&self) -> &Rare {
+        static NOTHING: LazyLock<Rare> = LazyLock::new(Rare::default);
+        self.rare.as_deref().unwrap_or(&NOTHING)
+    }
+
+    fn rare_mut(&mut self) -> &mut Rare {
+        self.rare.get_or_insert_default()
     }
 
     /// Tells whether the boot's identity has changed.
@@ -146,8 +155,10 @@ impl Boot {
             let image = interner.name(report.machine.image().as_deref());
             self.image = self.image.take().max(image.map(|image| (at, image)));
         }
-        let switches = interner.lines(&report.machine.switches);
-        self.switches = self.switches.take().max(switches.map(|lines| (at, lines)));
+        if let Some(lines) = interner.lines(&report.machine.switches) {
+            let known = &mut self.rare_mut().switches;
+            *known = known.take().max(Some((at, lines)));
+        }
         // A unit's last lines belong to the failure that follows them.
         if report.is_warning() && !report.is_unit_log() {
             self.record_warning(interner.name(report.code.as_deref()), at);
@@ -160,30 +171,34 @@ impl Boot {
         self.is_drop_in |= kind.step().is_some() && report.machine.other.contains_key("ignition");
         self.goal = (self.goal).max(goal_shown_by(report, kind).map(|goal| (goal, at)));
         if report.fact("unfollowed").is_some()
-            && (self.unfollowed.as_ref()).is_none_or(|(known, _)| at > *known)
+            && (self.rare().unfollowed.as_ref()).is_none_or(|(known, _)| at > *known)
         {
-            self.unfollowed = Some((at, interner.status(report)));
+            self.rare_mut().unfollowed = Some((at, interner.status(report)));
         }
-        self.announced_reboot = (self.announced_reboot).max(report.says("rebooting").then_some(at));
+        if report.says("rebooting") && self.rare().announced_reboot < Some(at) {
+            self.rare_mut().announced_reboot = Some(at);
+        }
         if let Some(code) = config_fault_in(report)
-            && (self.config_fault.as_ref()).is_none_or(|known| at < known.at)
+            && (self.rare().config_fault.as_ref()).is_none_or(|known| at < known.at)
         {
             let status = interner.status_as_failure(report, code);
-            self.config_fault = Some(Stage::new(report, status).into());
+            self.rare_mut().config_fault = Some(Stage::new(report, status).into());
         }
     }
 
     fn record_identity(&mut self, told: Identity, is_newest: bool) -> bool {
-        if told.id != self.identity.id && self.other_ids.len() < IDS_KEPT {
-            for id in [&told.id, &self.identity.id] {
-                if !self.other_ids.contains(id) {
-                    self.other_ids.push(id.clone());
+        if told.id != self.identity.id && self.rare().other_ids.len() < IDS_KEPT {
+            for id in [told.id.clone(), self.identity.id.clone()] {
+                if !self.rare().other_ids.contains(&id) {
+                    self.rare_mut().other_ids.push(id);
                 }
             }
         }
-        if self.former_hostname.is_none() && told.hostname_agrees(&self.identity) == Some(false) {
+        if self.rare().former_hostname.is_none()
+            && told.hostname_agrees(&self.identity) == Some(false)
+        {
             let older = if is_newest { &*self.identity } else { &told };
-            self.former_hostname = older.hostname.clone();
+            self.rare_mut().former_hostname = older.hostname.clone();
         }
         let identity = match is_newest {
             true => told.completed_by(&self.identity),
@@ -198,12 +213,13 @@ impl Boot {
 
     fn record_warning(&mut self, code: Option<Text>, at: Position) {
         let Some(code) = code else { return };
-        match self.warnings.iter_mut().find(|(_, seen)| *seen == code) {
+        let warnings = &mut self.rare_mut().warnings;
+        match warnings.iter_mut().find(|(_, seen)| *seen == code) {
             Some((first, _)) => *first = at.min(*first),
-            None => self.warnings.push((at, code)),
+            None => warnings.push((at, code)),
         }
-        self.warnings.sort();
-        self.warnings.truncate(WARNINGS_KEPT);
+        warnings.sort();
+        warnings.truncate(WARNINGS_KEPT);
     }
 
     /// The first fetch of a pool's config stands; without one, the last fetch.
@@ -221,7 +237,7 @@ impl Boot {
 
     /// Every id that its reports gave.
     pub fn ids(&self) -> impl Iterator<Item = &Box<str>> {
-        std::iter::once(&self.identity.id).chain(&self.other_ids)
+        std::iter::once(&self.identity.id).chain(&self.rare().other_ids)
     }
 
     /// That of the stage which gives the boot its state.
@@ -258,9 +274,10 @@ impl Boot {
 
     /// An installer may need no config, and warns of a missing one only if it does.
     pub fn config_fault(&self) -> Option<&Stage> {
-        let fault = self.config_fault.as_deref()?;
+        let fault = self.rare().config_fault.as_deref()?;
         let is_warned = |(_, code): &(_, Text)| **code == *Code::ConfigAbsent.name();
-        (self.goal() != Some(Goal::Install) || self.warnings.iter().any(is_warned)).then_some(fault)
+        (self.goal() != Some(Goal::Install) || self.rare().warnings.iter().any(is_warned))
+            .then_some(fault)
     }
 
     /// Whether no stage is open and none is due. That does not say that the goal is reached.
@@ -286,7 +303,7 @@ impl Boot {
 
     /// The newest report, if it says that no more will be heard.
     pub fn farewell(&self) -> Option<&Arc<Status>> {
-        let (at, status) = self.unfollowed.as_ref()?;
+        let (at, status) = self.rare().unfollowed.as_ref()?;
         (*at == self.newest).then_some(status)
     }
 
@@ -300,7 +317,7 @@ impl Boot {
 
     /// Why the boot may fall quiet though nothing is wrong.
     pub fn possible_cutoff(&self) -> Option<Cutoff> {
-        match &self.unfollowed {
+        match &self.rare().unfollowed {
             Some((_, notice)) => Some(match notice.unfollowed.as_deref() {
                 Some("fips") => Cutoff::Fips,
                 Some("no program") => Cutoff::NoProgram,
@@ -316,20 +333,23 @@ impl Boot {
     }
 
     pub fn has_announced_reboot(&self) -> bool {
-        self.announced_reboot.is_some()
+        self.rare().announced_reboot.is_some()
     }
 
     /// Whether the report with this `seq` is one that the state is worked out from.
     pub fn rests_on(&self, seq: i64) -> bool {
-        let stages = self.stages.iter().chain(self.config_fault.as_deref());
-        let warnings = self.warnings.iter().map(|(at, _)| *at);
+        let stages = self
+            .stages
+            .iter()
+            .chain(self.rare().config_fault.as_deref());
+        let warnings = self.rare().warnings.iter().map(|(at, _)| *at);
         let single = [
             self.delivery.as_ref().map(|(at, _)| *at),
             self.pool.as_ref().map(|(at, _)| *at),
             self.mcs.as_ref().map(|(at, _)| *at),
             self.goal.map(|(_, at)| at),
-            self.unfollowed.as_ref().map(|(at, _)| *at),
-            self.announced_reboot,
+            self.rare().unfollowed.as_ref().map(|(at, _)| *at),
+            self.rare().announced_reboot,
             Some(self.newest),
         ];
         (stages.map(|stage| stage.at))

@@ -62,7 +62,7 @@ impl Departures {
     pub fn forget_mended(&mut self, cluster: &Cluster) {
         let now = cluster.saved.unwrap_or(0);
         self.0.retain(|set, churn| {
-            let has_come = |member: &Arc<Member>| {
+            let has_come = |member: &Member| {
                 let object = member
                     .machine
                     .as_ref()

@@ -116,7 +116,7 @@ impl<'a> Healthy<'a> {
         };
         // Nodes that joined long ago have no rows, but the view has them.
         let nodes = || {
-            let members = first.view.iter().flat_map(|view| &view.members);
+            let members = first.view.iter().flat_map(|view| view.members.iter());
             members.filter(|member| member.is_ready() && member.degraded().is_none())
         };
         let mut found: Vec<(&str, String)> = Vec::new();
@@ -127,7 +127,7 @@ impl<'a> Healthy<'a> {
             let split = match source {
                 Source::Cluster(value) => split(
                     stuck.iter().map(|one| value(one.member.as_ref()?)),
-                    nodes().filter_map(|member| value(member)),
+                    nodes().filter_map(value),
                 ),
                 Source::Reports(value) => split(
                     stuck.iter().map(|one| value(one.machine.as_ref()?)),

@@ -9,12 +9,13 @@ use std::sync::Arc;
 use smallvec::SmallVec;
 
 use super::cluster::are_siblings;
+use super::item::SharedList;
 use super::names::{as_mac, cluster_of, comparable, domain, without_domain};
 use super::summary::Summary;
 
 #[derive(Default)]
 pub struct Lists {
-    pub expected: Vec<Arc<Expected>>,
+    pub expected: SharedList<Expected>,
     /// Indexes into `expected`.
     by_name: HashMap<Box<str>, usize>,
     /// The same for host names less their domains; `None` where that leaves two alike.
@@ -25,6 +26,7 @@ pub struct Lists {
 /// Indexes into the expected machines. A machine seldom has more than one.
 pub(super) type Entries = SmallVec<[usize; 1]>;
 
+#[derive(Clone)]
 pub struct Expected {
     /// Never empty. MACs are in their usual form.
     pub names: Box<[Box<str>]>,
@@ -104,12 +106,12 @@ impl Lists {
             }
         }
         let spelt = |name: &&str| as_mac(name).map_or_else(|| (*name).into(), Box::from);
-        self.expected.push(Arc::new(Expected {
+        Arc::make_mut(&mut self.expected).push(Expected {
             names: names.iter().map(spelt).collect(),
             name: names.iter().position(|name| as_mac(name).is_none()),
             pool: pool.map(Into::into),
             line,
-        }));
+        });
         Ok(())
     }
 

@@ -155,9 +155,10 @@ impl Machine {
         // The installer's name is DHCP's, and the config may give the real root yet another.
         let is_handed_over =
             (current.live && !boot.live) || (goes_on_in_real_root && !current.is_finished());
-        let was_renamed = boot.former_hostname.is_some()
+        let was_renamed = boot.rare().former_hostname.is_some()
             && self.boots().any(|ours| {
-                [&ours.identity.hostname, &ours.former_hostname].contains(&&boot.former_hostname)
+                [&ours.identity.hostname, &ours.rare().former_hostname]
+                    .contains(&&boot.rare().former_hostname)
             });
         let may_change = MayChange {
             hostname: was_renamed || (is_handed_over && !current.is_faulty()),

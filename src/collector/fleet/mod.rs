@@ -9,7 +9,7 @@
 //! |---|---|
 //! | `names`, `state`, `stage`, `goal`, `fault`, `index` | The words and keys that the rest uses |
 //! | `identity`, `status` | Who sent one report, and what it says |
-//! | `interner` | One copy of what many machines say |
+//! | `interner`, `item` | One copy of what many machines say; one item of a shared list |
 //! | `stages` | Which stage gives a boot its state |
 //! | `boot` | One boot |
 //! | `machine` | Which boot gives a machine its state |
@@ -40,6 +40,7 @@ mod group;
 mod identity;
 mod index;
 mod interner;
+mod item;
 mod lists;
 mod looks;
 mod machine;

@@ -356,7 +356,7 @@ impl Fleet {
 
 impl Entry {
     pub(super) fn retired_at(&self) -> Option<Millis> {
-        self.summary.owner.as_ref()?.deleted
+        self.summary.retired_at
     }
 
     fn is_heard_since(&self, cutoff: Millis) -> bool {

@@ -40,7 +40,8 @@ pub struct Stage {
     /// The uptime of the stage's first report.
     pub began: Millis,
     /// How long the fault had lasted, or else the stage, if the report said.
-    lasted: Option<Millis>,
+    lasted: Millis,
+    has_lasted: bool,
     /// A warning stands in only while the stage has said nothing else.
     is_warning: bool,
 }
@@ -48,11 +49,13 @@ pub struct Stage {
 impl Stage {
     pub fn new(report: &Report, status: Arc<Status>) -> Self {
         let is_lasting = report.fault().is_some() || report.state == "running";
+        let lasted = report.lasted().filter(|_| is_lasting);
         Self {
             status,
             at: Position::of(report),
             began: report.uptime(),
-            lasted: report.lasted().filter(|_| is_lasting),
+            lasted: lasted.unwrap_or(0),
+            has_lasted: lasted.is_some(),
             is_warning: report.is_warning(),
         }
     }
@@ -64,11 +67,11 @@ impl Stage {
 
     /// The uptime at which its state began.
     pub fn since(&self) -> Millis {
-        match self.lasted {
-            _ if self.status.is_ok() => self.at.uptime,
-            Some(lasted) => self.at.uptime - lasted,
-            None if self.status.state == State::Failed => self.at.uptime,
-            None => self.began,
+        match self.status.state {
+            State::Ok => self.at.uptime,
+            _ if self.has_lasted => self.at.uptime - self.lasted,
+            State::Failed => self.at.uptime,
+            _ => self.began,
         }
     }
 

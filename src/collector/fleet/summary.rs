@@ -55,6 +55,8 @@ pub struct Summary {
     pub mcs: Option<Text>,
     pub image: Option<Text>,
     pub owner: Option<Arc<Owner>>,
+    /// When that Machine was deleted. Every view asks, and so it is here as well.
+    pub retired_at: Option<Millis>,
     pub warnings: Box<[Text]>,
     /// How many reboots in a row got no further, if that makes a loop.
     pub reboots: Option<usize>,
@@ -108,6 +110,7 @@ impl Summary {
         let mut history = machine.history();
         let fetching_boot = history.find(|boot| boot.stages.get(Step::Fetch).is_some());
         let delivery = fetching_boot.and_then(dated_delivery);
+        let owner = install.iter().find_map(|boot| boot.owner.clone());
         let id_byte = |at| identity.id.as_bytes().get(at).copied().unwrap_or(0);
         Self {
             id_order: u128::from_be_bytes(std::array::from_fn(id_byte)),
@@ -116,7 +119,7 @@ impl Summary {
             addresses: boot.addresses.clone(),
             switches: machine
                 .boots()
-                .find_map(|boot| Some(boot.switches.as_ref()?.1.clone())),
+                .find_map(|boot| Some(boot.rare().switches.as_ref()?.1.clone())),
             boot_id: boot.id.clone(),
             status: status.clone(),
             state,
@@ -158,8 +161,14 @@ impl Summary {
                 .find_map(|boot| Some(boot.pool.as_ref()?.1.clone())),
             mcs: (machine.boots()).find_map(|boot| Some(boot.mcs.as_ref()?.1.clone())),
             image: fetching_boot.and_then(|boot| Some(boot.image.as_ref()?.1.clone())),
-            owner: install.iter().find_map(|boot| boot.owner.clone()),
-            warnings: boot.warnings.iter().map(|(_, code)| code.clone()).collect(),
+            retired_at: owner.as_ref().and_then(|owner| owner.deleted),
+            owner,
+            warnings: boot
+                .rare()
+                .warnings
+                .iter()
+                .map(|(_, code)| code.clone())
+                .collect(),
             reboots,
             has_newer_inner_spec: delivery.as_ref().is_some_and(|(_, delivery)| {
                 let major = |spec: &Option<Text>| Some(Spec::parse(spec.as_ref()?)?.major());
@@ -261,7 +270,11 @@ fn first_deliveries(machine: &Machine) -> Box<[(Millis, Arc<Delivery>)]> {
 fn former_names(machine: &Machine, identity: &Identity) -> Box<[Box<str>]> {
     let mut former = Vec::new();
     for boot in machine.boots() {
-        let hostnames = boot.identity.hostname.iter().chain(&boot.former_hostname);
+        let hostnames = boot
+            .identity
+            .hostname
+            .iter()
+            .chain(&boot.rare().former_hostname);
         for name in hostnames.chain(boot.ids()) {
             if identity.names().all(|known| *known != **name) && !former.contains(name) {
                 former.push(name.clone());

@@ -50,7 +50,7 @@ pub struct Place {
 }
 
 impl Views {
-    pub fn member(&self, seat: Option<Seat>) -> Option<(&Cluster, &Arc<Member>)> {
+    pub fn member(&self, seat: Option<Seat>) -> Option<(&Cluster, &Member)> {
         let cluster = &self.all[seat?.view].cluster;
         Some((cluster, &cluster.members[seat?.member]))
     }

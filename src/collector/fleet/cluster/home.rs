@@ -1,6 +1,7 @@
 //! Which cluster a view is of. Names and addresses repeat from one cluster to the next.
 
 use crate::fleet::names::{cluster_of, domain};
+use crate::fleet::status::Text;
 
 /// The installer adds a dash and five characters to the cluster's name.
 const INFRA_ID_SUFFIX: usize = 6;
@@ -8,7 +9,7 @@ const INFRA_ID_SUFFIX: usize = 6;
 #[derive(Clone, Default, PartialEq, Eq)]
 pub struct Home {
     /// The file or kubeconfig, which stays the same from one view to the next.
-    pub source: Box<str>,
+    pub source: Text,
     /// The `demo.test` of `api-int.demo.test`, where the cluster or its kubeconfig has told.
     pub domain: Option<Box<str>>,
     /// The API's virtual addresses, which on-premise pointers have in place of its name.
@@ -64,7 +65,10 @@ impl Home {
     /// What to call it until a machine tells the name of its MCS.
     pub fn name(&self) -> &str {
         let names = [&self.domain, &self.infra_id, &self.node_domain];
-        names.into_iter().flatten().next().unwrap_or(&self.source)
+        names
+            .into_iter()
+            .find_map(Option::as_deref)
+            .unwrap_or(&self.source)
     }
 }
 

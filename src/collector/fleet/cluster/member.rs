@@ -12,7 +12,7 @@ pub struct Member {
     pub machine: Option<MachineObject>,
     pub host: Option<Box<str>>,
     pub node: Option<Node>,
-    pub csr: Option<Csr>,
+    pub csr: Option<Box<Csr>>,
     pub pool: Option<Box<str>>,
     /// Why the Machine or its host cannot be provisioned.
     pub error: Option<Box<str>>,
@@ -68,7 +68,7 @@ pub struct Node {
     pub since: Millis,
     /// Why it is not Ready.
     pub message: Option<Box<str>>,
-    pub degraded: Option<Degraded>,
+    pub degraded: Option<Box<Degraded>>,
     pub is_master: bool,
 }
 
@@ -166,7 +166,7 @@ impl Member {
     }
 
     pub fn degraded(&self) -> Option<&Degraded> {
-        self.node.as_ref()?.degraded.as_ref()
+        self.node.as_ref()?.degraded.as_deref()
     }
 
     pub fn facts(&self, now: Millis) -> Vec<(&'static str, String)> {

@@ -1,5 +1,6 @@
 //! One cluster at one moment, and which of its members a machine's reports are from.
 
+use std::hash::{BuildHasher, RandomState};
 use std::sync::Arc;
 
 use foldhash::HashMap;
@@ -9,6 +10,7 @@ use super::member::{Hardware, MachineObject, Member};
 use super::refusal::Refusal;
 use super::rendered::RenderedConfigs;
 use crate::fleet::goal::Goal;
+use crate::fleet::item::SharedList;
 use crate::fleet::names::{as_mac, comparable, without_domain};
 use crate::fleet::summary::Summary;
 use crate::logs::mcs::Requests;
@@ -24,10 +26,12 @@ const REFUSAL_LIFETIME: Millis = 10 * MINUTE;
 #[derive(Default)]
 pub struct Cluster {
     pub home: Home,
-    pub members: Vec<Arc<Member>>,
+    pub members: SharedList<Member>,
+    /// The two maps keep hashes, since the names would take a quarter of a view's memory.
+    hasher: RandomState,
     /// `None` where several members have the name.
-    by_name: HashMap<Box<str>, Option<usize>>,
-    by_machine: HashMap<Box<str>, usize>,
+    by_name: HashMap<u64, Option<u32>>,
+    by_machine: HashMap<u64, u32>,
     /// When it was true. `None` until a cluster has answered.
     pub saved: Option<Millis>,
     /// Whether a Machine that it lacks has been deleted.
@@ -43,21 +47,31 @@ pub struct Cluster {
 }
 
 impl Cluster {
-    pub fn add(&mut self, member: Member) {
-        let index = self.members.len();
-        let short = member.names.iter().filter_map(|name| without_domain(name));
-        for name in member.names().chain(member.addresses()).chain(short) {
-            let known = self.by_name.entry(comparable(name).into());
-            let known = known.or_insert(Some(index));
-            *known = known.filter(|known| *known == index);
+    pub fn new(mut members: Vec<Member>) -> Self {
+        let mut cluster = Self::default();
+        members.shrink_to_fit();
+        for (index, member) in (0..).zip(&members) {
+            let short = member.names.iter().filter_map(|name| without_domain(name));
+            for name in member.names().chain(member.addresses()).chain(short) {
+                let hash = cluster.hash(&comparable(name));
+                let known = cluster.by_name.entry(hash).or_insert(Some(index));
+                *known = known.filter(|known| *known == index);
+            }
+            if let Some(object) = &member.machine {
+                cluster.by_machine.insert(cluster.hash(&object.name), index);
+            }
         }
-        let object = member.machine.as_ref();
-        (self.by_machine).extend(object.map(|object| (object.name.clone(), index)));
-        self.members.push(member.into());
+        cluster.members = members.into();
+        cluster
+    }
+
+    fn hash(&self, name: &str) -> u64 {
+        self.hasher.hash_one(name)
     }
 
     pub fn machine_named(&self, name: &str) -> Option<&MachineObject> {
-        self.members[*self.by_machine.get(name)?].machine.as_ref()
+        let index = *self.by_machine.get(&self.hash(name))?;
+        self.members[index as usize].machine.as_ref()
     }
 
     pub fn set_requests(&mut self, requests: Requests) {
@@ -86,12 +100,16 @@ impl Cluster {
 
     /// `key` is a name in its comparable form.
     pub fn member_by_key(&self, key: &str) -> Option<usize> {
+        let find = |key| {
+            let found = self.by_name.get(&self.hash(key))?;
+            Some(found.map(|index| index as usize))
+        };
         let by_label = || {
-            let index = (*self.by_name.get(without_domain(key)?)?)?;
+            let index = find(without_domain(key)?)??;
             let is_ours = !self.home.is_foreign_host(key) && self.members[index].answers_to(key);
             is_ours.then_some(index)
         };
-        self.by_name.get(key).map_or_else(by_label, |found| *found)
+        find(key).unwrap_or_else(by_label)
     }
 
     pub fn member_named(&self, name: &str) -> Option<usize> {

@@ -81,10 +81,8 @@ fn install(scenario: &mut Scenario, rng: &mut Rng, at: Millis, ending: Ending) -
 
 /// The cluster's view at `saved`, of a node that became Ready at `ready`.
 fn view(saved: Millis, ready: Option<Millis>) -> Cluster {
-    let mut cluster = Cluster::default();
-    (cluster.saved, cluster.join_within) = (Some(saved), HOUR);
-    if let Some(since) = ready {
-        let node = Node {
+    let member = |since| Member {
+        node: Some(Node {
             name: "m".into(),
             created: since,
             is_ready: true,
@@ -92,13 +90,12 @@ fn view(saved: Millis, ready: Option<Millis>) -> Cluster {
             message: None,
             degraded: None,
             is_master: false,
-        };
-        cluster.add(Member {
-            node: Some(node),
-            names: vec!["m".into()],
-            ..Member::default()
-        });
-    }
+        }),
+        names: vec!["m".into()],
+        ..Member::default()
+    };
+    let mut cluster = Cluster::new(Vec::from_iter(ready.map(member)));
+    (cluster.saved, cluster.join_within) = (Some(saved), HOUR);
     cluster
 }
 
@@ -195,7 +192,7 @@ fn a_fault_that_a_ready_node_ended_does_not_return_when_that_node_reboots() {
     let mut fleet = scenario.fleet_at(HOUR);
     fleet.set_view(0, view(HOUR, Some(50 * MINUTE)), &RULES);
     let mut rebooting = view(2 * HOUR, Some(2 * HOUR));
-    let member = Arc::get_mut(&mut rebooting.members[0]).unwrap();
+    let member = &mut Arc::get_mut(&mut rebooting.members).unwrap()[0];
     member.node.as_mut().unwrap().is_ready = false;
     fleet.set_view(0, rebooting, &RULES);
     assert_eq!(scenario.rows(&fleet, 2 * HOUR)[0].state, State::Ok);
