@@ -86,7 +86,7 @@ fn the_bootstrap_machines_refused_pull_is_the_root_cause_of_masters_that_wait() 
         "Root cause, on 1 machine: BOOTSTRAP_NO_IMAGE",
         "not authorized",
         "2 machines: Waiting for ",
-        "demo-x7k2p-master-0, demo-x7k2p-master-1",
+        "Machines: demo-x7k2p-master-",
         " 3 machines: ",
     ];
     let places = expected.map(|it| {
@@ -95,4 +95,9 @@ fn the_bootstrap_machines_refused_pull_is_the_root_cause_of_masters_that_wait() 
             .unwrap_or_else(|| panic!("{it} is not in {table}"))
     });
     assert!(places.is_sorted() && !table.contains("balancer"), "{table}");
+    // Their order depends on how fast each booted.
+    let waiting = &words[places[3]..];
+    for master in ["demo-x7k2p-master-0", "demo-x7k2p-master-1"] {
+        assert!(waiting.contains(master), "{table}");
+    }
 }
