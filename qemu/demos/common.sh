@@ -28,7 +28,10 @@ labelled() {
 }
 
 fleet() {
-    "$PROGRAMS/ignfetch-collector" status "http://127.0.0.1:$COLLECTOR_PORT"
+    local token=()
+    # A collector that listens beyond loopback has made one.
+    [[ ! -e $work/read.token ]] || token=(--token-file "$work/read.token")
+    "$PROGRAMS/ignfetch-collector" status "${token[@]}" "http://127.0.0.1:$COLLECTOR_PORT"
 }
 
 fleet_shows() {
