@@ -38,5 +38,6 @@ play_install() {
     tell_mcs serve
     wait_until "first boot had finished" fleet_shows "first boot done"
     step "Ignition has applied the config that ignfetch verified. The console is in ${log#"$ROOT/"}"
+    echo "It stays unconfirmed, since this small system has no kubelet that could become a Ready node."
     fleet
 }
