@@ -45,7 +45,11 @@ fn install_without_alarm(machine: &Machine, boots: &[&str], arguments: &str) -> 
     assert_eq!(ready["more"], false);
     assert_eq!(inspection(&console), UPDATED_AND_CLEAN);
     let id = &ready["machine"]["id"];
-    assert!(reports.iter().all(|it| it["machine"]["id"] == *id));
+    // On a slow host the watcher speaks before the NIC's driver has loaded, under a stand-in id.
+    let is_early = |it: &&Report| it["stage"] == "initramfs" && it["machine"]["macs"].is_null();
+    for report in reports.iter().filter(|it| !is_early(it)) {
+        assert_eq!(report["machine"]["id"], *id);
+    }
     reports
 }
 
