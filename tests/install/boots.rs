@@ -137,7 +137,7 @@ fn an_install_is_reported_from_the_fetch_to_the_boot_after_the_update() {
     for report in &all {
         assert_eq!(
             report["machine"]["id"],
-            INSTALLED.live_reports[0]["machine"]["id"]
+            INSTALLED.live_reports.last().unwrap()["machine"]["id"]
         );
         assert!(
             report["live"].is_null() && report.state() != "failed",
