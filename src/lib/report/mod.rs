@@ -68,6 +68,8 @@ pub enum Banner<'a> {
     /// The explanation of what is wrong.
     Fault(&'a dyn Display),
     Cleared,
+    /// Only this process's own fault is over. A stage that runs beside it may still show one.
+    Withdrawn,
     /// A warning has no bearing on it.
     Unchanged,
 }

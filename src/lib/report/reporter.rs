@@ -352,6 +352,9 @@ impl<'a> Reporter<'a> {
             banner: match news.event {
                 Event::Warning => Banner::Unchanged,
                 _ if is_fault => Banner::Fault(&explanation),
+                _ if news.stage == crate::stage::INITRAMFS && news.state == State::Running => {
+                    Banner::Withdrawn
+                }
                 _ => Banner::Cleared,
             },
         });

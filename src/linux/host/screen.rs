@@ -38,9 +38,9 @@ impl Screen {
         let words = format!("{}{spare_line}", report.words);
         match (&mut self.banner_height, report.banner) {
             (None, Banner::Fault(explanation)) => format!("{explanation}{spare_line}"),
-            (None, _) | (_, Banner::Unchanged) => words,
+            (None, _) | (_, Banner::Unchanged) | (Some(0), Banner::Withdrawn) => words,
             // An earlier process may have left a banner, so scrolling is always put right.
-            (Some(height), Banner::Cleared) => redraw(height, "") + &words,
+            (Some(height), Banner::Cleared | Banner::Withdrawn) => redraw(height, "") + &words,
             (Some(height), Banner::Fault(explanation)) => {
                 redraw(height, &format!("{explanation}{:-<WIDTH$}\n", ""))
             }
