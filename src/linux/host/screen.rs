@@ -75,6 +75,26 @@ mod tests {
     use super::*;
 
     #[test]
+    fn a_process_withdraws_only_a_banner_that_it_drew() {
+        let mut screen = Screen::with_banner();
+        let mut show = |banner| {
+            let (line, words) = (&"", &"words\n");
+            screen.update(
+                Shown {
+                    line,
+                    words,
+                    banner,
+                },
+                "",
+            )
+        };
+        assert_eq!(show(Banner::Withdrawn), "words\n");
+        assert!(show(Banner::Fault(&"fault\n")).contains("\x1b[3r"));
+        assert!(show(Banner::Withdrawn).contains("\x1b[1r"));
+        assert!(show(Banner::Cleared).contains("\x1b[1r"));
+    }
+
+    #[test]
     fn a_banner_is_drawn_with_no_line_feed_and_erases_what_a_taller_one_left() {
         let mut height = 3;
         assert_eq!(
