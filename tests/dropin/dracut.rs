@@ -50,11 +50,8 @@ fn with_the_module_a_machine_is_provisioned_and_reports_every_stage() {
             .iter()
             .all(|report| report["boot_id"] == reports[0]["boot_id"])
     );
-    for report in reports.iter() {
-        // On a slow host the watcher speaks before the NIC's driver has loaded, under a stand-in id.
-        if report["stage"] != "initramfs" || !report["machine"]["macs"].is_null() {
-            assert_eq!(report["machine"]["id"], "52:54:00:12:34:56");
-        }
+    for report in reports.iter().filter(|it| !it.is_from_before_the_nic()) {
+        assert_eq!(report["machine"]["id"], "52:54:00:12:34:56");
     }
 }
 

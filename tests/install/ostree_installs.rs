@@ -45,9 +45,7 @@ fn install_without_alarm(machine: &Machine, boots: &[&str], arguments: &str) -> 
     assert_eq!(ready["more"], false);
     assert_eq!(inspection(&console), UPDATED_AND_CLEAN);
     let id = &ready["machine"]["id"];
-    // On a slow host the watcher speaks before the NIC's driver has loaded, under a stand-in id.
-    let is_early = |it: &&Report| it["stage"] == "initramfs" && it["machine"]["macs"].is_null();
-    for report in reports.iter().filter(|it| !is_early(it)) {
+    for report in reports.iter().filter(|it| !it.is_from_before_the_nic()) {
         assert_eq!(report["machine"]["id"], *id);
     }
     reports

@@ -60,6 +60,11 @@ impl Report {
         self["stage"] == "initramfs" || self["stage"] == "install"
     }
 
+    /// On a slow host the watcher speaks before the NIC's driver has loaded, under a stand-in id.
+    pub fn is_from_before_the_nic(&self) -> bool {
+        self["stage"] == "initramfs" && self["machine"]["macs"].is_null()
+    }
+
     pub fn event(&self) -> &str {
         self.text("event")
     }
