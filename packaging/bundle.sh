@@ -48,7 +48,8 @@ print_notices() {
             | [$name, .license, (.manifest_path | rtrimstr("/Cargo.toml"))] | @tsv' | sort |
         while IFS=$'\t' read -r name licence directory; do
             printf '\n==== %s: %s\n\n' "$name" "$licence"
-            find "$directory" -maxdepth 1 -type f \( -iname 'licen[cs]e*' -o -iname 'copying*' -o -iname 'notice*' \) \
+            # A crate that carries C code has that code's licence in a directory of its own.
+            find "$directory" -maxdepth 2 -type f \( -iname 'licen[cs]e*' -o -iname 'copying*' -o -iname 'notice*' \) \
                 -print0 | sort -z | xargs -0 -r cat
         done
 }

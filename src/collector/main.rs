@@ -35,6 +35,10 @@ use clap::Parser;
 
 use crate::commands::{backup, decode, serve, status};
 
+/// With musl's own, a page of the largest fleet takes nearly twice as long.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 /// Shows which machines are stuck in provisioning, why, and since when
 #[derive(Parser)]
 #[command(name = "ignfetch-collector", version)]
