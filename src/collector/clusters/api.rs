@@ -24,7 +24,8 @@ const TIMEOUT: Duration = Duration::from_secs(60);
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 /// The server ends a watch after this long. One that outlasts it has lost its connection.
 pub const WATCH_LENGTH: Duration = Duration::from_secs(45);
-const PAGE: usize = 500;
+/// A node takes about 20 KiB of a page.
+const PAGE: usize = 200;
 const MCS_NAMESPACE: &str = "openshift-machine-config-operator";
 /// More than a kubelet keeps in one file.
 const LONGEST_LOG: usize = 64 << 20;

@@ -15,11 +15,11 @@ const LISTS: [(&str, &str); 5] = [
     ("/passwd/users", "name"),
 ];
 
-#[derive(Clone, Copy, Deserialize, PartialEq)]
+#[derive(Clone, Copy, Deserialize)]
 #[serde(from = "Value")]
 pub struct Digest(pub u64);
 
-#[derive(Clone, Deserialize, PartialEq)]
+#[derive(Clone, Deserialize)]
 #[serde(from = "Value")]
 pub struct Contents(pub BTreeMap<Box<str>, u64>);
 

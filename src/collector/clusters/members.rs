@@ -1,7 +1,8 @@
 //! Gathers the objects that are about one machine.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::net::IpAddr;
+use std::sync::Arc;
 
 use ignfetch::redact::without_secrets;
 use ignfetch::report::is_placeholder;
@@ -9,6 +10,7 @@ use ignfetch::report::is_placeholder;
 use super::objects::{CSR, HOST, MACHINE, NODE, Object};
 use crate::fleet::cluster::{Csr, Degraded, Hardware, MachineObject, Member, Node, Placement};
 use crate::fleet::names::as_mac;
+use crate::fleet::shared;
 use crate::text::shortened;
 use crate::time::{HOUR, Millis};
 
@@ -49,6 +51,10 @@ pub fn members(objects: &[&Object], saved: Millis) -> Vec<Member> {
     }
     for (node, requests) in requests {
         roster.add_requests(&node, requests, saved);
+    }
+    let mut placements = HashSet::new();
+    for member in &mut roster.members {
+        member.placement = shared(&mut placements, Placement::clone(&member.placement));
     }
     roster.members
 }
@@ -121,14 +127,14 @@ impl Roster {
         let first =
             |names: &[&Option<String>]| names.iter().find_map(|it| it.as_deref().map(Into::into));
         member.pool = pool(machine).map(Into::into);
-        member.placement = Placement {
+        member.placement = Arc::new(Placement {
             region: first(&[&labels.region, &provider.region]),
             zone: first(&[&labels.zone, &provider.zone, &machine.spec.failure_domain]),
             set: first(&[&labels.set, &labels.cluster_api_set]),
             image: first(&[&provider.image]),
             subnet: first(&[&provider.subnet]),
             switch: None,
-        };
+        });
         let messages = [&status.error_message, &status.failure_message];
         let deprecated = status.deprecated["v1beta1"]["failureMessage"].as_str();
         member.error = error(
@@ -157,7 +163,8 @@ impl Roster {
             .nics
             .iter()
             .map(|nic| &nic.lldp["switchSystemName"]);
-        member.placement.switch = switches.find_map(|name| name.as_str().map(Into::into));
+        Arc::make_mut(&mut member.placement).switch =
+            switches.find_map(|name| name.as_str().map(Into::into));
         let nics = inventory.nics.iter().flat_map(|nic| [&*nic.mac, &nic.ip]);
         let names = [&*host.metadata.name, &inventory.hostname].into_iter();
         for name in names.chain(host.spec.boot_mac.as_deref()).chain(nics) {
@@ -228,7 +235,7 @@ impl Roster {
             degraded: degraded(node).map(Box::new),
             is_master: labels.master.is_some() || labels.control_plane.is_some(),
         });
-        let zone = &mut member.placement.zone;
+        let zone = &mut Arc::make_mut(&mut member.placement).zone;
         *zone = zone.take().or(labels.node_zone.as_deref().map(Into::into));
         add_name(member, name);
         add_names(member, node);

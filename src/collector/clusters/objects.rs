@@ -1,12 +1,12 @@
 //! As much of a cluster's objects as is read. One type holds every kind, since an item's kind may
-//! come after its other fields.
+//! come after its other fields. What a watch needs of them can be written out and read again.
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use der::asn1::AnyRef;
 use der::{Decode, SliceReader};
 use rustls::pki_types::CertificateSigningRequestDer;
 use rustls::pki_types::pem::PemObject;
-use serde::{Deserialize, Deserializer};
+use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::Value;
 
 use super::contents::{Contents, Digest};
@@ -20,13 +20,16 @@ pub const CSR: &str = "CertificateSigningRequest";
 pub const INFRASTRUCTURE: &str = "Infrastructure";
 pub const MACHINE_CONFIG: &str = "MachineConfig";
 
+/// The kind, group, namespace and name, which one object of a cluster has.
+pub type Key = [Box<str>; 4];
+
 /// An object, or a list of them.
-#[derive(Clone, Default, Deserialize, PartialEq)]
+#[derive(Clone, Default, Deserialize, Serialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Object {
     pub api_version: String,
     pub kind: String,
-    #[serde(deserialize_with = "or_default")]
+    #[serde(deserialize_with = "or_default", skip_serializing)]
     pub items: Vec<Object>,
     pub metadata: Metadata,
     #[serde(deserialize_with = "or_default")]
@@ -35,7 +38,7 @@ pub struct Object {
     pub status: Box<Status>,
 }
 
-#[derive(Clone, Default, Deserialize, PartialEq)]
+#[derive(Clone, Default, Deserialize, Serialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Metadata {
     pub name: String,
@@ -46,20 +49,22 @@ pub struct Metadata {
     pub annotations: Annotations,
     #[serde(deserialize_with = "or_default")]
     pub labels: Labels,
+    /// A node's heartbeat changes this and nothing else that is read.
+    #[serde(skip_serializing)]
     pub resource_version: String,
     /// Where a list goes on.
-    #[serde(rename = "continue")]
+    #[serde(rename = "continue", skip_serializing)]
     pub rest: String,
 }
 
-#[derive(Clone, Default, Deserialize, PartialEq)]
+#[derive(Clone, Default, Deserialize, Serialize)]
 #[serde(default)]
 pub struct Reference {
     pub name: String,
     pub namespace: String,
 }
 
-#[derive(Clone, Default, Deserialize, PartialEq)]
+#[derive(Clone, Default, Deserialize, Serialize)]
 #[serde(default)]
 pub struct Labels {
     #[serde(rename = "machine.openshift.io/cluster-api-cluster")]
@@ -80,7 +85,7 @@ pub struct Labels {
     pub control_plane: Option<String>,
 }
 
-#[derive(Clone, Default, Deserialize, PartialEq)]
+#[derive(Clone, Default, Deserialize, Serialize)]
 #[serde(default)]
 pub struct Annotations {
     #[serde(rename = "machineconfiguration.openshift.io/state")]
@@ -89,7 +94,7 @@ pub struct Annotations {
     pub config_reason: Option<String>,
 }
 
-#[derive(Clone, Default, Deserialize, PartialEq)]
+#[derive(Clone, Default, Deserialize, Serialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Spec {
     #[serde(rename = "providerID")]
@@ -105,30 +110,35 @@ pub struct Spec {
     pub failure_domain: Option<String>,
     #[serde(deserialize_with = "or_default")]
     pub bootstrap: Bootstrap,
-    /// These are a MachineConfig's.
+    /// These are a MachineConfig's, which is not watched.
+    #[serde(skip_serializing)]
     pub config: Option<Contents>,
+    #[serde(skip_serializing)]
     pub kernel_arguments: Option<Digest>,
+    #[serde(skip_serializing)]
     pub kernel_type: Option<Digest>,
+    #[serde(skip_serializing)]
     pub extensions: Option<Digest>,
+    #[serde(skip_serializing)]
     pub fips: Option<Digest>,
-    #[serde(rename = "osImageURL")]
+    #[serde(rename = "osImageURL", skip_serializing)]
     pub os_image: Option<Digest>,
 }
 
-#[derive(Clone, Default, Deserialize, PartialEq)]
+#[derive(Clone, Default, Deserialize, Serialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Bootstrap {
     pub data_secret_name: Option<String>,
 }
 
-#[derive(Clone, Default, Deserialize, PartialEq)]
+#[derive(Clone, Default, Deserialize, Serialize)]
 #[serde(default)]
 pub struct ProviderSpec {
     #[serde(deserialize_with = "or_default")]
     pub value: Provider,
 }
 
-#[derive(Clone, Default, Deserialize, PartialEq)]
+#[derive(Clone, Default, Deserialize, Serialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Status {
     pub phase: Option<String>,
@@ -157,20 +167,20 @@ pub struct Status {
     pub platform_status: Value,
 }
 
-#[derive(Clone, Default, Deserialize, PartialEq)]
+#[derive(Clone, Default, Deserialize, Serialize)]
 #[serde(default)]
 pub struct NodeInfo {
     #[serde(rename = "systemUUID")]
     pub uuid: String,
 }
 
-#[derive(Clone, Default, Deserialize, PartialEq)]
+#[derive(Clone, Default, Deserialize, Serialize)]
 #[serde(default)]
 pub struct Address {
     pub address: String,
 }
 
-#[derive(Clone, Default, Deserialize, PartialEq)]
+#[derive(Clone, Default, Deserialize, Serialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Condition {
     #[serde(rename = "type")]
@@ -180,7 +190,7 @@ pub struct Condition {
     pub last_transition_time: Option<Time>,
 }
 
-#[derive(Clone, Default, Deserialize, PartialEq)]
+#[derive(Clone, Default, Deserialize, Serialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Inventory {
     pub hostname: String,
@@ -190,13 +200,13 @@ pub struct Inventory {
     pub system_vendor: Vendor,
 }
 
-#[derive(Clone, Default, Deserialize, PartialEq)]
+#[derive(Clone, Default, Deserialize, Serialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Vendor {
     pub serial_number: String,
 }
 
-#[derive(Clone, Default, Deserialize, PartialEq)]
+#[derive(Clone, Default, Deserialize, Serialize)]
 #[serde(default)]
 pub struct Nic {
     pub mac: String,
@@ -204,8 +214,8 @@ pub struct Nic {
     pub lldp: Value,
 }
 
-#[derive(Clone, Copy, Deserialize, PartialEq)]
-#[serde(try_from = "String")]
+#[derive(Clone, Copy, Deserialize, Serialize)]
+#[serde(try_from = "String", into = "String")]
 pub struct Time(pub Millis);
 
 impl TryFrom<String> for Time {
@@ -213,6 +223,12 @@ impl TryFrom<String> for Time {
 
     fn try_from(text: String) -> Result<Self, Self::Error> {
         humantime::parse_rfc3339(&text).map(|at| Self(time::of(at)))
+    }
+}
+
+impl From<Time> for String {
+    fn from(at: Time) -> Self {
+        time::rfc3339(at.0)
     }
 }
 
@@ -226,8 +242,7 @@ where
 }
 
 impl Object {
-    /// A cluster has one object with these.
-    pub fn key(&self) -> [Box<str>; 4] {
+    pub fn key(&self) -> Key {
         let group = self.api_version.split('/').next().unwrap_or_default();
         [
             &self.kind,

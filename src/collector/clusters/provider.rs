@@ -1,11 +1,11 @@
 //! The few facts that are read of a Machine's providerSpec, which each platform lays out in its own way.
 
 use ignfetch::redact::redacted;
-use serde::Deserialize;
-use serde_json::Value;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
 
-#[derive(Clone, Default, Deserialize, PartialEq)]
-#[serde(from = "Value")]
+#[derive(Clone, Default, Deserialize, Serialize)]
+#[serde(from = "Value", into = "Value")]
 pub struct Provider {
     /// The Secret that holds its pointer.
     pub secret: Option<String>,
@@ -45,5 +45,14 @@ impl From<Value> for Provider {
                 "/network/devices/0/networkName",
             ]),
         }
+    }
+}
+
+impl From<Provider> for Value {
+    fn from(it: Provider) -> Self {
+        json!({
+            "userData": {"name": it.secret}, "placement": {"region": it.region},
+            "zone": it.zone, "image": it.image, "subnet": it.subnet,
+        })
     }
 }

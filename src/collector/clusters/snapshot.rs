@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::objects::{INFRASTRUCTURE, MACHINE_CONFIG, NODE, Object};
+use super::objects::{INFRASTRUCTURE, Key, MACHINE_CONFIG, NODE, Object};
 use super::{asked, members};
 use crate::fleet::cluster::{Cluster, Home, Rendered};
 use crate::fleet::names::{comparable, domain};
@@ -14,7 +14,7 @@ pub struct Snapshot {
     pub source: String,
     /// The URL of its API, if that was asked.
     pub server: Option<String>,
-    pub(super) objects: BTreeMap<[Box<str>; 4], Box<Object>>,
+    pub(super) objects: BTreeMap<Key, Box<Object>>,
     pub requests: Requests,
     /// How many servers the MCS has, if the cluster has told. Otherwise each master has one.
     pub(super) servers: Option<usize>,

@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use anyhow::{Context, ensure};
 use futures_util::future::join_all;
-use tokio::sync::oneshot;
+use tokio::sync::{Mutex, oneshot};
 
 use super::api::Login;
 use super::documents::{self, LARGEST_MIB};
@@ -105,12 +105,13 @@ impl ClusterSources {
             .enable_all()
             .build()?;
         thread::spawn(move || {
+            let turns = Mutex::new(());
             let watchers = (first_live..).zip(logins).map(|(index, login)| {
                 let (name, tell) = (login.name(), &tell);
                 let route = route
                     .clone()
                     .filter(|_| matches!(login, Login::ServiceAccount));
-                watch::run(login, route, move |event| match event {
+                watch::run(login, route, &turns, move |event| match event {
                     Event::Snapshot(it) => tell(News::View(index, it.view(join_within, false))),
                     Event::Trouble(why) => tell(News::Trouble(name.clone(), why)),
                     Event::PublicUrl(url) => tell(News::PublicUrl(url)),

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::assessment::Assessment;
+use super::assessment::{Assessment, Gist};
 use super::cluster::Verdict;
 use super::dependence;
 use super::flags::{Finding, Findings};
@@ -165,6 +165,7 @@ impl Fleet {
             since: Some(since),
             cutoff: cutoff.filter(|_| state == State::Unconfirmed),
             findings,
+            gist: Gist::default(),
             order: machine.id_order,
             has_shared_id: self.others_with_id(&machine.identity.id).is_some(),
             was_removed: false,
@@ -172,6 +173,7 @@ impl Fleet {
                 .is_some_and(|silence| silence.last_refusal >= Some(machine.heard)),
         };
         self.with_clusters_findings(one, entry.place.view)
+            .with_gist()
     }
 
     fn assess_missing(
@@ -191,7 +193,7 @@ impl Fleet {
             ..known.unwrap_or_else(|| unheard(rules))
         };
         one.cluster = (one.cluster).or_else(|| self.views.cluster_of_host(expected.name()?));
-        one
+        one.with_gist()
     }
 
     /// A member that has neither reports nor a line in the list.
@@ -207,7 +209,7 @@ impl Fleet {
         if one.verdict == Some(Verdict::CsrPending) && !is_known {
             one.verdict = Some(Verdict::UnknownCsr);
         }
-        Some(one)
+        Some(one.with_gist())
     }
 
     /// One that has no reports. A node that joined long ago is left out, unless it `is_wanted`.
@@ -283,6 +285,7 @@ fn unheard(rules: &Rules) -> Assessment {
         since: None,
         cutoff: None,
         findings: Findings::new(),
+        gist: Gist::default(),
         order: 0,
         has_shared_id: false,
         was_removed: false,

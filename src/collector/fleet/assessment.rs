@@ -35,6 +35,7 @@ pub struct Assessment {
     /// Why it is `unconfirmed`.
     pub(super) cutoff: Option<Cutoff>,
     pub(super) findings: Findings,
+    pub(super) gist: Gist,
     /// Among equals: by the id, or without reports by the line in the list.
     pub(super) order: u128,
     pub(super) has_shared_id: bool,
@@ -42,6 +43,19 @@ pub struct Assessment {
     pub(super) was_removed: bool,
     /// It is quiet, but the collector has been turning reports away.
     pub(super) may_be_unheard: bool,
+}
+
+/// What views ask of every machine, again and again. It is worked out once, because in a large
+/// fleet each further look at a summary or a member misses the cache.
+#[derive(Default)]
+pub(super) struct Gist {
+    pub pool: Option<Text>,
+    pub fault: Option<Arc<Status>>,
+    pub progress: Progress,
+    pub passed: Option<Step>,
+    pub has_csr: bool,
+    pub is_master: bool,
+    pub is_bootstrap: bool,
 }
 
 pub enum Dependence {
@@ -134,12 +148,7 @@ impl Assessment {
     }
 
     pub fn pool(&self) -> Option<&str> {
-        (self
-            .machine
-            .as_ref()
-            .and_then(|machine| machine.pool.as_deref()))
-        .or_else(|| self.listed.as_ref()?.pool.as_deref())
-        .or_else(|| self.member.as_ref()?.pool.as_deref())
+        self.gist.pool.as_deref()
     }
 
     pub fn status(&self) -> Option<&Status> {
@@ -148,12 +157,7 @@ impl Assessment {
 
     /// The report of its fault, unless the cluster has later news.
     pub fn fault(&self) -> Option<&Status> {
-        let is_current = self.verdict.is_none() && self.state != State::Retired;
-        self.machine
-            .as_ref()
-            .filter(|_| is_current)?
-            .fault
-            .as_deref()
+        self.gist.fault.as_deref()
     }
 
     /// What the cluster says is wrong.
@@ -205,19 +209,12 @@ impl Assessment {
     }
 
     pub fn progress(&self) -> Progress {
-        match (self.verdict, &self.machine) {
-            (Some(Verdict::Joined), _) => Progress::Joined,
-            (_, Some(machine)) => machine.progress,
-            (_, None) => Progress::NeverReported,
-        }
+        self.gist.progress
     }
 
     /// The furthest step that it has got past.
     pub fn passed(&self) -> Option<Step> {
-        match self.verdict {
-            Some(Verdict::Joined) => Some(Step::Ready),
-            _ => self.machine.as_ref()?.passed,
-        }
+        self.gist.passed
     }
 
     /// With what the cluster knows of the last phases. `None` if nobody has heard from the machine.

@@ -50,7 +50,8 @@ pub struct ByKey<'a>(&'a Fault);
 
 impl PartialEq for ByKey<'_> {
     fn eq(&self, other: &Self) -> bool {
-        self.0.key == other.0.key
+        // Most share one copy, which spares reading it.
+        std::ptr::eq(self.0, other.0) || self.0.key == other.0.key
     }
 }
 
@@ -76,7 +77,7 @@ impl Assessment {
             Some(verdict) => return Cause::Cluster(verdict),
             None => {}
         }
-        let Some(status) = self.status() else {
+        let Some(machine) = &self.machine else {
             return if self.was_removed {
                 Cause::Removed
             } else {
@@ -96,13 +97,13 @@ impl Assessment {
                 flagged(flag)
             }
             _ if self.state == State::Silent => Cause::WentSilent {
-                stage: &status.stage,
+                stage: &machine.status.stage,
             },
             (_, Some(fault)) => Cause::Fault(ByKey(fault)),
             _ if !matches!(self.state, State::Running | State::Unconfirmed | State::Ok) => {
                 Cause::Unexplained {
-                    state: &status.state_name,
-                    stage: &status.stage,
+                    state: &machine.status.state_name,
+                    stage: &machine.status.stage,
                 }
             }
             (Some(flag), None) => flagged(flag),

@@ -3,10 +3,13 @@
 use std::borrow::Cow;
 use std::net::{IpAddr, Ipv6Addr};
 
+use foldhash::HashMap;
+
 use super::assessment::Assessment;
 use super::cluster::Member;
 use super::stage::Step;
 use super::state::State;
+use super::status::Text;
 use super::summary::Summary;
 use crate::text::counted;
 
@@ -83,19 +86,20 @@ fn switch(machine: &Summary) -> Value<'_> {
     rest.split(" port ").next().map(Into::into)
 }
 
-/// The machines that a problem's are held against.
-pub struct Healthy<'a>(Vec<&'a Assessment>);
+/// The machines that a problem's are held against, by cluster.
+pub struct Healthy<'a>(HashMap<&'a Option<Text>, Vec<&'a Assessment>>);
 
 impl<'a> Healthy<'a> {
     pub fn among(all: &'a [Assessment]) -> Self {
         let is_well = |one: &&Assessment| {
             matches!(one.state, State::Ok | State::Unconfirmed | State::Running)
         };
+        let mut by_cluster = HashMap::<_, Vec<_>>::default();
         let all = all.iter().filter(is_well);
-        Self(
-            all.filter(|one| one.passed() >= Some(Step::Fetch))
-                .collect(),
-        )
+        for one in all.filter(|one| one.passed() >= Some(Step::Fetch)) {
+            by_cluster.entry(&one.cluster).or_default().push(one);
+        }
+        Self(by_cluster)
     }
 
     /// A sentence for each trait that the numbers bear out.
@@ -110,7 +114,7 @@ impl<'a> Healthy<'a> {
         // Only a machine that has got past their step shows that it can be passed.
         let passed = stuck.iter().map(|one| one.passed()).max().flatten();
         let reported = || {
-            let peers = self.0.iter().filter(|one| one.cluster == first.cluster);
+            let peers = self.0.get(&first.cluster).into_iter().flatten();
             let peers = peers.filter(|one| one.passed() > passed);
             peers.filter_map(|one| one.machine.as_deref())
         };

@@ -7,7 +7,6 @@ use foldhash::HashMap;
 use ignfetch::failure::{Code, Topic};
 
 use super::assessment::{Assessment, Awaited, Dependence, Need};
-use super::goal::Goal;
 use super::stage::{StageKind, Step};
 use super::state::State;
 use super::status::Text;
@@ -181,19 +180,12 @@ fn heard(one: &Assessment) -> Millis {
         .map_or(Millis::MAX, |machine| machine.heard)
 }
 
-/// One that is stuck before it has its config can be told only by its name.
 fn is_bootstrap(one: &Assessment) -> bool {
-    one.machine.as_ref().is_some_and(|machine| {
-        machine.goal == Some(Goal::Bootstrap)
-            || (machine.pool.is_none()
-                && one.state.is_faulty()
-                && machine.names().any(|name| name.contains("bootstrap")))
-    })
+    one.gist.is_bootstrap
 }
 
 fn is_master(one: &Assessment) -> bool {
-    let node = || one.member.as_ref()?.node.as_ref();
-    matches!(one.pool(), Some("master" | "arbiter")) || node().is_some_and(|node| node.is_master)
+    one.gist.is_master
 }
 
 fn code(one: &Assessment) -> Option<Code> {

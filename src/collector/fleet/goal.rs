@@ -19,8 +19,9 @@ pub enum Goal {
     Unknown,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub enum Progress {
+    #[default]
     NeverReported,
     Booting,
     Installing,

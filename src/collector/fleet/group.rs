@@ -48,7 +48,7 @@ impl<'a> Group<'a> {
         for flag in one.flags() {
             self.flagged[flag as usize].get_or_insert((one, 0)).1 += 1;
         }
-        if one.csr().is_some() {
+        if one.gist.has_csr {
             self.with_csr.push(one);
         }
         self.roots.extend((one.holds_up() > 0).then_some(one));

@@ -139,7 +139,8 @@ fn step_of_unit(unit: &str) -> Option<Step> {
     Step::from_name(unit.strip_prefix("ignition-")?.split(['-', '.']).next()?)
 }
 
-fn shared<T: Eq + Hash>(known: &mut HashSet<Arc<T>>, value: T) -> Arc<T> {
+/// The one copy of this value.
+pub fn shared<T: Eq + Hash>(known: &mut HashSet<Arc<T>>, value: T) -> Arc<T> {
     known.get(&value).cloned().unwrap_or_else(|| {
         let value = Arc::new(value);
         known.insert(value.clone());

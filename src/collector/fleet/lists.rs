@@ -11,6 +11,7 @@ use smallvec::SmallVec;
 use super::cluster::are_siblings;
 use super::item::SharedList;
 use super::names::{as_mac, cluster_of, comparable, domain, without_domain};
+use super::status::Text;
 use super::summary::Summary;
 
 #[derive(Default)]
@@ -32,7 +33,7 @@ pub struct Expected {
     pub names: Box<[Box<str>]>,
     /// Which of them is the first that is not a MAC.
     name: Option<usize>,
-    pub pool: Option<Box<str>>,
+    pub pool: Option<Text>,
     pub line: u64,
 }
 

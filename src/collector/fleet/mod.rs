@@ -19,6 +19,7 @@
 //! | `lists`, `churn` | The operator's files; MachineSets that keep replacing machines |
 //! | `views` | All clusters, and each machine's place in them |
 //! | `roster`, `assessment` | All machines; one machine at one moment |
+//! | `gist` | What every view asks of that |
 //! | `placement`, `findings`, `cause` | Which machine a report is from; its flags; what holds it up |
 //! | `dependence`, `contrast`, `group` | Who only waits for whom; what stuck machines share; one problem's machines |
 //! | `assess`, `row` | Views of the fleet |
@@ -35,6 +36,7 @@ mod dependence;
 mod fault;
 mod findings;
 mod flags;
+mod gist;
 mod goal;
 mod group;
 mod identity;
@@ -69,6 +71,7 @@ pub use fault::BEFORE_HINT;
 pub use flags::Flag;
 pub use goal::{Goal, Progress};
 pub use group::{Group, group, keep_worst};
+pub use interner::shared;
 pub use lists::{BadEntry, Lists};
 pub use looks::looks;
 pub use roster::{Fleet, Holdings, Knowledge};

@@ -4,6 +4,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Bound::{Excluded, Unbounded};
 
+use foldhash::HashMap;
+
 use super::index::Slot;
 use super::status::{Delivery, Text};
 use super::summary::Summary;
@@ -19,7 +21,7 @@ pub type Event = (Millis, Slot);
 
 /// By server and then by name. Every cluster has a `worker`, so the name alone is not enough.
 #[derive(Default)]
-pub struct Pools(BTreeMap<Option<Text>, BTreeMap<Text, Pool>>);
+pub struct Pools(HashMap<Option<Text>, BTreeMap<Text, Pool>>);
 
 #[derive(Default)]
 pub struct Pool {

@@ -11,6 +11,7 @@ use super::lists::{Entries, Lists};
 use super::machine::Machine;
 use super::names::comparable;
 use super::pools::Pools;
+use super::status::Text;
 use super::summary::Summary;
 use super::views::{Place, Views};
 use crate::time::Millis;
@@ -95,6 +96,11 @@ impl Fleet {
     pub(super) fn learn(&mut self, knowledge: Knowledge) {
         self.recall(&knowledge);
         self.unsaved.push(knowledge);
+    }
+
+    /// For what many pieces of knowledge have in common.
+    pub fn shared_text(&mut self, text: &str) -> Text {
+        self.interner.text(text)
     }
 
     pub fn recall(&mut self, knowledge: &Knowledge) {

@@ -41,6 +41,7 @@ pub struct Stage {
     pub began: Millis,
     /// How long the fault had lasted, or else the stage, if the report said.
     lasted: Millis,
+    /// An `Option` would add a word to every stage of every boot.
     has_lasted: bool,
     /// A warning stands in only while the stage has said nothing else.
     is_warning: bool,

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Write;
+use std::ptr;
 use std::sync::atomic::Ordering::Relaxed;
 
 use foldhash::HashMap;
@@ -31,6 +32,8 @@ struct Problem<'a> {
     behind: usize,
     /// The worst few, in order. Never empty.
     first: Vec<&'a Assessment>,
+    /// That of the first to be added.
+    advice: Option<Option<&'a str>>,
     is_advice_shared: bool,
 }
 
@@ -40,6 +43,7 @@ impl<'a> Problem<'a> {
             count: 0,
             behind: 0,
             first: Vec::new(),
+            advice: None,
             is_advice_shared: true,
         }
     }
@@ -47,10 +51,11 @@ impl<'a> Problem<'a> {
     fn add(&mut self, one: &'a Assessment) {
         self.count += 1;
         self.behind += one.holds_up();
-        self.is_advice_shared &= self
-            .first
-            .first()
-            .is_none_or(|known| known.next_step() == one.next_step());
+        let advice = one.next_step();
+        let first = *self.advice.get_or_insert(advice);
+        // Most share one copy, which spares reading it.
+        self.is_advice_shared &=
+            first.map(ptr::from_ref) == advice.map(ptr::from_ref) || first == advice;
         keep_worst(&mut self.first, one, NAMES_IN_AN_ALERT);
     }
 
@@ -86,43 +91,74 @@ struct Counts<'a> {
 impl<'a> Counts<'a> {
     fn of(all: &'a [Assessment], labels: &mut Labels) -> Self {
         let mut counts = Self::default();
-        // Sorted maps are slow to look into, so they are made at the end.
-        let (mut places, mut by_code, mut problems) =
-            (HashMap::default(), HashMap::default(), HashMap::default());
-        for one in all {
-            let names = (one.pool(), one.cluster.as_deref());
-            let place @ (_, cluster) = *places.entry(names).or_insert_with(|| {
-                let pool = label(&mut labels.pools, POOL_LABELS, names.0);
-                let cluster = label(&mut labels.clusters, CLUSTER_LABELS, names.1);
-                labels.pairs.insert((cluster.into(), pool.into()));
-                (pool, cluster)
-            });
-            counts.by_pool.entry(place).or_default()[one.state as usize] += 1;
-            let fault = one.fault().and_then(|status| status.fault.as_ref());
-            let code = fault.map(|fault| fault.known.map_or(OTHER_CODES, Code::name));
-            if let Some(code) = code {
-                *by_code.entry((one.state, code, cluster)).or_default() += 1;
-            }
-            for flag in one.flags() {
-                counts.flagged.entry(cluster).or_default()[flag as usize] += 1;
-            }
-            if one.state == State::Stuck {
-                counts.stuck_since = counts.stuck_since.into_iter().chain(one.since).min();
-            }
-            let problem = match (&one.machine, one.state) {
-                (None, State::Silent) => counts.missing.entry(cluster).or_insert_with(Problem::new),
-                (_, state) if state > State::Silent || one.waits_for().is_some() => continue,
-                (_, state) => {
-                    let problem = problems.entry((state, code.unwrap_or(""), place));
-                    problem.or_insert_with(Problem::new)
+        for ((pool, cluster), machines) in by_place(all, labels) {
+            let states = counts.by_pool.entry((pool, cluster)).or_default();
+            let flagged = counts.flagged.entry(cluster).or_default();
+            let (mut by_code, mut problems) = (HashMap::<_, i64>::default(), HashMap::default());
+            for one in machines {
+                states[one.state as usize] += 1;
+                let fault = one.fault().and_then(|status| status.fault.as_ref());
+                let code = fault.map(|fault| fault.known);
+                if code.is_some() {
+                    *by_code.entry((one.state, code)).or_default() += 1;
                 }
+                one.flags().for_each(|flag| flagged[flag as usize] += 1);
+                if one.state == State::Stuck {
+                    counts.stuck_since = counts.stuck_since.into_iter().chain(one.since).min();
+                }
+                let problem = match (&one.machine, one.state) {
+                    (None, State::Silent) => {
+                        counts.missing.entry(cluster).or_insert_with(Problem::new)
+                    }
+                    (_, state) if state > State::Silent || one.waits_for().is_some() => continue,
+                    (_, state) => problems.entry((state, code)).or_insert_with(Problem::new),
+                };
+                problem.add(one);
+            }
+            let name = |code: Option<Option<Code>>| {
+                code.map_or("", |it| it.map_or(OTHER_CODES, Code::name))
             };
-            problem.add(one);
+            for ((state, code), count) in by_code {
+                *counts
+                    .by_code
+                    .entry((state, name(code), cluster))
+                    .or_default() += count;
+            }
+            for ((state, code), problem) in problems {
+                (counts.problems).insert((state, name(code), (pool, cluster)), problem);
+            }
         }
-        counts.by_code = by_code.into_iter().collect();
-        counts.problems = bounded(problems.into_iter().collect());
+        counts.problems = bounded(counts.problems);
         counts
     }
+}
+
+/// Names are slow to look up, so each machine's are looked up once.
+fn by_place<'a>(
+    all: &'a [Assessment],
+    labels: &mut Labels,
+) -> HashMap<Place<'a>, Vec<&'a Assessment>> {
+    let mut by_names = Vec::new();
+    let mut indexes = HashMap::default();
+    for one in all {
+        let index = indexes.entry((one.pool(), one.cluster.as_deref()));
+        let index = *index.or_insert_with_key(|&names| {
+            by_names.push((names, Vec::new()));
+            by_names.len() - 1
+        });
+        by_names[index].1.push(one);
+    }
+    let mut by_place = HashMap::<_, Vec<_>>::default();
+    for ((pool, cluster), machines) in by_names {
+        let pool = label(&mut labels.pools, POOL_LABELS, pool);
+        let cluster = label(&mut labels.clusters, CLUSTER_LABELS, cluster);
+        labels.pairs.insert((cluster.into(), pool.into()));
+        by_place
+            .entry((pool, cluster))
+            .or_default()
+            .extend(machines);
+    }
+    by_place
 }
 
 fn bounded(problems: Problems) -> Problems {

@@ -7,21 +7,21 @@ use rusqlite::{Row, params};
 use super::Store;
 use crate::fleet::{Fleet, Knowledge, Owner};
 
-type Read = fn(&Row<'_>) -> rusqlite::Result<Knowledge>;
+type Read = fn(&Row<'_>, &mut Fleet) -> rusqlite::Result<Knowledge>;
 
 const TABLES: [(&str, Read); 3] = [
-    ("SELECT boot_id, since_ms FROM ready_nodes", |row| {
+    ("SELECT boot_id, since_ms FROM ready_nodes", |row, _| {
         Ok(Knowledge::Ready(row.get(0)?, row.get(1)?))
     }),
-    ("SELECT expected_id FROM removed", |row| {
+    ("SELECT expected_id FROM removed", |row, _| {
         Ok(Knowledge::Removed(row.get(0)?, true))
     }),
     (
         "SELECT boot_id, source, cluster, machine, created_ms, deleted_ms FROM owners",
-        |row| {
+        |row, fleet| {
             let owner = Owner {
-                source: row.get(1)?,
-                cluster: row.get(2)?,
+                source: fleet.shared_text(row.get_ref(1)?.as_str()?),
+                cluster: fleet.shared_text(row.get_ref(2)?.as_str()?),
                 name: row.get(3)?,
                 created: row.get(4)?,
                 deleted: row.get(5)?,
@@ -34,8 +34,11 @@ const TABLES: [(&str, Read); 3] = [
 impl Store {
     pub(super) fn recall(&self, fleet: &mut Fleet) -> rusqlite::Result<()> {
         for (query, read) in TABLES {
-            for knowledge in self.connection.prepare(query)?.query_map([], read)? {
-                fleet.recall(&knowledge?);
+            let mut statement = self.connection.prepare(query)?;
+            let mut rows = statement.query([])?;
+            while let Some(row) = rows.next()? {
+                let knowledge = read(row, fleet)?;
+                fleet.recall(&knowledge);
             }
         }
         Ok(())

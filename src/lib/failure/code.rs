@@ -63,7 +63,7 @@ pub enum Topic {
 macro_rules! codes {
     ($($variant:ident $name:literal $topic:ident $state:ident $meaning:literal $hint:literal)*) => {
         /// The lowest layer observed to be broken.
-        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
         pub enum Code {
             $(#[doc = $meaning] $variant,)*
         }

@@ -6,7 +6,7 @@ use std::process::Command;
 
 use kit::control_plane::{ControlPlane, kubeconfig};
 use kit::pki::Authority;
-use kit::{Process, Sandbox, Server, Value, json, wait_until};
+use kit::{Process, Response, Sandbox, Server, Value, json, wait_until};
 
 use super::guides::follow_with;
 use super::sandboxed_site;
@@ -296,4 +296,22 @@ fn the_manifests_account_watches_its_cluster_through_a_lost_connection_and_a_new
         ask("DELETE /v1/machines/first", "admin", String::new()).status,
         204
     );
+}
+
+#[test]
+fn a_cluster_whose_list_hangs_does_not_keep_the_next_from_being_listed() {
+    let (sandbox, site) = sandboxed_site();
+    let authority = Authority::new("cluster");
+    let api = sandbox.server("127.0.0.1:6443", Some(&authority.server(&["127.0.0.1"])));
+    api.route("/api/v1/nodes", Response::ok("{}").stall_after(1));
+    for name in ["east", "west"] {
+        site.write(name, kubeconfig("127.0.0.1", &authority, name));
+    }
+    let _collector = site.serve(&["--kubeconfig=east", "--kubeconfig=west"]);
+    wait_until("both are asked for their nodes", || {
+        let requests = api.requests().into_iter();
+        requests.filter(|it| it.path() == "/api/v1/nodes").count() > 1
+    });
+    // The first has not been given up yet.
+    assert_eq!(site.status(&[]).stderr, "");
 }

@@ -13,13 +13,13 @@ pub struct Member {
     pub host: Option<Box<str>>,
     pub node: Option<Node>,
     pub csr: Option<Box<Csr>>,
-    pub pool: Option<Box<str>>,
+    pub pool: Option<Arc<str>>,
     /// Why the Machine or its host cannot be provisioned.
     pub error: Option<Box<str>>,
     /// Its Machine has no host, and `error` is that of the only free ones.
     pub lacks_host: bool,
     pub asked: Option<Asked>,
-    pub placement: Placement,
+    pub placement: Arc<Placement>,
     pub hardware: Hardware,
     /// These may pass to another machine. Never empty.
     pub names: Vec<Box<str>>,
@@ -50,7 +50,7 @@ pub enum Asked {
 }
 
 /// What a machine may have in common with others.
-#[derive(Default)]
+#[derive(Clone, Default, PartialEq, Eq, Hash)]
 pub struct Placement {
     pub region: Option<Box<str>>,
     pub zone: Option<Box<str>>,
