@@ -52,9 +52,10 @@ pub fn members(objects: &[&Object], saved: Millis) -> Vec<Member> {
     for (node, requests) in requests {
         roster.add_requests(&node, requests, saved);
     }
-    let mut placements = HashSet::new();
+    let (mut placements, mut pools) = (HashSet::new(), HashSet::new());
     for member in &mut roster.members {
-        member.placement = shared(&mut placements, Placement::clone(&member.placement));
+        member.placement = shared(&mut placements, member.placement.clone());
+        member.pool = member.pool.take().map(|pool| shared(&mut pools, pool));
     }
     roster.members
 }
@@ -350,5 +351,6 @@ fn add_uuid(member: &mut Member, uuid: &str) {
     let bytes =
         |starts: &[usize]| -> String { starts.iter().map(|&at| &uuid[at..at + 2]).collect() };
     let head = [bytes(&[6, 4, 2, 0]), bytes(&[11, 9]), bytes(&[16, 14])].join("-");
+    known.reserve_exact(2);
     known.extend([uuid.as_str().into(), (head + &uuid[18..]).into()]);
 }

@@ -104,21 +104,24 @@ impl ClusterSources {
         let runtime = tokio::runtime::Builder::new_current_thread()
             .enable_all()
             .build()?;
-        thread::spawn(move || {
-            let turns = Mutex::new(());
-            let watchers = (first_live..).zip(logins).map(|(index, login)| {
-                let (name, tell) = (login.name(), &tell);
-                let route = route
-                    .clone()
-                    .filter(|_| matches!(login, Login::ServiceAccount));
-                watch::run(login, route, &turns, move |event| match event {
-                    Event::Snapshot(it) => tell(News::View(index, it.view(join_within, false))),
-                    Event::Trouble(why) => tell(News::Trouble(name.clone(), why)),
-                    Event::PublicUrl(url) => tell(News::PublicUrl(url)),
-                })
-            });
-            runtime.block_on(join_all(watchers));
-        });
+        // By its name, bench/collector tells its time from that of requests.
+        thread::Builder::new()
+            .name("clusters".into())
+            .spawn(move || {
+                let turns = Mutex::new(());
+                let watchers = (first_live..).zip(logins).map(|(index, login)| {
+                    let (name, tell) = (login.name(), &tell);
+                    let route = route
+                        .clone()
+                        .filter(|_| matches!(login, Login::ServiceAccount));
+                    watch::run(login, route, &turns, move |event| match event {
+                        Event::Snapshot(it) => tell(News::View(index, it.view(join_within, false))),
+                        Event::Trouble(why) => tell(News::Trouble(name.clone(), why)),
+                        Event::PublicUrl(url) => tell(News::PublicUrl(url)),
+                    })
+                });
+                runtime.block_on(join_all(watchers));
+            })?;
         Ok(())
     }
 }

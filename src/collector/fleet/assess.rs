@@ -151,7 +151,7 @@ impl Fleet {
             self.views
                 .cluster_of_host(machine.identity.hostname.as_ref()?)
         };
-        let one = Assessment {
+        let mut one = Assessment {
             machine: Some(machine.clone()),
             cluster: entry.place.cluster.clone().or_else(by_hostname),
             view: view.map(|view| view.cluster.clone()),
@@ -172,8 +172,9 @@ impl Fleet {
             may_be_unheard: overdue
                 .is_some_and(|silence| silence.last_refusal >= Some(machine.heard)),
         };
-        self.with_clusters_findings(one, entry.place.view)
-            .with_gist()
+        self.add_clusters_findings(&mut one, entry.place.view);
+        one.set_gist();
+        one
     }
 
     fn assess_missing(
@@ -193,7 +194,8 @@ impl Fleet {
             ..known.unwrap_or_else(|| unheard(rules))
         };
         one.cluster = (one.cluster).or_else(|| self.views.cluster_of_host(expected.name()?));
-        one.with_gist()
+        one.set_gist();
+        one
     }
 
     /// A member that has neither reports nor a line in the list.
@@ -209,7 +211,8 @@ impl Fleet {
         if one.verdict == Some(Verdict::CsrPending) && !is_known {
             one.verdict = Some(Verdict::UnknownCsr);
         }
-        Some(one.with_gist())
+        one.set_gist();
+        Some(one)
     }
 
     /// One that has no reports. A node that joined long ago is left out, unless it `is_wanted`.
@@ -223,7 +226,7 @@ impl Fleet {
         let view = &self.views.all[seat.view];
         let member = &view.cluster.members[seat.member];
         let (verdict, (state, since)) = view.cluster.judge_alone(member, is_wanted, now)?;
-        let one = Assessment {
+        let mut one = Assessment {
             cluster: Some(view.name.clone()),
             view: Some(view.cluster.clone()),
             member: Some(Item::new(&view.cluster.members, seat.member)),
@@ -236,12 +239,13 @@ impl Fleet {
             since: Some(since),
             ..unheard(rules)
         };
-        Some(self.with_clusters_findings(one, Some(seat.view)))
+        self.add_clusters_findings(&mut one, Some(seat.view));
+        Some(one)
     }
 
-    fn with_clusters_findings(&self, mut one: Assessment, view: Option<usize>) -> Assessment {
+    fn add_clusters_findings(&self, one: &mut Assessment, view: Option<usize>) {
         let Some(view) = view.map(|view| &self.views.all[view]) else {
-            return one;
+            return;
         };
         let member = one
             .member
@@ -266,7 +270,6 @@ impl Fleet {
         });
         (one.findings).extend(differences.map(|text| Finding::Differences(text.into())));
         one.findings.sort_by_key(Finding::flag);
-        one
     }
 }
 

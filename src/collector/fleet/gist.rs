@@ -8,7 +8,7 @@ use super::state::State;
 
 impl Assessment {
     /// The last step in making one.
-    pub(super) fn with_gist(mut self) -> Self {
+    pub(super) fn set_gist(&mut self) {
         let (machine, member) = (self.machine.as_deref(), self.member.as_deref());
         let pool = (machine.and_then(|machine| machine.pool.as_ref()))
             .or_else(|| self.listed.as_ref()?.pool.as_ref())
@@ -36,6 +36,5 @@ impl Assessment {
                         && machine.names().any(|name| name.contains("bootstrap")))
             }),
         };
-        self
     }
 }

@@ -1,5 +1,6 @@
 //! Thousands of machines often say the same, and share one copy of it.
 
+use std::borrow::Borrow;
 use std::collections::HashSet;
 use std::hash::Hash;
 use std::sync::Arc;
@@ -26,11 +27,7 @@ pub struct Interner {
 
 impl Interner {
     pub fn text(&mut self, text: &str) -> Text {
-        self.texts.get(text).cloned().unwrap_or_else(|| {
-            let text = Text::from(text);
-            self.texts.insert(text.clone());
-            text
-        })
+        shared(&mut self.texts, text)
     }
 
     pub fn name(&mut self, name: Option<&str>) -> Option<Text> {
@@ -140,9 +137,12 @@ fn step_of_unit(unit: &str) -> Option<Step> {
 }
 
 /// The one copy of this value.
-pub fn shared<T: Eq + Hash>(known: &mut HashSet<Arc<T>>, value: T) -> Arc<T> {
-    known.get(&value).cloned().unwrap_or_else(|| {
-        let value = Arc::new(value);
+pub fn shared<T: Eq + Hash + ?Sized>(
+    known: &mut HashSet<Arc<T>>,
+    value: impl Borrow<T> + Into<Arc<T>>,
+) -> Arc<T> {
+    known.get(value.borrow()).cloned().unwrap_or_else(|| {
+        let value = value.into();
         known.insert(value.clone());
         value
     })

@@ -53,7 +53,7 @@ pub(super) struct Entry {
     pub(super) machine: Machine,
     pub(super) summary: Arc<Summary>,
     /// What it is in the index under.
-    hashes: Box<[u64]>,
+    hashes: Box<[u32]>,
     /// Its entries among the expected machines.
     pub(super) listed: Entries,
     pub(super) place: Place,
@@ -296,7 +296,7 @@ impl Fleet {
         let names = new
             .iter()
             .flat_map(|new| new.names().chain(new.identity.short_hostname()));
-        let hashes: Box<[u64]> = (machine.boots().map(|boot| self.index.hash(&boot.id)))
+        let hashes: Box<[u32]> = (machine.boots().map(|boot| self.index.hash(&boot.id)))
             .chain(names.map(|name| self.index.hash(&comparable(name))))
             .collect();
         self.index.replace(slot, &old_hashes, &hashes);

@@ -53,6 +53,7 @@ impl Store {
         let mut connection = Connection::open_with_flags(&path, OpenFlags::SQLITE_OPEN_READ_WRITE)?;
         schema::migrate(&mut connection, schema::MIGRATIONS)?;
         // FULL syncs the log at each commit, so that a 202 outlives a power cut too.
+        // A larger cache would only repeat the kernel's.
         connection.execute_batch(
             "PRAGMA journal_mode = WAL;
              PRAGMA synchronous = FULL;

@@ -89,7 +89,10 @@ impl Cluster {
 
     /// Why the MCS refuses a machine that has reported a bare status. Behind a balancer, only the pool tells.
     pub(in crate::fleet) fn refusal_of(&self, machine: &Summary) -> Option<Arc<Refusal>> {
-        let pool = (machine.status.pool.as_ref()).filter(|_| self.requests.servers > 0)?;
+        if self.requests.by_address.is_empty() {
+            return None;
+        }
+        let pool = machine.status.pool.as_ref()?;
         let by_address = |address: &str| self.requests.by_address.get(&address.parse().ok()?);
         let own = (machine.addresses().filter_map(by_address)).find(|it| it.pool == *pool);
         match own {
