@@ -1,9 +1,7 @@
 # shellcheck shell=bash
-# shellcheck disable=SC2154 # bench/collector sets work, collector and url
+# shellcheck disable=SC2154 # bench/collector sets work, collector and url, and collector-clusters.sh the rest
 # The cases of `bench/collector limits`. Their reports are written straight into the database,
 # which takes seconds where sending them would take minutes.
-
-CLUSTERS=50
 
 # fill MACHINES BOOTS REPORTS AGE_MS: each boot has that many reports. Half the machines are stuck, with
 # heartbeats. The others pass every stage, and get one of two configs, so that there is drift to work out.
@@ -17,14 +15,15 @@ WITH turns AS (SELECT value % $1 AS m, value / $1 % $3 AS seq, value / $1 / $3 A
                FROM generate_series(0, $1 * $2 * $3 - 1)),
 named AS (SELECT *, format('%032x', (m * 16 + boot) * 2654435761 % 4294967291) AS boot_id,
                  format('52:54:00:%02x:%02x:%02x', m >> 16, m >> 8 & 255, m & 255) AS mac,
-                 format('"url":"https://api-int.c%d.test:22623/config/pool-%d","pool":"pool-%d"', m / 1000 % $CLUSTERS, m % 5, m % 5) AS target,
+                 format('node-%d.c%d.test', m % $CLUSTER_SIZE, m / $CLUSTER_SIZE) AS hostname,
+                 format('"url":"https://api-int.c%d.test:22623/config/pool-%d","pool":"pool-%d"', m / $CLUSTER_SIZE, m % 5, m % 5) AS target,
                  seq > 1 AND (m % 2 = 0 OR seq < $3 - 4) AS is_heartbeat FROM turns)
 INSERT INTO reports (boot_id, seq, machine_id, is_heartbeat, received_ms, json)
 SELECT boot_id, seq, mac, is_heartbeat, unixepoch() * 1000 - $4 - ($2 - boot) * 60000 + seq * 1000,
     format('{"v":1,"boot_id":"%s","seq":%d,"uptime_ms":%d,"heartbeat_s":3600,"version":"0.1.0","machine":{"id":"%s",'
-        || '"arch":"x86_64","os":"rhcos 9.6","ignition":"2.21.0","hostname":"node-%d.site.test",'
+        || '"arch":"x86_64","os":"rhcos 9.6","ignition":"2.21.0","hostname":"%s",'
         || '"addresses":["10.%d.%d.%d"],"macs":["%s"],"serial":"SN%08d"},%s}',
-        boot_id, seq, 5000 + seq * 1000, mac, m, boot, m >> 8, m & 255, mac, m,
+        boot_id, seq, 5000 + seq * 1000, mac, hostname, boot, m >> 8, m & 255, mac, m,
         CASE WHEN seq = 0 THEN '"event":"start","state":"running","stage":"fetch"'
         WHEN m % 2 = 0 THEN format('"event":"%s","state":"stuck","stage":"fetch","code":"%s","for_ms":%d,%s,'
             || '"evidence":{"peer":"192.0.2.5:22623"}', iif(is_heartbeat, 'heartbeat', 'failure'),
@@ -35,34 +34,21 @@ SELECT boot_id, seq, mac, is_heartbeat, unixepoch() * 1000 - $4 - ($2 - boot) * 
         ELSE format('"event":"done","state":"ok","stage":"%s"', '["files","mount","disks","kargs"]' ->> ($3 - 1 - seq)) END)
 FROM named;
 SQL
-    seq -f 'node-%.0f' 0 $(($1 - 1)) >"$work/expect"
-}
-
-# write_views: a file for each cluster, with a Machine for each of its 1,000 machines and a node for
-# each that has got past the fetch. Sets views to the options that name them.
-write_views() {
-    local cluster
-    views=()
-    for ((cluster = 0; cluster < CLUSTERS; cluster++)); do
-        jq -nc --argjson c "$cluster" '{creationTimestamp: (now - 600 | floor | todate)} as $made
-            | {kind: "Infrastructure", metadata: ($made + {name: "cluster"}), status: {apiServerInternalURI: "https://api-int.c\($c).test:6443"}},
-            (range($c * 1000; $c * 1000 + 1000) as $m | "node-\($m).site.test" as $name
-            | {addresses: [{address: "10.0.\($m / 256 | floor).\($m % 256)"}, {address: $name}]} as $status
-            | {kind: "Machine", metadata: ($made + {name: "m-\($m)"}), $status},
-              ({kind: "Node", metadata: ($made + {$name}), status: ($status + {conditions: [{type: "Ready", status: "True"}]})} | select($m % 2 == 1)))' \
-            >"$work/view-$cluster"
-        views+=("--cluster=$work/view-$cluster")
-    done
+    seq 0 $(($1 - 1)) | awk -v size="$CLUSTER_SIZE" '{ printf "node-%d.c%d.test\n", $1 % size, $1 / size }' >"$work/expect"
 }
 
 # judge NAME VALUE [MOST]
 judge() {
-    printf '%-44s %8s %8s\n' "$1" "$2" "${3-}"
+    printf '%-52s %8s %8s\n' "$1" "$2" "${3-}"
     [[ -z ${3-} ]] || (($2 <= $3)) || missed=yes
 }
 
+# cpu_ms [THREAD]: of the collector, or of its thread with that name.
 cpu_ms() {
-    awk -v tick="$(getconf CLK_TCK)" '{ printf "%d", ($14 + $15) * 1000 / tick }' "/proc/$collector/stat"
+    local files=("/proc/$collector/stat")
+    (($# == 0)) || files=("/proc/$collector"/task/*/stat)
+    { cat "${files[@]}" 2>/dev/null || true; } | awk -v name="(${1-}" -v tick="$(getconf CLK_TCK)" \
+        'index($2, name) == 1 { ticks += $14 + $15 } END { printf "%d", ticks * 1000 / tick }'
 }
 
 peak_mib() {
@@ -73,12 +59,32 @@ ask() {
     curl --silent --show-error --fail --noproxy '*' "$@"
 }
 
-# cpu_ms_for PATH: the mean of ten requests.
+# own_cpu_ms: less what watching the clusters takes.
+own_cpu_ms() {
+    echo $(($(cpu_ms) - $(cpu_ms clusters)))
+}
+
+is_idle() {
+    local before
+    before=$(own_cpu_ms)
+    sleep 2
+    (($(own_cpu_ms) - before < 50))
+}
+
+# cpu_ms_for PATH: the mean of 30 requests.
 cpu_ms_for() {
     local before
-    before=$(cpu_ms)
-    for _ in {1..10}; do ask "$url$1" >/dev/null; done
-    echo $((($(cpu_ms) - before) / 10))
+    before=$(own_cpu_ms)
+    for _ in {1..30}; do ask "$url$1" >/dev/null; done
+    echo $((($(own_cpu_ms) - before) / 30))
+}
+
+# percent_for_watching: of one core, over two rounds in which each view is made anew.
+percent_for_watching() {
+    local before
+    before=$(cpu_ms clusters)
+    sleep 60
+    echo $((($(cpu_ms clusters) - before) / 600))
 }
 
 # slowest_post_ms SECONDS
@@ -102,22 +108,40 @@ metrics_ms_after_abandoned_pages() {
     ask --output /dev/null --write-out '%{time_total}' "$url/metrics" | awk '{ printf "%d", $1 * 1000 }'
 }
 
-measure_limits() {
-    local missed='' path views
-    printf '%-44s %8s %8s\n' '' result limit
+# has_every_view: and each machine is one with its Machine, and so counts once.
+has_every_view() {
+    ask "$url/metrics" | awk -v clusters="$CLUSTERS" '/^ignfetch_cluster_age/ { views++ } /^ignfetch_machines{/ { machines += $2 }
+        END { exit views != clusters || machines != 50000 }'
+}
+
+# measure_clusters SOURCE COMMAND...: the command changes every cluster.
+measure_clusters() {
+    local path
     fill 50000 1 19 0
-    write_views
     start_collector --expect "$work/expect" "${views[@]}"
-    sleep 3
-    judge "50,000 listed in $CLUSTERS clusters: start, CPU ms" "$(cpu_ms)"
+    within 120 "every cluster's view" has_every_view
+    within 120 "the collector to store whose each machine is" is_idle
+    judge "50,000 listed in $CLUSTERS $1: start, CPU ms" "$(cpu_ms)"
     for path in / /metrics '/machine?id=52:54:00:00:00:07'; do
         judge "  ${path%\?*}, CPU ms" "$(cpu_ms_for "$path")" 50
     done
     judge "  /metrics after 20 abandoned pages, ms" "$(metrics_ms_after_abandoned_pages)" 1000
-    touch "$work"/view-*
-    judge "  while all views change: slowest POST, ms" "$(slowest_post_ms 5)" 500
+    "${@:2}" >/dev/null
+    judge "  while all views change: slowest POST, ms" "$(slowest_post_ms 10)" 500
+    [[ $1 == files ]] || judge "  watching, % of a core" "$(percent_for_watching)"
     judge "  peak MiB" "$(peak_mib)" 250
     stop_collector
+}
+
+measure_limits() {
+    local missed='' views oc
+    printf '%-52s %8s %8s\n' '' result limit
+    write_objects
+    write_views
+    measure_clusters files touch "$work"/view-*
+    start_api
+    measure_clusters "watched clusters" "${oc[@]}" label node node-1 node-role.kubernetes.io/master=
+    stop_servers
 
     fill 10000 16 6 0
     start_collector

@@ -1,9 +1,10 @@
 # shellcheck shell=bash
 # A network namespace with no way out. Source it after common.sh.
 
-# restart_in_private_network ARGUMENT...: runs this script again, with only a loopback interface.
+# restart_in_private_network ARGUMENT...: runs this script again, with only a loopback interface
+# and with mounts of its own.
 restart_in_private_network() {
-    local unshare=(unshare --net)
+    local unshare=(unshare --net --mount)
     need_packages iproute2
     ((EUID == 0)) || unshare+=(--map-root-user)
     "${unshare[@]}" true || die "cannot make a network namespace; allow user namespaces, or run this as root"
