@@ -41,8 +41,7 @@ impl Scene {
         );
         assert_eq!(run.last()["url"], self.server.url("/config"));
         assert_eq!(self.sink.wait_for_code("INTERNAL"), *run.last());
-        let mut delivered = seqs(&self.sink.reports());
-        delivered.dedup();
+        let delivered = seqs(&self.sink.reports_without_repeats());
         assert_eq!(delivered, [1, 2, 3], "the child's undelivered reports too");
         assert_eq!(self.sandbox.out(), None);
     }

@@ -52,6 +52,17 @@ impl HttpSink {
         accepted(&self.0.requests()).collect()
     }
 
+    /// A sender that missed an answer sends again, and the two copies may arrive far apart.
+    pub fn reports_without_repeats(&self) -> Vec<Report> {
+        let mut first = Vec::new();
+        for report in self.reports() {
+            if !first.contains(&report) {
+                first.push(report);
+            }
+        }
+        first
+    }
+
     #[track_caller]
     pub fn wait_for_report(&self, wanted: impl Fn(&Report) -> bool) -> Report {
         match self
