@@ -47,7 +47,7 @@ write_views() {
 }
 
 # start_api: a real kube-apiserver with the objects, and a kubeconfig for each cluster. Sets views to
-# the options that name them, and servers to the ids of the processes.
+# the options that name them, and adds its processes to started.
 start_api() {
     local cluster tools
     tools=$("$ROOT/scripts/control-plane")
@@ -65,28 +65,23 @@ start_api() {
     echo admin,admin,1,system:masters >"$work/tokens"
     openssl genrsa -out "$work/key" 2048
     "$tools/etcd" --data-dir="$work/etcd" 2>"$work/etcd.log" &
-    servers+=($!)
+    started+=($!)
     "$tools/kube-apiserver" --etcd-servers=http://127.0.0.1:2379 --bind-address=127.0.0.1 --cert-dir="$work/tls" \
         --advertise-address=10.0.2.2 --endpoint-reconciler-type=none --token-auth-file="$work/tokens" \
         --service-account-issuer=https://demo.test --service-account-key-file="$work/key" \
         --service-account-signing-key-file="$work/key" 2>"$work/api.log" &
-    servers+=($!)
+    started+=($!)
     oc=("$tools/oc" --kubeconfig "$work/kubeconfig-0" --cache-dir "$work/cache")
-    within 120 "the API to answer" "${oc[@]}" get namespace default
+    wait_until "the API answered" api_has namespace default
     jq -n '{apiVersion: "apiextensions.k8s.io/v1", kind: "CustomResourceDefinition", metadata: {name: "machines.machine.openshift.io"},
         spec: {group: "machine.openshift.io", scope: "Namespaced", names: {kind: "Machine", plural: "machines"},
             versions: [{name: "v1beta1", served: true, storage: true,
                 schema: {openAPIV3Schema: {type: "object", "x-kubernetes-preserve-unknown-fields": true}}}]}}' |
         "${oc[@]}" create --filename - >/dev/null
-    within 60 "Machines to be defined" "${oc[@]}" get machines
+    PATIENCE_S=60 wait_until "Machines were defined" api_has machines
     "${oc[@]}" create --validate=false --filename "$work/objects" >/dev/null
 }
 
-# within SECONDS WHAT COMMAND...: tries until the command succeeds.
-within() {
-    local end=$((SECONDS + $1))
-    until "${@:3}" >"$work/tried" 2>&1; do
-        ((SECONDS < end)) || die "waited $1 s for $2: $(tail -n 3 "$work/tried")"
-        sleep 1
-    done
+api_has() {
+    "${oc[@]}" get "$@" >/dev/null 2>&1
 }

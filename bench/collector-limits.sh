@@ -110,6 +110,8 @@ metrics_ms_after_abandoned_pages() {
 
 # has_every_view: and each machine is one with its Machine, and so counts once.
 has_every_view() {
+    # Asking more often would add to the time to start.
+    sleep 0.7
     ask "$url/metrics" | awk -v clusters="$CLUSTERS" '/^ignfetch_cluster_age/ { views++ } /^ignfetch_machines{/ { machines += $2 }
         END { exit views != clusters || machines != 50000 }'
 }
@@ -119,8 +121,8 @@ measure_clusters() {
     local path
     fill 50000 1 19 0
     start_collector --expect "$work/expect" "${views[@]}"
-    within 120 "every cluster's view" has_every_view
-    within 120 "the collector to store whose each machine is" is_idle
+    wait_until "every cluster had a view" has_every_view
+    wait_until "the collector had stored whose each machine is" is_idle
     judge "50,000 listed in $CLUSTERS $1: start, CPU ms" "$(cpu_ms)"
     for path in / /metrics '/machine?id=52:54:00:00:00:07'; do
         judge "  ${path%\?*}, CPU ms" "$(cpu_ms_for "$path")" 50

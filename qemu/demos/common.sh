@@ -38,18 +38,6 @@ fleet_shows() {
     [[ $(fleet 2>&1) == *"$1"* ]]
 }
 
-# wait_until WHAT COMMAND...: gives up if anything that was started has ended.
-wait_until() {
-    local what=$1 deadline=$((SECONDS + PATIENCE_S)) pid
-    until "${@:2}"; do
-        for pid in "${started[@]}"; do
-            kill -0 "$pid" 2>/dev/null || die "a program ended before $what"
-        done
-        ((SECONDS < deadline)) || die "gave up waiting until $what"
-        sleep 0.3
-    done
-}
-
 # begin NAME: sets `work`, a scratch directory, and `log`. What is listed in `started` ends with the demo.
 begin() {
     work=$(mktemp -d)
